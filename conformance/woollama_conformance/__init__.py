@@ -1,0 +1,1 @@
+"""An offline contract suite and differential oracle for woollama-style routers."""

@@ -1,0 +1,1 @@
+"""Data the suite judges by: transcripts, recordings of real providers, and JSON Schemas."""

@@ -1,0 +1,47 @@
+"""Tools as a model sees them: a description going in, a whole call coming out."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .errors import LmConfigError, LmError
+
+
+@dataclass(frozen=True, slots=True)
+class ToolDefinition:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    strict: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not self.name:
+            raise LmConfigError("empty_tool_name", "a tool needs a name")
+        if not isinstance(self.parameters, Mapping):
+            raise LmConfigError("tool_parameters_not_object", f"the schema of {self.name!r} is not an object")
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON text, as the model wrote it."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Provider fields that must come back with the call, such as a signature."""
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            raise LmError("missing_tool_call_id", "a tool call has no id")
+        if not self.name:
+            raise LmError("incomplete_tool_call", "a tool call has no name")
+
+    def parse(self) -> dict[str, Any]:
+        try:
+            arguments = json.loads(self.arguments)
+        except (ValueError, RecursionError) as error:
+            raise LmError("invalid_tool_arguments", f"the arguments are not JSON: {error}") from error
+        if not isinstance(arguments, dict):
+            raise LmError("tool_arguments_not_object", "the arguments are not a JSON object")
+        return arguments

@@ -1,0 +1,1 @@
+"""Adapters from real backends to the neutral model interface."""

@@ -1,0 +1,95 @@
+"""What the config files hold. A ValueError raised here is reported with its file and key."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+
+def _check_url(key: str, url: str) -> None:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"`{key}` must be an http:// or https:// address")
+
+
+class Server(Struct, frozen=True):
+    """An MCP server: a `command` that speaks on stdio, or a Streamable HTTP `url`."""
+
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    cwd: str | None = None
+    url: str = ""
+    headers: dict[str, str] = {}
+    type: str = ""
+    """Written by desktop clients. `command` or `url` already tells the transport."""
+    disabled: bool = False
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either `command` or `url`")
+        if self.url:
+            _check_url("url", self.url)
+        for name, value in self.headers.items():
+            if value.strip().lower() in ("", "bearer", "basic") or not (name + value).isprintable():
+                raise ValueError(f"the header {name!r} is blank or malformed; is a variable empty?")
+
+
+class McpStore(Struct, frozen=True, tag="mcp"):
+    server: str
+
+
+class HttpStore(Struct, frozen=True, tag="http"):
+    url: str
+
+    def __post_init__(self) -> None:
+        _check_url("url", self.url)
+
+
+Store: TypeAlias = McpStore | HttpStore
+
+
+class Variable(Struct, frozen=True, omit_defaults=True):
+    default: Any = None
+    choices: list[Any] | None = None
+    description: str | None = None
+
+
+class Recipe(Struct, frozen=True):
+    inferencer: str
+    system: str = ""
+    tools: tuple[str, ...] = ()
+    """The allow-list, each entry spelled `server.tool`."""
+    params: dict[str, Any] = {}
+    variables: dict[str, Variable] = {}
+
+    def __post_init__(self) -> None:
+        for tool in self.tools:
+            if not all(tool.partition(".")):
+                raise ValueError(f"{tool!r} in `tools` must be spelled server.tool")
+
+
+class Pattern(Recipe, frozen=True):
+    """A recipe read from a folder of prompts."""
+
+
+class Inferencer(Struct, frozen=True):
+    base_url: str
+    api_key_env: str = ""
+    extra_body: dict[str, Any] = {}
+    models: tuple[str, ...] = ()
+    discover: bool = False
+    model_patterns: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_url("base_url", self.base_url)
+
+
+class Config(Struct, frozen=True):
+    servers: Mapping[str, Server] = {}
+    store: Store | None = None
+    recipes: Mapping[str, Recipe] = {}
+    inferencers: Mapping[str, Inferencer] = {}
+    warnings: Sequence[str] = ()
+    """What the files ask for and will not get."""

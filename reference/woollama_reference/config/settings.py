@@ -1,0 +1,104 @@
+"""Everything the router reads from its environment."""
+
+import ipaddress
+import math
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+_PACKAGE = Path(__file__).parents[1]
+_ADDRESS = re.compile(r"(?:\[(.+)\]|([^:]*))(?::(\d{0,5}))?", re.ASCII)
+
+
+class ConfigError(Exception):
+    """The router cannot start as configured. The message names the place and the cause."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str
+    port: int
+    token: str | None = field(repr=False)
+    request_log: bool
+    runtime_dir: Path
+    config_dir: Path
+    state_dir: Path
+    examples_dir: Path
+    ollama_url: str
+    backend_timeout: float | None
+    """Seconds of silence allowed to a backend. Here and below, None is no limit."""
+    tool_timeout: float | None
+    connect_timeout: float | None
+    retry_max: float
+    """The longest wait before reconnecting to a tool server. 0 never reconnects."""
+    max_nesting: int
+    """A tool that came through this many routers is not offered again. 0 is no limit."""
+    claude_bin: str
+    anthropic_api_key: str | None = field(repr=False)
+    anthropic_base_url: str
+    agent_networking: str
+    environ: Mapping[str, str] = field(repr=False)
+
+    @classmethod
+    def from_env(cls, environ: Mapping[str, str] = os.environ) -> Self:
+        env = {name: value for name, value in environ.items() if value}
+
+        def number(name: str, default: float) -> float:
+            try:
+                if math.isfinite(value := float(env.get(name, default))):
+                    return max(value, 0)
+            except ValueError:
+                pass
+            raise ConfigError(f"{name} must be a number, not {env[name]!r}")
+
+        def folder(name: str, xdg_name: str, under_home: str) -> Path:
+            base = Path(env.get(xdg_name) or Path(env.get("HOME", "~"), under_home))
+            return Path(env.get(name, base / "woollama")).expanduser().absolute()
+
+        host, port = _address(env.get("WOOLLAMA_ADDRESS", ""))
+        installed = _PACKAGE / "examples"
+        examples = installed if installed.is_dir() else _PACKAGE.parents[1] / "examples"
+        return cls(
+            host=host,
+            port=port,
+            token=env.get("WOOLLAMA_TOKEN"),
+            request_log=env.get("WOOLLAMA_REQUEST_LOG", "").lower() not in ("0", "false", "no", "off"),
+            runtime_dir=Path(env.get("XDG_RUNTIME_DIR") or tempfile.gettempdir()),
+            config_dir=folder("WOOLLAMA_CONFIG_DIR", "XDG_CONFIG_HOME", ".config"),
+            state_dir=folder("WOOLLAMA_STATE_DIR", "XDG_STATE_HOME", ".local/state"),
+            examples_dir=Path(env.get("WOOLLAMA_EXAMPLES_DIR", examples)).expanduser().absolute(),
+            ollama_url=env.get("WOOLLAMA_OLLAMA_URL", "http://localhost:11434")
+            .rstrip("/")
+            .removesuffix("/v1"),
+            backend_timeout=number("WOOLLAMA_BACKEND_TIMEOUT_SECS", 600) or None,
+            tool_timeout=number("WOOLLAMA_TOOL_TIMEOUT", number("WOOLLAMA_MCP_CALL_TIMEOUT_SECS", 180))
+            or None,
+            connect_timeout=number("WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS", 30) or None,
+            retry_max=number("WOOLLAMA_MCP_RETRY_MAX_SECS", 60),
+            max_nesting=int(number("WOOLLAMA_MCP_MAX_NESTING", 2)),
+            claude_bin=env.get("WOOLLAMA_CLAUDE_BIN", "claude"),
+            anthropic_api_key=env.get("ANTHROPIC_API_KEY"),
+            anthropic_base_url=env.get("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+            agent_networking=env.get("WOOLLAMA_AGENT_NETWORKING", "limited"),
+            environ=dict(environ),
+        )
+
+
+def _address(text: str) -> tuple[str, int]:
+    match = _ADDRESS.fullmatch(text)
+    if not match or (port := int(match[3] or 0)) > 65535:
+        raise ConfigError(f"WOOLLAMA_ADDRESS must look like 127.0.0.1:8080 or [::1]:8080, not {text!r}")
+    return match[1] or match[2] or "127.0.0.1", port
+
+
+def is_loopback(host: str) -> bool:
+    """Names are never resolved: whoever answers for a name decides where it points."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback

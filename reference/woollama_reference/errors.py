@@ -1,9 +1,13 @@
 """The router's one error type, and the one table from its kinds to HTTP."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import msgspec
 
 from .lm import LmError
+
+T = TypeVar("T")
 
 Kind: TypeAlias = Literal[
     "invalid_request_error",
@@ -33,6 +37,9 @@ STATUS: Mapping[Kind, int] = {
     "timeout": 504,
 }
 
+NO_RETRY: Mapping[str, str] = {"x-should-retry": "false"}
+"""OpenAI's SDKs repeat a request that got a 5xx, unless told that it cannot help."""
+
 
 class InferenceError(LmError):
     """`status`, `payload` and `headers` are what an HTTP client gets. A backend's refusal keeps its own."""
@@ -49,6 +56,21 @@ class InferenceError(LmError):
     ) -> None:
         super().__init__(kind, message)
         self.status = status or STATUS[kind]
-        self.headers = headers or {}
+        self.headers = headers or (NO_RETRY if kind == "not_implemented" else {})
         error = {"type": kind, "param": param, "code": None, **(details or {}), "message": message}
         self.payload = {"error": error}
+
+
+def invalid(param: str, problem: str) -> InferenceError:
+    """Refuse one field of a request, by name."""
+    return InferenceError("invalid_request_error", f"`{param}` {problem}", param=param)
+
+
+def checked(value: object, kind: type[T], param: str = "") -> T:
+    """`value` as a `kind`, or a 400 that names the field at fault."""
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        field = (param + path.rstrip("`")).lstrip(".")
+        raise invalid(field or "body", f"is not valid: {problem}") from error

@@ -2,8 +2,8 @@
 
 from .errors import LmConfigError, LmError
 from .messages import Assistant, Content, Conversation, Event, Image, Message, Part, System, ToolResult, User
-from .model import Finish, GenParams, LanguageModel, ModelDelta, ModelStream, Outcome, Text, Usage
-from .tools import ToolCall, ToolDefinition
+from .model import Finish, GenParams, LanguageModel, ModelDelta, ModelStream, Outcome, Text, Usage, joined
+from .tools import ToolCall, ToolDefinition, distinct_tools
 
 __all__ = [
     "Assistant",
@@ -28,4 +28,6 @@ __all__ = [
     "ToolResult",
     "Usage",
     "User",
+    "distinct_tools",
+    "joined",
 ]

@@ -1,6 +1,6 @@
 """A language model: a conversation in, a stream of text and whole tool calls out."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
@@ -25,6 +25,10 @@ class GenParams:
 class Text:
     text: str
     kind: Literal["answer", "reasoning", "refusal"] = "answer"
+
+
+def joined(texts: Iterable[Text], kind: str = "answer") -> str:
+    return "".join([text.text for text in texts if text.kind == kind])
 
 
 ModelDelta: TypeAlias = Text | ToolCall
@@ -52,6 +56,8 @@ class Usage:
 class Outcome:
     finish: Finish = "stop"
     usage: Usage | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+    """Provider fields that must come back with this turn, as `Assistant.extra`."""
 
 
 @dataclass(frozen=True, slots=True)

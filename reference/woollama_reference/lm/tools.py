@@ -1,9 +1,9 @@
 """Tools as a model sees them: a description going in, a whole call coming out."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 from .errors import LmConfigError, LmError
 
@@ -39,9 +39,22 @@ class ToolCall:
 
     def parse(self) -> dict[str, Any]:
         try:
-            arguments = json.loads(self.arguments)
+            arguments = json.loads(self.arguments, parse_constant=_refuse)
         except (ValueError, RecursionError) as error:
             raise LmError("invalid_tool_arguments", f"the arguments are not JSON: {error}") from error
         if not isinstance(arguments, dict):
             raise LmError("tool_arguments_not_object", "the arguments are not a JSON object")
         return arguments
+
+
+def distinct_tools(tools: Iterable[ToolDefinition]) -> tuple[ToolDefinition, ...]:
+    by_name: dict[str, ToolDefinition] = {}
+    for tool in tools:
+        if tool.name in by_name:
+            raise LmConfigError("duplicate_tool_name", f"two tools are named {tool.name!r}")
+        by_name[tool.name] = tool
+    return tuple(by_name.values())
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a JSON number")

@@ -1,0 +1,136 @@
+"""The loop: ask the model, run the tools it calls, and ask again until it answers."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..errors import NO_RETRY, InferenceError
+from ..lm import (
+    Assistant,
+    Conversation,
+    GenParams,
+    LanguageModel,
+    LmError,
+    Text,
+    ToolCall,
+    ToolDefinition,
+    ToolResult,
+    Usage,
+    joined,
+)
+from ..providers.wire import without
+from .events import Done, RunEvent, ToolFinished, ToolStarted
+from .tools import ToolOutput, ToolProvider, wire_name
+
+MAX_TURNS = 8
+MAX_TOOL_OUTPUT = 16 << 20
+
+log = logging.getLogger(__name__)
+
+
+class Toolbox:
+    """A recipe's allow-list. Only what `offer` returned can be run."""
+
+    def __init__(self, provider: ToolProvider, allowed: Sequence[str]) -> None:
+        self._provider = provider
+        self._allowed = allowed
+        self._offered: dict[str, str] = {}
+
+    async def offer(self) -> list[ToolDefinition]:
+        definitions = []
+        for name in dict.fromkeys(self._allowed):
+            if definition := await self._provider.describe(name):
+                definitions.append(replace(definition, name=wire_name(*name.split(".", 1))))
+                self._offered[definitions[-1].name] = name
+            else:
+                log.warning("a recipe lists the tool %r, which no server offers", name)
+        return definitions
+
+    async def run(self, call: ToolCall) -> ToolOutput:
+        if call.name not in self._offered:
+            offered = ", ".join(sorted(self._offered)) or "none"
+            return ToolOutput(
+                f"the tool {call.name!r} is not permitted; the permitted ones are: {offered}", True
+            )
+        try:
+            arguments = call.parse()
+        except LmError as error:
+            return ToolOutput(f"the tool was not run, because {error}: {call.arguments[:1000]}", True)
+        return await self._call(self._offered[call.name], arguments)
+
+    async def _call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutput:
+        try:
+            output = await self._provider.call(name, arguments)
+        except Exception as error:
+            return ToolOutput(f"{type(error).__name__}: {error}", True)
+        if len(output.text) > MAX_TOOL_OUTPUT:
+            return ToolOutput(f"the output is over the limit of {MAX_TOOL_OUTPUT:,} characters", True)
+        return output
+
+
+async def run(
+    model: LanguageModel,
+    conversation: Conversation,
+    params: GenParams,
+    tools: Sequence[ToolDefinition] | Toolbox,
+) -> AsyncGenerator[RunEvent]:
+    """The calls to a Toolbox are run here. Those to plain definitions end the run, and are the caller's."""
+    toolbox, definitions = (tools, await tools.offer()) if isinstance(tools, Toolbox) else (None, tools)
+    history = list(conversation)
+    usage: Usage | None = None
+    for turn in range(1, MAX_TURNS + 1):
+        texts: list[Text] = []
+        calls: list[ToolCall] = []
+        try:
+            async with model.generate(history, params, definitions) as stream:
+                async for delta in stream:
+                    if toolbox is None:
+                        yield delta
+                    elif isinstance(delta, Text):
+                        texts.append(delta)
+                        yield delta
+                    else:
+                        calls.append(delta)
+        except InferenceError:
+            raise
+        except LmError as error:
+            raise InferenceError("upstream_error", error.message) from error
+        outcome = stream.outcome
+        if outcome.usage:
+            usage = usage + outcome.usage if usage else outcome.usage
+        # A turn that was cut short may have meant more than it said, so none of its calls run.
+        if toolbox is None or not calls or outcome.finish in ("length", "content_filter"):
+            yield Done(outcome.finish, usage)
+            return
+        if turn == MAX_TURNS:
+            break
+
+        made = tuple(map(_presentable, calls))
+        history.append(Assistant(joined(texts), made, joined(texts, "reasoning"), outcome.extra))
+        for call in calls:
+            yield ToolStarted(call)
+        running = [asyncio.create_task(toolbox.run(call)) for call in calls]
+        try:
+            for call, task in zip(calls, running, strict=True):
+                output = await task
+                text = f"[tool error] {output.text}".rstrip() if output.is_error else output.text
+                history.append(ToolResult(call.id, call.name, text))
+                yield ToolFinished(call, output)
+        finally:
+            for task in running:
+                task.cancel()
+        # A forced call has now been made. Forcing it again would never let the model answer.
+        params = replace(params, extra=without(params.extra, "tool_choice"))
+    message = f"max turns reached: the model was still calling tools after {MAX_TURNS} requests"
+    raise InferenceError("server_error", message, headers=NO_RETRY)
+
+
+def _presentable(call: ToolCall) -> ToolCall:
+    """Backends refuse a history with broken arguments. The call's result quotes them instead."""
+    try:
+        call.parse()
+    except LmError:
+        return replace(call, arguments="{}")
+    return call

@@ -1,0 +1,102 @@
+"""Joins the fragments of tool calls. Many backends omit, repeat or reuse the index and the id."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ..errors import InferenceError
+from ..lm import ToolCall
+from .wire import call_extra, new_id
+
+
+class _Function(Struct):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _Fragment(Struct):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+
+
+@dataclass(slots=True)
+class _Draft:
+    index: int
+    id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    def is_whole(self) -> bool:
+        if not self.pieces or not self.pieces[-1].rstrip().endswith("}"):
+            return False
+        try:
+            msgspec.json.decode("".join(self.pieces), type=msgspec.Raw)
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+
+class CallAssembler:
+    def __init__(self) -> None:
+        self._drafts: list[_Draft] = []
+        self._open: dict[int | str | None, _Draft] = {}
+        """The latest draft for each index and each id. Under None, the latest of all."""
+
+    def add(self, fragments: list[dict[str, Any]]) -> None:
+        try:
+            for fields in fragments:
+                self._add(msgspec.convert(fields, _Fragment), call_extra(fields))
+        except msgspec.ValidationError as error:
+            raise InferenceError(
+                "upstream_error", f"the model sent a malformed tool call: {error}"
+            ) from error
+
+    def _add(self, fragment: _Fragment, extra: dict[str, Any]) -> None:
+        function = fragment.function or _Function()
+        piece = function.arguments
+        if not isinstance(piece, str):
+            piece = "" if piece is None else msgspec.json.encode(piece).decode()
+        draft = self._open.get(fragment.index)
+        if fragment.id and (fragment.index is None or (draft and draft.id != fragment.id)):
+            named = self._open.get(fragment.id)
+            draft = named if named and fragment.index in (None, named.index) else draft
+        if draft is None or (
+            function.name and draft.name and _starts_anew(draft, fragment, function.name, piece)
+        ):
+            self._drafts.append(draft := _Draft(fragment.index or 0))
+        if function.name:
+            # A name is either repeated whole or, rarely, sent in pieces.
+            draft.name = function.name if function.name.startswith(draft.name) else draft.name + function.name
+        if piece:
+            draft.pieces.append(piece)
+        draft.id = draft.id or fragment.id or ""
+        draft.extra |= {name: value for name, value in extra.items() if value is not None}
+        self._open[None] = self._open[fragment.index] = self._open[draft.id] = draft
+
+    def calls(self, cut_short: bool = False) -> list[ToolCall]:
+        """Each with an id of its own. If the reply was `cut_short`, an unfinished call is left out."""
+        calls: dict[str, ToolCall] = {}
+        for draft in sorted(self._drafts, key=lambda draft: draft.index):
+            if cut_short and not draft.is_whole():
+                continue
+            if not draft.name:
+                raise InferenceError("upstream_error", "the model sent a tool call with no name")
+            call_id = draft.id if draft.id and draft.id not in calls else new_id("call_")
+            arguments = "".join(draft.pieces)
+            calls[call_id] = ToolCall(
+                call_id, draft.name, arguments if arguments.strip() else "{}", draft.extra
+            )
+        return list(calls.values())
+
+
+def _starts_anew(draft: _Draft, fragment: _Fragment, name: str, piece: str) -> bool:
+    if fragment.id and draft.id and fragment.id != draft.id:
+        return True
+    if fragment.index is None and name != draft.name:
+        return True
+    bare_name = not piece and not fragment.id and fragment.index is None
+    return (bare_name or piece.startswith("{")) and draft.is_whole()

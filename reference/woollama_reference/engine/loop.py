@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ..errors import NO_RETRY, InferenceError
 from ..lm import (
@@ -25,7 +24,6 @@ from .events import Done, RunEvent, ToolFinished, ToolStarted
 from .tools import ToolOutput, ToolProvider, wire_name
 
 MAX_TURNS = 8
-MAX_TOOL_OUTPUT = 16 << 20
 
 log = logging.getLogger(__name__)
 
@@ -58,16 +56,10 @@ class Toolbox:
             arguments = call.parse()
         except LmError as error:
             return ToolOutput(f"the tool was not run, because {error}: {call.arguments[:1000]}", True)
-        return await self._call(self._offered[call.name], arguments)
-
-    async def _call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutput:
         try:
-            output = await self._provider.call(name, arguments)
+            return await self._provider.call(self._offered[call.name], arguments)
         except Exception as error:
             return ToolOutput(f"{type(error).__name__}: {error}", True)
-        if len(output.text) > MAX_TOOL_OUTPUT:
-            return ToolOutput(f"the output is over the limit of {MAX_TOOL_OUTPUT:,} characters", True)
-        return output
 
 
 async def run(

@@ -1,0 +1,124 @@
+"""Puts the parts together, and serves them until a signal arrives."""
+
+import asyncio
+import gc
+import resource
+import signal
+import socket
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
+from typing import Any
+
+import uvicorn
+import uvloop
+from starlette.types import ASGIApp
+
+from ..config import Config, ConfigError, Settings, is_loopback
+from ..downstream import ToolServers
+from ..engine import Engine
+from ..providers.registry import ModelRegistry
+from ..surfaces import chat, models, patterns
+from ..surfaces.app import application
+from .logs import RequestLog, say
+from .sockets import BACKLOG, address, listening
+
+DRAIN_SECONDS = 1
+MAX_OPEN_FILES = 65536
+
+
+def serve_http(config: Config, settings: Settings) -> None:
+    if not settings.token and not is_loopback(settings.host):
+        raise ConfigError(f"{settings.host} is not a loopback address, so WOOLLAMA_TOKEN must be set")
+    _allow_many_connections()
+    with listening(settings) as sockets:
+        uvloop.run(_until_signalled(_http(config, settings, sockets)))
+
+
+def serve_stdio(config: Config, settings: Settings) -> None:
+    uvloop.run(_until_signalled(_stdio(config, settings)))
+
+
+@asynccontextmanager
+async def _parts(config: Config, settings: Settings) -> AsyncIterator[tuple[Engine, ToolServers]]:
+    async with ModelRegistry(config, settings) as registry, ToolServers(config.servers, settings) as servers:
+        yield Engine(registry, servers), servers
+
+
+async def _http(config: Config, settings: Settings, sockets: list[socket.socket]) -> None:
+    async with _parts(config, settings) as (engine, _servers):
+        routes = [
+            *chat.routes(engine),
+            *models.routes(engine),
+            *patterns.routes(engine),
+        ]
+        app = application(routes, settings.token)
+        _announce(engine, sockets)
+        await _accept(RequestLog(app) if settings.request_log else app, sockets)
+
+
+async def _stdio(config: Config, settings: Settings) -> None:
+    raise ConfigError("the MCP server is not wired in yet")
+
+
+def _announce(engine: Engine, sockets: list[socket.socket]) -> None:
+    config = engine.models.config
+    providers = (
+        name if backend.has_key else f"{name} (needs {backend.inferencer.api_key_env})"
+        for name, backend in engine.models.backends.items()
+    )
+    say(f"listening on http://{address(sockets[0])}/v1, with MCP at /mcp")
+    for unix in sockets[1:]:
+        say(f"listening on {address(unix)}")
+    say(f"providers: {', '.join(providers)}")
+    say(f"recipes: {', '.join(config.recipes) or 'none'}")
+    say(f"tool servers: {', '.join(config.servers) or 'none'}")
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        """uvicorn would die by the signal, before the children and the socket were cleaned up."""
+        return nullcontext()
+
+
+async def _accept(app: ASGIApp, sockets: list[socket.socket]) -> None:
+    server = _Server(
+        uvicorn.Config(
+            app,
+            http="httptools",
+            ws="none",
+            interface="asgi3",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            backlog=BACKLOG,
+            timeout_keep_alive=120,  # Longer than clients keep theirs, so that they close first.
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+        )
+    )
+    gc.freeze()  # What start-up made lives for ever, and need not be scanned again.
+    try:
+        await server.serve(sockets)
+    finally:
+        if server.started:
+            await server.shutdown()
+        if cancelled := server.server_state.tasks:
+            await asyncio.wait(cancelled, timeout=DRAIN_SECONDS)
+
+
+async def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(work)
+    for signum in (signal.SIGTERM, signal.SIGINT):
+        # A second signal must not interrupt the clean-up, which is bounded anyway.
+        asyncio.get_running_loop().add_signal_handler(signum, lambda: task.cancelling() or task.cancel())
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+def _allow_many_connections() -> None:
+    """A stream takes two descriptors, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MAX_OPEN_FILES)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

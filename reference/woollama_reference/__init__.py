@@ -1,1 +1,37 @@
-"""The reference router."""
+"""The reference router, and its embedding API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .config import Recipe
+    from .embedding import complete, complete_stream, orchestrate, orchestrate_events
+    from .engine.events import Answer, Done, ToolFinished, ToolStarted
+    from .engine.tools import ToolOutput, ToolProvider
+    from .errors import InferenceError
+    from .providers.registry import ModelRegistry
+
+__all__ = [
+    "Answer",
+    "Done",
+    "InferenceError",
+    "ModelRegistry",
+    "Recipe",
+    "ToolFinished",
+    "ToolOutput",
+    "ToolProvider",
+    "ToolStarted",
+    "complete",
+    "complete_stream",
+    "orchestrate",
+    "orchestrate_events",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `woollama_reference.lm` needs only the standard library."""
+    if name in __all__:
+        for path in (".errors", ".engine.events", ".engine.tools", ".embedding"):
+            if hasattr(module := import_module(path, __name__), name):
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

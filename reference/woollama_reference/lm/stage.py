@@ -1,0 +1,119 @@
+"""A LanguageModel as a stage in a pipeline of frames, such as a voice agent's."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Self, TypeAlias
+
+from .errors import LmError
+from .frames import (
+    Context,
+    GenerationFailed,
+    GenerationFinished,
+    GenerationStarted,
+    Interrupt,
+    Respond,
+    Transcript,
+)
+from .messages import Assistant, Message, System, User
+from .model import GenParams, LanguageModel
+from .tools import ToolCall, ToolDefinition, distinct_tools
+
+Emit: TypeAlias = Callable[[object], Awaitable[None]]
+"""Hands a frame to the next stage."""
+
+
+class LmStage:
+    """Keeps the history. An assistant's turn enters it whole, or not at all."""
+
+    def __init__(self, model: LanguageModel, system: str = "", params: GenParams | None = None) -> None:
+        self.history: list[Message] = [System(system)] if system else []
+        self.tools: tuple[ToolDefinition, ...] = ()
+        self._model = model
+        self._params = params or GenParams()
+        self._turn = asyncio.Lock()
+        self._interrupts = 0
+        self._reply: asyncio.Task[Assistant] | None = None
+
+    @classmethod
+    def with_tools(
+        cls,
+        model: LanguageModel,
+        tools: Iterable[ToolDefinition],
+        system: str = "",
+        params: GenParams | None = None,
+    ) -> Self:
+        return cls(model, system, params).add_tools(tools)
+
+    def add_tools(self, tools: Iterable[ToolDefinition]) -> Self:
+        """Raises LmConfigError, and adds none, if a name would be there twice."""
+        self.tools = distinct_tools((*self.tools, *tools))
+        return self
+
+    async def process(self, frame: object, emit: Emit) -> None:
+        """Returns once the frame is dealt with. Messages wait their turn; an Interrupt does not."""
+        match frame:
+            case Transcript("user", text, final=True):
+                await self._take(User(text), emit, respond=True)
+            case Transcript("user"):
+                pass
+            case Context(message) | Respond(message):
+                await self._take(message, emit, respond=isinstance(frame, Respond))
+            case Interrupt():
+                self._interrupts += 1
+                self._model.cancel()
+                reply = self._reply
+                # From within `emit`, the reply stops itself; cancelling would hit the caller instead.
+                if reply and reply is not asyncio.current_task():
+                    reply.cancel()
+                await emit(frame)
+            case _:
+                await emit(frame)
+
+    async def _take(self, message: Message, emit: Emit, respond: bool) -> None:
+        interrupts = self._interrupts
+
+        async def emit_unless_interrupted(frame: object) -> None:
+            if self._interrupts == interrupts:
+                await emit(frame)
+            if self._interrupts != interrupts:
+                raise asyncio.CancelledError
+
+        async with self._turn:
+            self.history.append(message)
+            if not respond or self._interrupts != interrupts:
+                return
+            self._reply = asyncio.create_task(self._generate(emit_unless_interrupted))
+            try:
+                turn = await self._reply
+            except asyncio.CancelledError:
+                if (caller := asyncio.current_task()) and caller.cancelling():
+                    raise
+                return
+            except LmError as error:
+                if self._interrupts == interrupts:
+                    await emit(GenerationFailed(error))
+                return
+            finally:
+                self._reply = None
+            if self._interrupts == interrupts:
+                # The reply is whole now, and no interrupt may split its last frames from its commit.
+                if isinstance(turn.content, str) and turn.content:
+                    await emit(Transcript("assistant", turn.content))
+                await emit(GenerationFinished())
+                self.history.append(turn)
+
+    async def _generate(self, emit: Emit) -> Assistant:
+        text, reasoning, calls = "", [], []
+        async with self._model.generate(tuple(self.history), self._params, self.tools) as stream:
+            await emit(GenerationStarted())
+            async for delta in stream:
+                if isinstance(delta, ToolCall):
+                    delta.parse()
+                    calls.append(delta)
+                    await emit(delta)
+                elif delta.kind == "reasoning":
+                    reasoning.append(delta.text)
+                elif delta.text:
+                    text += delta.text
+                    await emit(Transcript("assistant", text, final=False))
+        return Assistant(text, tuple(calls), "".join(reasoning), stream.outcome.extra)

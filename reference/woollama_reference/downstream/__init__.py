@@ -1,0 +1,6 @@
+"""The MCP servers that the router is a client of. The SDK is imported only once one is started."""
+
+from .server import Json, OnProgress, ToolServer
+from .servers import ToolServers
+
+__all__ = ["Json", "OnProgress", "ToolServer", "ToolServers"]

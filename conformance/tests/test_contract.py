@@ -1,0 +1,92 @@
+import json
+import subprocess
+import sys
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from woollama_conformance import contract
+from woollama_conformance.cli import main
+from woollama_conformance.contract import AREAS, CLAUSES, SOURCES, claimed_areas
+from woollama_conformance.plugin.golden import TRANSCRIPTS
+
+COLLECT = """
+import json, sys
+from woollama_conformance.plugin.plan import Plan
+from woollama_conformance.runner import Run, launching
+
+class Collector(Run):
+    def pytest_itemcollected(self, item):
+        marker = item.get_closest_marker("clause")
+        found.append({"id": item.nodeid, "clause": marker and marker.args[0], "golden": "golden" in item.fixturenames})
+
+found = []
+with launching("unused") as launch:
+    Collector(Plan(launch=launch, areas=set())).execute(options=["--collect-only"])
+json.dump(found, sys.stdout)
+"""
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return json.loads(subprocess.run([sys.executable, "-c", COLLECT], capture_output=True, check=True).stdout)
+
+
+def test_every_case_has_a_clause_and_every_clause_a_case(cases):
+    assert [case["id"] for case in cases if case["clause"] not in CLAUSES] == []
+    assert set(CLAUSES) - {case["clause"] for case in cases} == set()
+
+
+def test_every_golden_has_a_case_and_every_such_case_a_golden(cases):
+    owned = {case["id"].replace(".py::", "/") + ".txt" for case in cases if case["golden"]}
+
+    assert {str(file.relative_to(TRANSCRIPTS)) for file in TRANSCRIPTS.rglob("*.txt")} == owned
+
+
+def test_no_clause_id_is_used_twice():
+    files = (Path(contract.__file__).parent / "clauses").glob("*.toml")
+    ids = Counter(id for file in files for id in tomllib.loads(file.read_text()))
+
+    assert [id for id, count in ids.items() if count > 1] == []
+
+
+def test_every_source_and_area_exists_and_is_used():
+    assert {clause.source for clause in CLAUSES.values()} == set(SOURCES)
+    assert {clause.area for clause in CLAUSES.values()} == set(AREAS)
+
+
+def test_each_profile_includes_the_narrower_ones():
+    gateway, woollama, everything = (claimed_areas([name]) for name in contract.PROFILES)
+
+    assert {"chat"} < gateway < woollama < everything == set(AREAS)
+    assert claimed_areas(["gateway", "mcp"]) == gateway | {"mcp"}
+
+
+def test_one_clause_is_shown_with_its_source():
+    result = CliRunner().invoke(main, ["clauses", "chat-3"])
+
+    assert CLAUSES["CHAT-3"].text in result.output
+    assert "platform.openai.com" in result.output
+
+
+def test_the_list_keeps_to_the_profile():
+    output = CliRunner().invoke(main, ["clauses", "--profile", "gateway"]).output
+
+    assert "CHAT-3" in output
+    assert "LOOP-7" not in output
+
+
+def test_an_unknown_clause_is_bad_usage():
+    result = CliRunner().invoke(main, ["clauses", "NOPE-1"])
+
+    assert result.exit_code == 2
+    assert "there is no clause NOPE-1" in result.output
+
+
+def test_the_contract_page_is_up_to_date():
+    page = Path(__file__).parents[2] / "docs/contract.md"
+
+    assert page.read_text() == CliRunner().invoke(main, ["clauses", "--markdown"]).output, "run: nox -s docs"

@@ -1,0 +1,1 @@
+"""The router as a program: its config, its sockets and who may use them."""

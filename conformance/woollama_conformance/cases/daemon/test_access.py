@@ -1,0 +1,117 @@
+from woollama_fixtures import says
+
+from ...target import Config
+from .. import clause, configured, each
+
+TOKEN = "token-9d41c0ffee"
+ADMITTED = {"authorization": f"Bearer {TOKEN}"}
+
+
+def guarded(sandbox):
+    return Config(env={"WOOLLAMA_TOKEN": TOKEN})
+
+
+@clause("ACCESS-1")
+@configured(guarded)
+@each(
+    "authorization",
+    missing=None,
+    wrong="Bearer token-000000000",
+    blank="Bearer",
+    a_prefix=f"Bearer {TOKEN[:-1]}",
+    too_long=f"Bearer {TOKEN}0",
+    without_a_scheme=TOKEN,
+    another_scheme=f"Basic {TOKEN}",
+    not_ascii="Bearer jéton",
+)
+def test_a_request_without_the_token_is_refused(router, provider, authorization):
+    reply = router.chat("fake/m", headers={"authorization": authorization})
+
+    assert reply.status == 401
+    assert provider.requests == []
+    assert TOKEN not in reply.error["message"]
+
+
+@clause("ACCESS-1")
+@configured(guarded)
+@each(
+    "path",
+    models="/v1/models",
+    tools="/v1/tools",
+    conversations="/v1/conversations",
+    mcp="/mcp",
+    unknown="/x",
+)
+def test_every_path_is_guarded(router, path):
+    assert router.get(path).status == 401
+
+
+@clause("ACCESS-2")
+@configured(guarded)
+def test_a_refusal_names_the_scheme(router):
+    assert "Bearer" in router.get("/v1/models").headers.get("www-authenticate", "")
+
+
+@clause("ACCESS-3")
+@configured(guarded)
+@each("host", loopback=None, a_name_of_this_machine="router.lan:8080")
+def test_the_token_admits_and_goes_no_further(router, provider, host):
+    provider.script(says("ok"))
+
+    reply = router.chat("ollama/m", headers=ADMITTED | {"host": host})
+
+    assert reply.text == "ok"
+    assert [name for name, value in provider.request.headers.items() if TOKEN in value] == []
+
+
+@clause("ACCESS-4")
+@configured(guarded)
+def test_the_socket_needs_no_token(sandbox, router):
+    sandbox.poll("the socket", sandbox.socket_file.exists)
+
+    assert "fake/m" in router.over(sandbox.socket_file).models()
+
+
+@clause("ACCESS-5")
+@each("token", unset=None, empty="")
+def test_no_bind_beyond_loopback_without_a_token(target, token):
+    # The rule calls 127.1 foreign and the kernel calls it loopback, so a router that binds it is safe.
+    address = target.free_address().replace("127.0.0.1", "127.1")
+
+    process = target.run(env={"WOOLLAMA_ADDRESS": address, "WOOLLAMA_TOKEN": token})
+
+    assert process.status != 0
+    assert "WOOLLAMA_TOKEN" in process.output
+
+
+@clause("ACCESS-6")
+@each(
+    "headers",
+    foreign={"origin": "http://other.invalid"},
+    a_lookalike={"origin": "http://localhost.other.invalid"},
+    opaque={"origin": "null"},
+    without_a_preflight={"origin": "http://other.invalid", "content-type": "text/plain"},
+)
+def test_a_foreign_origin_is_refused(router, provider, headers):
+    provider.script(says("ok"))
+
+    assert router.chat("fake/m", headers=headers).status in range(400, 500)
+    assert provider.requests == []
+
+
+@clause("ACCESS-7")
+@each("host", foreign="other.invalid", a_lookalike="127.0.0.1.other.invalid:80")
+def test_a_foreign_host_is_refused(router, provider, host):
+    provider.script(says("ok"))
+
+    assert router.chat("fake/m", headers={"host": host}).status in range(400, 500)
+    assert provider.requests == []
+
+
+@clause("ACCESS-8")
+@each("name", localhost="localhost", ipv6="[::1]")
+def test_each_name_of_loopback_is_served(router, provider, name):
+    provider.script(says("ok"))
+    host = router.address.replace("127.0.0.1", name)
+
+    assert router.chat("fake/m", headers={"host": host}).text == "ok"

@@ -1,0 +1,153 @@
+import json
+import socket
+from itertools import repeat
+
+from woollama_fixtures import Response, json_response, says
+from woollama_fixtures.http import SSE
+
+from ...target import Config
+from .. import clause, each
+
+CHAT = "/v1/chat/completions"
+HI = [{"role": "user", "content": "hi"}]
+MEGABYTE = 1 << 20
+
+
+@clause("HARD-1")
+def test_a_variables_value_stays_text(target):
+    value = 'a", "b\\n ${OTHER} é'
+
+    router = target.start(Config({"vars": {"models": ["${AWKWARD}", "${unclosed"]}}, env={"AWKWARD": value}))
+
+    assert [id for id in router.models() if id.startswith("vars/")] == [f"vars/{value}", "vars/${unclosed"]
+
+
+@clause("HARD-2")
+@each(
+    "name, text, mentions",
+    trailing_comma=("mcp.json", '{\n\n\n\n\n\n"mcpServers": {},}', ["mcp.json", "7"]),
+    wrong_type=("recipes.toml", '[recipes.r]\ninferencer = "fake/m"\ntools = 7\n', ["recipes.toml", "tools"]),
+    misspelt_key=("inferencers.toml", '[inferencers.ollama]\nmodles = ["m"]\n', ["modles", "models"]),
+)
+def test_a_fault_in_config_is_explained(target, name, text, mentions):
+    target.write(name, text)
+
+    said = target.run("check-config").output.replace(str(target.config_dir), "")
+
+    assert [word for word in mentions if word not in said] == []
+    assert "Traceback" not in said
+
+
+@clause("HARD-3")
+def test_byte_order_marks_are_ignored(target):
+    for file in target.config_dir.iterdir():
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes())
+
+    assert {"fake/m", "woollama/plain"} <= set(target.start().models())
+
+
+def post_raw(router, head, body=b""):
+    host, _, port = router.address.rpartition(":")
+    connection = socket.create_connection((host, int(port)), router.journal.patience)
+    request = (
+        f"POST {CHAT} HTTP/1.1\r\nhost: {router.address}\r\ncontent-type: application/json\r\n{head}\r\n\r\n"
+    )
+    router.journal.note("client", "router", request.encode() + body)
+    connection.sendall(request.encode() + body)
+    return connection
+
+
+@clause("HARD-4")
+def test_a_terabyte_is_refused_before_it_is_read(router):
+    with post_raw(router, f"content-length: {1 << 40}") as connection:
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+@clause("HARD-4")
+@each("model", passthrough="fake/m", recipe="woollama/plain")
+def test_absurd_nesting_is_refused(router, provider, model):
+    nested = "[" * 100_000 + "]" * 100_000
+    body = json.dumps({"model": model, "messages": HI, "deep": 0}).replace("0}", nested + "}")
+
+    assert router.post(CHAT, content=body.encode()).status in range(400, 500)
+    assert provider.requests == []
+
+
+@clause("HARD-5")
+@each(
+    "model, fields",
+    passthrough=("fake/m", {}),
+    recipe=("woollama/plain", {}),
+    native_ollama=("ollama/m", {"options": {"num_ctx": 512}}),
+)
+def test_an_endless_event_is_given_up_on(router, provider, model, fields):
+    provider.script(Response([b'data: {"text": "', *repeat(b"a" * MEGABYTE, 256)], headers=SSE))
+
+    reply = router.chat(model, stream=True, **fields)
+
+    assert reply.failed
+    provider.wait_for_hang_up()
+
+
+@clause("HARD-6")
+@each("model", passthrough="fake/m", recipe="woollama/plain")
+def test_a_slow_reader_holds_back_its_provider(router, provider, model):
+    chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+    chunk["choices"] = [{"index": 0, "delta": {"content": "a" * (MEGABYTE // 4)}}]
+    provider.script(Response(repeat(f"data: {json.dumps(chunk)}\n\n".encode(), 512), headers=SSE))
+    provider.always(says("ok"))
+    body = json.dumps({"model": model, "messages": HI, "stream": True}).encode()
+
+    with post_raw(router, f"content-length: {len(body)}", body):
+        provider.wait_for_requests()
+        flood, taken = provider.requests[0], -1
+        # Other requests give the router every chance to read on. Stop when it no longer does.
+        while taken < (taken := len(flood.sent)):
+            assert [router.chat("fake/m").text for _ in range(5)] == ["ok"] * 5
+
+    assert taken < 256
+
+
+@clause("HARD-7")
+def test_the_log_holds_no_content_and_no_escapes(target, provider):
+    router = target.start()
+    provider.always(says("the-answer"))
+
+    reply = router.chat("fake/\x1b[2Jm\nforged", "the-prompt")
+    router.get("/\u009b%1b[2J")
+    router.process.end()
+
+    assert reply.text == "the-answer"
+    unwanted = ["the-prompt", "the-answer", "\x1b[2J", "\x9b", "\nforged"]
+    assert [text for text in unwanted if text in router.process.output] == []
+
+
+@clause("HARD-8")
+@each(
+    "field, value",
+    stream=("stream", "yes"),
+    max_tokens=("max_tokens", "many"),
+    temperature=("temperature", []),
+    tools=("tools", {"name": "f"}),
+    a_nameless_tool=("tools", [{"type": "function", "function": {}}]),
+    stream_options=("stream_options", 7),
+    response_format=("response_format", "json"),
+    a_message_that_is_text=("messages", ["hi"]),
+    an_unknown_role=("messages", [{"role": "wizard", "content": "hi"}]),
+    numeric_content=("messages", [{"role": "user", "content": 7}]),
+)
+def test_a_field_of_the_wrong_type_is_named(router, provider, field, value):
+    reply = router.post(
+        CHAT, {"model": "ollama/m", "messages": HI, "options": {"num_ctx": 512}, field: value}
+    )
+
+    assert reply.refuses(field), reply.summary
+    assert provider.requests == []
+
+
+@clause("HARD-9")
+@each("body", no_choices={}, an_error={"error": {"message": "E1", "type": "api_error"}}, a_list=[])
+def test_a_200_without_a_choice_is_a_failure(router, provider, body):
+    provider.always(json_response(body))
+
+    assert router.chat("fake/m").failed

@@ -1,0 +1,1 @@
+"""What any OpenAI-compatible gateway owes."""

@@ -1,0 +1,13 @@
+"""Ollama's own API behind the OpenAI one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...client import ChatReply, Client
+
+CONTEXT = {"num_ctx": 8192}
+
+
+def ask(router: Client, messages: str | Sequence[Any] = "hi", **fields: Any) -> ChatReply:
+    """A chat request that only Ollama's own API can honour."""
+    return router.chat("ollama/m", messages, **{"options": CONTEXT, **fields})

@@ -1,0 +1,247 @@
+from woollama_fixtures import calls, says
+from woollama_fixtures.toolbox import Toolbox
+
+from ...target import Config, recipe
+from .. import clause, configured, each, whole_and_streamed
+from . import CONTEXT, ask
+
+SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
+TOOL = {"type": "function", "function": {"name": "f", "description": "d", "parameters": SCHEMA}}
+PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD"}}
+JSON_SCHEMA = {"type": "json_schema", "json_schema": {"name": "n", "schema": SCHEMA}}
+
+
+def roomy_recipes(sandbox):
+    params = {"options": CONTEXT}
+    return Config(
+        servers={"box": sandbox.fake(Toolbox).serve("box")},
+        recipes={
+            "roomy": recipe("ollama/m", params=params),
+            "counter": recipe("ollama/m", ["box.count_to"], params=params),
+        },
+    )
+
+
+def context_size(request):
+    """What Ollama would use. Its /v1 ignores the setting."""
+    return request.json.get("options", {}).get("num_ctx") if request.path == "/api/chat" else None
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+@clause("OLLAMA-1")
+@whole_and_streamed
+def test_num_ctx_takes_effect(router, provider, stream):
+    provider.script(says("ok"))
+
+    reply = router.chat("ollama/org/m:7b", options=CONTEXT, stream=stream)
+
+    assert (context_size(provider.request), provider.request.json["model"]) == (8192, "org/m:7b")
+    assert reply.text == "ok"
+
+
+@clause("OLLAMA-1")
+def test_an_empty_list_of_tools_changes_nothing(router, provider):
+    provider.script(says("ok"))
+
+    ask(router, tools=[])
+
+    assert context_size(provider.request) == 8192
+
+
+@clause("OLLAMA-1")
+def test_another_provider_keeps_the_openai_route(router, provider):
+    provider.script(says("ok"))
+
+    router.chat("fake/m", options=CONTEXT)
+
+    assert provider.request.path == "/fake/v1/chat/completions"
+
+
+@clause("OLLAMA-2")
+@whole_and_streamed
+def test_num_ctx_beside_tools(router, provider, stream):
+    provider.script(says("ok"))
+
+    if not ask(router, tools=[TOOL], stream=stream).refuses("num_ctx"):
+        assert context_size(provider.request) == 8192
+
+
+@clause("OLLAMA-2")
+@configured(roomy_recipes)
+@whole_and_streamed
+def test_num_ctx_in_a_recipe(router, provider, stream):
+    provider.script(says("ok"))
+
+    if not router.chat("woollama/roomy", stream=stream).refuses("num_ctx"):
+        assert context_size(provider.request) == 8192
+
+
+@clause("OLLAMA-3")
+@each(
+    "fields, options",
+    max_tokens=({"max_tokens": 5}, {"num_predict": 5}),
+    max_completion_tokens=({"max_completion_tokens": 5}, {"num_predict": 5}),
+    both_limits=({"max_completion_tokens": 5, "max_tokens": 9}, {"num_predict": 5}),
+    zeros=({"temperature": 0, "seed": 0}, {"temperature": 0, "seed": 0}),
+    sampling=({"temperature": 0.5, "top_p": 0.25}, {"temperature": 0.5, "top_p": 0.25}),
+    penalties=(
+        {"presence_penalty": 1, "frequency_penalty": 2},
+        {"presence_penalty": 1, "frequency_penalty": 2},
+    ),
+    a_list_of_stops=({"stop": ["a", "b"]}, {"stop": ["a", "b"]}),
+    one_stop=({"stop": "END"}, {"stop": ["END"]}),
+    nulls=({"stop": None, "max_tokens": None, "temperature": None}, {}),
+)
+def test_settings_become_options(router, provider, fields, options):
+    provider.script(says("ok"))
+
+    ask(router, **fields)
+
+    sent = provider.request.json["options"]
+    assert {name: value for name, value in sent.items() if value is not None} == CONTEXT | options
+
+
+@clause("OLLAMA-4")
+def test_the_clients_own_options_win(router, provider):
+    provider.script(says("ok"))
+    options = CONTEXT | {"temperature": 0, "num_predict": 2, "mirostat": 1}
+
+    ask(router, options=options, temperature=1, max_tokens=9)
+
+    assert provider.request.json["options"] == options
+
+
+@clause("OLLAMA-4")
+@each("format", json="json", a_schema=SCHEMA)
+def test_format_is_passed_on(router, provider, format):
+    provider.script(says("{}"))
+
+    ask(router, format=format)
+
+    assert provider.request.json.get("format") == format
+
+
+@clause("OLLAMA-5")
+@each(
+    "field, value, native, translated",
+    json_object=("response_format", {"type": "json_object"}, "format", "json"),
+    json_schema=("response_format", JSON_SCHEMA, "format", SCHEMA),
+    keep_alive=("keep_alive", 0, "keep_alive", 0),
+    think=("think", False, "think", False),
+)
+def test_a_field_is_translated_or_refused(router, provider, field, value, native, translated):
+    provider.script(says("{}"))
+
+    if not ask(router, **{field: value}).refuses(field):
+        assert provider.request.json.get(native) == translated
+
+
+@clause("OLLAMA-5")
+def test_two_choices_are_given_or_refused(router, provider):
+    provider.always(says("ok"))
+
+    reply = ask(router, n=2)
+
+    assert reply.status == 400 or len(reply.json["choices"]) == 2
+
+
+@clause("OLLAMA-5")
+@each(
+    "part",
+    audio={"type": "input_audio", "input_audio": {"data": "QUJD", "format": "wav"}},
+    a_linked_image={"type": "image_url", "image_url": {"url": "http://images.invalid/a.png"}},
+)
+def test_content_that_ollama_cannot_take_is_not_dropped(router, provider, part):
+    provider.script(says("ok"))
+
+    assert ask(router, [{"role": "user", "content": [text("hi"), part]}]).failed
+
+
+@clause("OLLAMA-6")
+def test_plain_messages_keep_their_roles_and_order(router, provider):
+    provider.script(says("ok"))
+    turns = [("system", "s"), ("user", " é "), ("assistant", "b"), ("user", "c")]
+
+    ask(router, [{"role": role, "content": content} for role, content in turns])
+
+    assert [(message["role"], message["content"]) for message in provider.request.json["messages"]] == turns
+
+
+@clause("OLLAMA-6")
+def test_text_parts_become_one_string(router, provider):
+    provider.script(says("ok"))
+
+    reply = ask(router, [{"role": "user", "content": [text("one "), text("two")]}])
+
+    assert reply.text == "ok"
+    assert provider.request.json["messages"][0]["content"].split() == ["one", "two"]
+
+
+@clause("OLLAMA-6")
+def test_an_image_moves_beside_the_text(router, provider):
+    provider.script(says("ok"))
+
+    ask(router, [{"role": "user", "content": [text("hi"), PICTURE]}])
+
+    message = provider.request.json["messages"][0]
+    assert (message["content"], message.get("images")) == ("hi", ["QUJD"])
+
+
+@clause("OLLAMA-16")
+def test_tools_and_their_history_are_translated(router, provider):
+    provider.script(says("ok"))
+    call = {"id": "c1", "type": "function", "function": {"name": "f", "arguments": '{"a": 1}'}}
+    history = [
+        {"role": "user", "content": "hi"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "two"},
+    ]
+
+    assert ask(router, history, tools=[TOOL]).text == "ok"
+
+    _, called, result = provider.request.json["messages"]
+    assert (provider.request.path, provider.request.json["tools"]) == ("/api/chat", [TOOL])
+    assert [call["function"]["arguments"] for call in called["tool_calls"]] == [{"a": 1}]
+    assert (result["role"], result["content"], result.get("tool_name")) == ("tool", "two", "f")
+
+
+@clause("OLLAMA-18")
+@configured(roomy_recipes)
+@whole_and_streamed
+def test_a_tool_loop_stays_on_the_native_route(router, provider, toolbox, stream):
+    provider.script(calls("box.count_to", {"n": 3}), says("Counted."))
+
+    reply = router.chat("woollama/counter", stream=stream)
+
+    assert (reply.text, toolbox.calls) == ("Counted.", [("count_to", {"n": 3})])
+    assert [context_size(request) for request in provider.requests] == [8192, 8192]
+    assert provider.requests[1].json["messages"][-1]["content"] == "counted to 3"
+
+
+@clause("OLLAMA-19")
+@each(
+    "fields, native, translated",
+    json_schema=({"response_format": JSON_SCHEMA}, "format", SCHEMA),
+    plain_text=({"response_format": {"type": "text"}}, "format", None),
+    high_effort=({"reasoning_effort": "high"}, "think", "high"),
+    no_effort=({"reasoning_effort": "none"}, "think", False),
+    no_tool_wanted=({"tools": [TOOL], "tool_choice": "none"}, "tools", None),
+)
+def test_an_openai_field_is_translated(router, provider, fields, native, translated):
+    provider.script(says("{}"))
+
+    assert ask(router, **fields).text == "{}"
+    assert (provider.request.path, provider.request.json.get(native)) == ("/api/chat", translated)
+
+
+@clause("OLLAMA-19")
+def test_earlier_reasoning_goes_back_as_thinking(router, provider):
+    provider.script(says("ok"))
+    earlier = {"role": "assistant", "content": "b", "reasoning": "hmm"}
+
+    ask(router, [{"role": "user", "content": "a"}, earlier, {"role": "user", "content": "c"}])
+
+    assert provider.request.json["messages"][1].get("thinking") == "hmm"

@@ -1,0 +1,160 @@
+import re
+
+from woollama_fixtures import call, calls, says
+
+from ...target import KEY
+from .. import clause, configured, each, whole_and_streamed
+from . import AWKWARD_TOOLS, FORM, with_tools
+
+pytestmark = configured(with_tools)
+
+SYSTEM = {"role": "system", "content": "Be brief."}
+CALL = {"id": "c1", "type": "function", "function": {"name": "f", "arguments": '{"x": 1}'}}
+PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD", "detail": "low"}}
+
+
+def offered(request):
+    return [tool["function"] for tool in request.json.get("tools") or []]
+
+
+@clause("LOOP-1")
+@whole_and_streamed
+def test_a_recipe_asks_its_own_model(router, provider, stream, golden):
+    provider.script(says("Hello, ", "world."))
+
+    reply = router.chat("woollama/plain", stream=stream)
+
+    sent = provider.request
+    assert (sent.json["model"], sent.headers.get("authorization")) == ("org/m", f"Bearer {KEY}")
+    assert reply.transcript == golden
+
+
+@clause("LOOP-1")
+@each(
+    "messages",
+    turns=[{"role": role, "content": " é "} for role in ("user", "assistant", "user")],
+    a_system_message_of_its_own=[{"role": "system", "content": "s"}, {"role": "user", "content": "a"}],
+    a_developer_message=[{"role": "developer", "content": "d"}, {"role": "user", "content": "a"}],
+    named=[{"role": "user", "content": "a", "name": "ada"}],
+    an_image=[{"role": "user", "content": [{"type": "text", "text": "a"}, PICTURE]}],
+    audio=[
+        {
+            "role": "user",
+            "content": [{"type": "input_audio", "input_audio": {"data": "QQ==", "format": "wav"}}],
+        }
+    ],
+    tool_history=[
+        {"role": "assistant", "content": "b", "tool_calls": [CALL]},
+        {"role": "tool", "tool_call_id": "c1", "content": "two"},
+    ],
+)
+def test_the_system_prompt_comes_first_and_the_rest_is_unchanged(router, provider, messages):
+    provider.script(says("ok"))
+
+    router.chat("woollama/plain", messages)
+
+    assert provider.request.json["messages"] == [SYSTEM, *messages]
+
+
+@clause("LOOP-1")
+def test_one_run_leaves_nothing_behind_for_the_next(router, provider):
+    provider.script(calls("box.count_to", {"n": 1}), says("one"), says("two"))
+
+    router.chat("woollama/counter", "first")
+    router.chat("woollama/counter", "second")
+
+    assert [request.json["messages"] for request in provider.requests[2:]] == [
+        [SYSTEM, {"role": "user", "content": "second"}]
+    ]
+
+
+@clause("LOOP-2")
+@whole_and_streamed
+def test_params_win_over_extra_body_on_every_turn(router, provider, stream):
+    provider.script(calls("box.ping"), says("ok"))
+
+    router.chat("woollama/tuned", stream=stream)
+
+    settings = [
+        [request.json.get(key) for key in ("top_k", "top_p", "max_tokens")] for request in provider.requests
+    ]
+    assert settings == [[3, 0.25, 9]] * 2
+
+
+@clause("LOOP-3")
+@each(
+    "field, value",
+    temperature=("temperature", 0.75),
+    max_tokens=("max_tokens", 5),
+    stop=("stop", ["END"]),
+    response_format=("response_format", {"type": "json_object"}),
+    tools=(
+        "tools",
+        [{"type": "function", "function": {"name": "f", "description": "d", "parameters": FORM}}],
+    ),
+)
+def test_a_clients_setting_is_honoured_or_refused(router, provider, field, value):
+    provider.script(says("{}"))
+
+    if not router.chat("woollama/plain", **{field: value}).refuses(field):
+        assert provider.request.json.get(field) == value
+
+
+@clause("LOOP-4")
+def test_only_the_listed_tools_are_offered(router, provider):
+    provider.script(says("ok"))
+
+    router.chat("woollama/handy")
+
+    described = sorted(re.findall(r"box\.\w+", tool["description"]) for tool in offered(provider.request))
+    assert described == [["box.count_to"], ["box.echo"], ["box.ping"]]
+
+
+@clause("LOOP-4")
+def test_a_tool_keeps_its_schema_and_a_missing_one_is_left_out(router, provider):
+    provider.script(says("ok"))
+
+    router.chat("woollama/form")
+
+    assert [tool["parameters"] for tool in offered(provider.request)] == [FORM]
+
+
+@clause("LOOP-4")
+def test_a_recipe_without_tools_sends_no_empty_list(router, provider):
+    provider.script(says("ok"))
+
+    router.chat("woollama/plain")
+
+    assert provider.request.json.get("tools") is None
+
+
+@clause("LOOP-5")
+@each("name, count", ordinary=("handy", 3), awkward=("awkward", len(AWKWARD_TOOLS)))
+def test_names_are_valid_and_distinct(router, provider, name, count):
+    provider.script(says("ok"))
+
+    router.chat(f"woollama/{name}")
+
+    names = {tool["name"] for tool in offered(provider.request)}
+    assert sorted(name for name in names if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)) == []
+    assert len(names) == count
+
+
+@clause("LOOP-5")
+def test_each_awkward_name_leads_to_its_own_tool(router, provider, toolbox):
+    provider.script(says(*(call(f"shed.{name}", {"for": name}) for name in AWKWARD_TOOLS)), says("ok"))
+
+    router.chat("woollama/awkward")
+
+    assert dict(toolbox.calls) == {name: {"for": name} for name in AWKWARD_TOOLS}
+
+
+@clause("LOOP-26")
+@each("messages", text="hi", an_object={"role": "user", "content": "hi"}, null=None)
+def test_messages_must_be_a_list(router, provider, messages):
+    provider.script(says("ok"))
+
+    reply = router.post("/v1/chat/completions", {"model": "woollama/plain", "messages": messages})
+
+    assert reply.status in (400, 422)
+    assert provider.requests == []

@@ -1,0 +1,137 @@
+"""A chat completion, read the same way whether it was streamed or whole."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..wire import chat, sse
+from .reply import Reply
+from .transcript import Transcript
+
+Json = dict[str, Any]
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: Any
+    """Parsed, if they are JSON."""
+
+
+def _choices(bodies: Iterable[Any]) -> Iterator[Json]:
+    for body in bodies:
+        if isinstance(body, dict):
+            yield from (choice for choice in body.get("choices") or [] if not choice.get("index"))
+
+
+def _message(choice: Json) -> Json:
+    return choice.get("delta") or choice.get("message") or {}
+
+
+def _reasoning(message: Json) -> str:
+    return message.get("reasoning") or message.get("reasoning_content") or ""
+
+
+class ChatReply(Reply):
+    @cached_property
+    def chunks(self) -> list[Json]:
+        """The JSON objects received: a stream's chunks, or the one completion."""
+        if self.status >= 300 or (self.wait().broken and not self.streamed):
+            return []
+        if not self.streamed:
+            return [self.json]
+        return [
+            event.json for event in self.events if isinstance(event.json, dict) and not chat.is_error(event)
+        ]
+
+    @property
+    def failed(self) -> bool:
+        """Whether a client can tell that this went wrong: by status, error event or broken connection."""
+        return self.status >= 400 or self.wait().broken or any(map(chat.is_error, self.events))
+
+    @property
+    def failure(self) -> str:
+        """All that the router said of the failure."""
+        if not self.failed:
+            raise AssertionError(f"expected a failure, received a reply that ends in {self.finishes}")
+        errors = [event.data for event in self.events if chat.is_error(event)]
+        return self.body.decode(errors="replace") if self.status >= 400 else "\n".join(errors)
+
+    @property
+    def finishes(self) -> list[str]:
+        return [choice["finish_reason"] for choice in _choices(self.chunks) if choice.get("finish_reason")]
+
+    @cached_property
+    def _messages(self) -> list[Json]:
+        if self.failed:
+            how = self.summary if self.status >= 400 else self.failure[:200] or "a broken connection"
+            raise AssertionError(f"expected an answer, received {how}")
+        if not (messages := [_message(choice) for choice in _choices(self.chunks)]):
+            raise AssertionError(f"expected an answer with a choice, received {self.summary}")
+        return messages
+
+    @property
+    def text(self) -> str:
+        return "".join(message.get("content") or "" for message in self._messages)
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(map(_reasoning, self._messages))
+
+    @property
+    def finish(self) -> str | None:
+        return self.finishes[-1] if self._messages and self.finishes else None
+
+    @property
+    def usage(self) -> tuple[int, int, int] | None:
+        """Prompt, completion and total tokens."""
+        usages = [chunk["usage"] for chunk in self.chunks if self._messages and chunk.get("usage")]
+        keys = ("prompt_tokens", "completion_tokens", "total_tokens")
+        return tuple(map(usages[-1].get, keys)) if usages else None
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        """Fragments join as in the OpenAI SDK: by index, every string added to the last."""
+        joined: dict[object, Json] = {}
+        for message in self._messages:
+            for position, fragment in enumerate(message.get("tool_calls") or []):
+                index = fragment.get("index") if self.streamed else position
+                call = joined.setdefault(index, dict.fromkeys(ToolCall._fields, ""))
+                fields = {"id": fragment.get("id"), **(fragment.get("function") or {})}
+                for key in call:
+                    call[key] += fields.get(key) or ""
+        for call in joined.values():
+            with suppress(ValueError):
+                call["arguments"] = sse.strict_json(call["arguments"])
+        return [ToolCall(**call) for call in joined.values()]
+
+    @property
+    def text_so_far(self) -> str:
+        events = sse.parse(bytes(self.received))
+        return "".join(_message(choice).get("content") or "" for choice in _choices(e.json for e in events))
+
+    def wait_for_text(self, text: str) -> None:
+        self.wait_until(f"{text!r} to reach the client", lambda: text in self.text_so_far)
+        if text not in self.text_so_far:
+            raise AssertionError(f"the reply ended before {text!r}: {self.summary}")
+
+    @property
+    def transcript(self) -> str:
+        calls = self.calls
+        lines = Transcript()
+        lines.add(f"{self.status} {self.chunks[0].get('object')}")
+        for message in self._messages:
+            for label, text in ("reasoning", _reasoning(message)), ("content", message.get("content")):
+                if text:
+                    lines.extend(label, text)
+        for call in calls:
+            lines.add(f"call {lines.id(call.id)} {call.name}", call.arguments)
+        for finish in self.finishes:
+            lines.add("finish", finish)
+        # Usage that the client did not ask for is an extra field like any other.
+        if not self.streamed or "stream_options" in self.asked:
+            lines.add("usage", self.usage)
+        if self.streamed and self.events[-1].data == sse.DONE:
+            lines.add(sse.DONE)
+        return str(lines)

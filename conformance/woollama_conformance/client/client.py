@@ -1,0 +1,111 @@
+"""Requests to one router."""
+
+import json as jsonlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import httpx
+
+from woollama_fixtures.journal import Journal
+
+from .chat import ChatReply
+from .reply import Reply
+
+if TYPE_CHECKING:
+    import openai
+
+R = TypeVar("R", bound=Reply)
+Headers = Mapping[str, str | None]
+"""None leaves a header out."""
+
+
+class Client:
+    def __init__(self, url: str, journal: Journal, replies: list[Reply], socket: Path | None = None) -> None:
+        self.url = url
+        self.journal = journal
+        self.replies = replies
+        self.headers: dict[str, str] = {}
+        """Sent with every request."""
+        # A connection for each request: a hang-up then ends one exchange, and no other.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+        transport = httpx.HTTPTransport(uds=str(socket) if socket else None, limits=limits, verify=False)
+        self._http = httpx.Client(transport=transport, timeout=None, trust_env=False)
+
+    def __repr__(self) -> str:
+        return "router"
+
+    def send(
+        self,
+        kind: type[R],
+        method: str,
+        path: str,
+        json: Any = None,
+        *,
+        content: bytes | None = None,
+        headers: Headers | None = None,
+        wait: bool = True,
+    ) -> R:
+        """With `wait=False` the reply comes back at once, still arriving."""
+        if content is None and json is not None:
+            content = jsonlib.dumps(json, ensure_ascii=False).encode(errors="backslashreplace")
+        typed = {} if content is None else {"content-type": "application/json"}
+        merged = {name.lower(): value for name, value in {**typed, **self.headers, **(headers or {})}.items()}
+        sent = {name: value.encode() for name, value in merged.items() if value is not None}
+        request = httpx.Request(method, self.url + path, content=content, headers=list(sent.items()))  # type: ignore[arg-type]
+        reply = kind(self._http, request, self.journal, json)
+        self.replies.append(reply)
+        return reply.wait() if wait else reply
+
+    def get(self, path: str, **options: Any) -> Reply:
+        return self.send(Reply, "GET", path, **options)
+
+    def post(self, path: str, json: Any = None, **options: Any) -> Reply:
+        return self.send(Reply, "POST", path, json, **options)
+
+    def delete(self, path: str, **options: Any) -> Reply:
+        return self.send(Reply, "DELETE", path, **options)
+
+    def chat(
+        self,
+        model: object,
+        messages: str | Sequence[Any] = "hi",
+        *,
+        headers: Headers | None = None,
+        wait: bool = True,
+        **fields: Any,
+    ) -> ChatReply:
+        """A string is one user message. Other keywords are fields of the request."""
+        messages = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        body = {"model": model, "messages": messages, **fields}
+        return self.send(ChatReply, "POST", "/v1/chat/completions", body, headers=headers, wait=wait)
+
+    def models(self) -> list[str]:
+        return [model["id"] for model in self.get("/v1/models").json["data"]]
+
+    @cached_property
+    def openai(self) -> "openai.OpenAI":
+        """The official SDK, validating strictly and never retrying. Its requests are checked like our own."""
+        import httpx2
+        import openai
+
+        def relay(request: httpx2.Request) -> httpx2.Response:
+            body = jsonlib.loads(request.read()) if request.read() else None
+            kept = {name: request.headers[name] for name in ("accept", "user-agent")}
+            reply = self.send(Reply, request.method, request.url.raw_path.decode(), body, headers=kept)
+
+            def content() -> Iterator[bytes]:
+                yield reply.body
+                if reply.broken:
+                    raise httpx2.RemoteProtocolError("the connection broke")
+
+            return httpx2.Response(reply.status, headers=reply.headers.multi_items(), content=content())
+
+        return openai.OpenAI(
+            base_url=f"{self.url}/v1",
+            api_key="unused",
+            max_retries=0,
+            http_client=httpx2.Client(transport=httpx2.MockTransport(relay), trust_env=False),
+            _strict_response_validation=True,
+        )

@@ -1,0 +1,167 @@
+"""A reply as it arrives. Each property waits for as much of it as it needs."""
+
+import socket
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Self
+
+import httpx
+
+from woollama_fixtures.journal import Journal, Overdue
+
+from ..wire import Exchange, sse
+
+LARGEST_BODY = 64 << 20
+
+
+class Hung(Overdue):
+    """The router left a request unanswered."""
+
+
+class Reply:
+    def __init__(
+        self, http: httpx.Client, request: httpx.Request, journal: Journal, asked: Any = None
+    ) -> None:
+        self.request = request
+        self.asked = asked if isinstance(asked, Mapping) else {}
+        """The request's JSON object."""
+        self.received = bytearray()
+        self.ended = False
+        self.broken = False
+        """Whether the connection broke before the reply was whole."""
+        self._journal = journal
+        self._response: httpx.Response | None = None
+        self._socket: socket.socket | None = None
+        self.abandoned = False
+        request.extensions["trace"] = self._trace
+        journal.note("client", "router", f"{request.method} {self.target}\n".encode() + request.content)
+        threading.Thread(target=self._receive, args=[http], daemon=True).start()
+
+    def __repr__(self) -> str:
+        return "reply"
+
+    def _trace(self, event: str, info: Mapping[str, Any]) -> None:
+        if event.startswith("connection.connect_") and event.endswith(".complete"):
+            self._socket = info["return_value"].get_extra_info("socket")
+
+    def _receive(self, http: httpx.Client) -> None:
+        try:
+            response = http.send(self.request, stream=True)
+            try:
+                self._read(response)
+            finally:
+                response.close()
+        except httpx.HTTPError as error:
+            self.broken = True
+            if not self.abandoned:
+                self._journal.note("router", "client", f"(the connection breaks: {error})")
+        finally:
+            self.ended = True
+            self._journal.wake()
+
+    def _read(self, response: httpx.Response) -> None:
+        self._response = response
+        shown = [f"{name}: {value}" for name, value in response.headers.items() if name not in _ROUTINE]
+        self._journal.note("router", "client", "\n".join([f"HTTP {response.status_code}", *shown]))
+        for data in response.iter_bytes():
+            self.received += data
+            self._journal.note("router", "client", data)
+            if len(self.received) > LARGEST_BODY:
+                raise httpx.ReadError(f"the reply passed {LARGEST_BODY >> 20} MiB")
+
+    def wait_until(self, what: str, condition: Callable[[], object], seconds: float | None = None) -> None:
+        """Returns early if the reply ends."""
+        try:
+            self._journal.wait_for(what, lambda: self.ended or condition(), seconds)
+        except Overdue as overdue:
+            raise Hung(*overdue.args) from None
+
+    def wait(self, seconds: float | None = None) -> Self:
+        self.wait_until(f"the end of the reply to {self.request.method} {self.target}", bool, seconds)
+        return self
+
+    def hang_up(self) -> None:
+        self._journal.wait_for("a connection to the router", lambda: self.ended or self._socket, 1)
+        if self._socket and not self.ended:
+            self.abandoned = True
+            self._journal.note("client", "router", "(hangs up)")
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    @property
+    def target(self) -> str:
+        return self.request.url.raw_path.decode()
+
+    @property
+    def streamed(self) -> bool:
+        return self.asked.get("stream") is True
+
+    @property
+    def _head(self) -> httpx.Response:
+        self.wait_until(f"a reply to {self.request.method} {self.target}", lambda: self._response)
+        if self._response is None:
+            raise AssertionError("the router closed the connection without a reply")
+        return self._response
+
+    @property
+    def status(self) -> int:
+        return self._head.status_code
+
+    @property
+    def headers(self) -> httpx.Headers:
+        return self._head.headers
+
+    @property
+    def body(self) -> bytes:
+        return bytes(self.wait().received)
+
+    @cached_property
+    def events(self) -> list[sse.Event]:
+        return sse.parse(self.body)
+
+    @cached_property
+    def _document(self) -> Any:
+        try:
+            return sse.strict_json(self.body)
+        except ValueError:
+            raise AssertionError(f"expected JSON, received {self.summary}") from None
+
+    @property
+    def json(self) -> Any:
+        """The body of a successful reply."""
+        if self.status >= 300:
+            raise AssertionError(f"expected success, received {self.summary}")
+        return self._document
+
+    @property
+    def error(self) -> dict[str, Any]:
+        """The OpenAI error object of a refusal."""
+        error = (
+            self._document.get("error") if self.status >= 400 and isinstance(self._document, dict) else None
+        )
+        if not isinstance(error, dict) or not isinstance(error.get("message"), str):
+            raise AssertionError(f"expected an error object, received {self.summary}")
+        return error
+
+    def refuses(self, field: str) -> bool:
+        """Whether the router declined the request, naming this field as the cause."""
+        return self.status in (400, 422, 501) and field.encode() in self.body
+
+    @property
+    def summary(self) -> str:
+        return f"{self.status} {self.body[:200].decode(errors='replace')}".strip()
+
+    @property
+    def exchange(self) -> Exchange | None:
+        """What the wire checks judge, if a reply came at all."""
+        if self._response is None:
+            return None
+        head = self._response.status_code, self._response.headers.get("content-type", "")
+        aborted = self.broken or self.abandoned or not self.ended
+        path = self.request.url.path
+        return Exchange(self.request.method, path, self.streamed, *head, bytes(self.received), aborted)
+
+
+_ROUTINE = {"date", "server", "content-length", "transfer-encoding", "connection", "cache-control"}

@@ -1,0 +1,30 @@
+"""A reply reduced to what the contract fixes, as text that a golden can hold."""
+
+import json
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self._lines: list[tuple[str, object]] = []
+        self._ids: dict[object, str] = {}
+
+    def id(self, value: object) -> str:
+        """Equal ids get equal placeholders, whatever their format."""
+        return self._ids.setdefault(str(value), f"<id {len(self._ids) + 1}>")
+
+    def add(self, label: str, value: object = None) -> None:
+        self._lines.append((label, value))
+
+    def extend(self, label: str, text: str) -> None:
+        """Where deltas are cut is the router's choice, so a run of them is one line."""
+        if self._lines and self._lines[-1][0] == label:
+            text = f"{self._lines.pop()[1]}{text}"
+        self.add(label, text)
+
+    def __str__(self) -> str:
+        return "".join(
+            f"{label}\n"
+            if value is None
+            else f"{label} {json.dumps(value, ensure_ascii=False, sort_keys=True)}\n"
+            for label, value in self._lines
+        )

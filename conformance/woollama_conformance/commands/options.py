@@ -1,0 +1,80 @@
+"""Options that several commands share."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+from pathlib import Path
+
+import click
+
+from ..contract import AREAS, CLAUSES, PROFILES
+from ..target.sandbox import REFERENCE
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+SECONDS = click.FloatRange(0, 3600, min_open=True)
+MOST_WORKERS = 8
+
+
+def router_command(context: click.Context, parameter: click.Parameter, text: str | None) -> str:
+    if text is None:
+        return REFERENCE
+    try:
+        if shlex.split(text):
+            return text
+    except ValueError as error:
+        raise click.BadParameter(f"{text!r} cannot be split into words: {error}") from None
+    raise click.BadParameter("the command is empty")
+
+
+def known_clause(text: str) -> str:
+    if text.upper() not in CLAUSES:
+        raise ValueError(f"there is no clause {text}; `woollama-conformance clauses` lists them")
+    return text.upper()
+
+
+def own_command() -> str:
+    """How to call this program again. Under nox, or from a venv that is not active, it is not on PATH."""
+    name = "woollama-conformance"
+    script = Path(sysconfig.get_path("scripts")) / name
+    return str(script) if script.exists() and shutil.which(name) != str(script) else name
+
+
+def default_workers() -> int:
+    """One more than the cores, since cases spend some of their time waiting."""
+    return min((os.cpu_count() or 1) + 1, MOST_WORKERS)
+
+
+command = click.option(
+    "--cmd",
+    "command",
+    metavar="CMD",
+    # Set but empty is a mistake in a CI script. It must not mean the reference, which always passes.
+    default=lambda: os.environ.get("WOOLLAMA_TEST_CMD"),
+    callback=router_command,
+    help="How to start the router.  [default: $WOOLLAMA_TEST_CMD, else the reference]",
+)
+profiles = click.option(
+    "--profile",
+    "profiles",
+    multiple=True,
+    type=click.Choice([*PROFILES, *AREAS]),
+    metavar="NAME",
+    help=f"What the router claims: {', '.join(PROFILES)}, or an area. Repeatable.  [default: woollama]",
+)
+patience = click.option(
+    "--timeout",
+    "patience",
+    type=SECONDS,
+    default=10,
+    metavar="SECONDS",
+    help="How long to wait for anything that the router owes.  [default: 10]",
+)
+time_to_start = click.option(
+    "--start-timeout",
+    "time_to_start",
+    type=SECONDS,
+    default=30,
+    metavar="SECONDS",
+    help="How long the router may take to start.  [default: 30]",
+)

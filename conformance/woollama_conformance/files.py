@@ -1,0 +1,33 @@
+"""Reading and writing the JSON files that users keep: baselines, reports, recordings, scenarios."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+import click
+import msgspec
+
+T = TypeVar("T")
+
+
+class NoVerdict(click.ClickException):
+    exit_code = 2
+
+
+def read(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(json.loads(path.read_bytes()), kind)
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise NoVerdict(f"{path} is not a {kind.__name__.lower()} that can be read: {error}") from None
+
+
+def write(path: Path, content: str | msgspec.Struct) -> None:
+    """Whole or not at all, so that an interrupted run damages no earlier file."""
+    if not isinstance(content, str):
+        content = json.dumps(msgspec.to_builtins(content), indent=2, ensure_ascii=False) + "\n"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with click.open_file(str(path), "wb", atomic=path.is_file()) as file:
+            file.write(content.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise NoVerdict(f"{path} cannot be written: {error}") from None

@@ -1,0 +1,15 @@
+"""The pytest plugin that runs the cases. It is loaded by name, never through an entry point."""
+
+import pytest
+
+from .plan import PLAN, Plan
+
+pytest_plugins = [f"{__name__}.{name}" for name in ("selection", "fixtures", "golden", "outcomes")]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--plan", required=True, help="what to run, as JSON")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[PLAN] = Plan.decode(config.getoption("plan"))

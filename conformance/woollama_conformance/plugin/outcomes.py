@@ -1,0 +1,96 @@
+"""Each case's result, with the traffic and the wire checks' findings, attached to pytest's report."""
+
+import json
+import signal
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import astuple
+from typing import Literal
+
+import msgspec
+import pytest
+
+from ..client import Hung
+from ..contract import CLAUSES
+from ..target import Sandbox
+from ..verdict.results import Failure, Traffic
+from ..wire import Violation
+from .explain import Comparison, explain, steady
+from .plan import PLAN, Result
+from .selection import case_of, clause_of
+
+SANDBOX = pytest.StashKey[Sandbox]()
+NEVER_STARTED = pytest.StashKey[str]()
+COMPARISONS = pytest.StashKey[list[Comparison]]()
+LONGEST_CASE = 4
+"""Times a start and a wait. It ends what no wait covers, such as a call into an SDK."""
+LONGEST_STDERR = 6000
+
+
+def pytest_assertrepr_compare(config: pytest.Config, op: str, left: object, right: object) -> None:
+    config.stash[COMPARISONS].append(Comparison(left, op, right))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    def give_up(*_: object) -> None:
+        raise Hung("gave up waiting for the case to end")
+
+    item.config.stash[COMPARISONS] = []
+    signal.signal(signal.SIGALRM, give_up)
+    launch = item.config.stash[PLAN].launch
+    signal.setitimer(signal.ITIMER_REAL, LONGEST_CASE * (launch.patience + launch.time_to_start))
+    try:
+        return (yield)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
+    """Replaces pytest's own report, whose traceback is slow to make and never shown."""
+    # A case that skips has shown nothing, so it fails like any other that raises.
+    outcome: Literal["failed", "passed"] = "failed" if call.excinfo else "passed"
+    report = pytest.TestReport(item.nodeid, item.location, {}, outcome, "", call.when, duration=call.duration)
+    if call.when == "call" or call.excinfo:
+        report.user_properties.append(("result", json.dumps(msgspec.to_builtins(_result(item, call)))))
+    return report
+
+
+def _result(item: pytest.Item, call: pytest.CallInfo[None]) -> Result:
+    clause, config = clause_of(item), item.config
+    failure = call.excinfo and explain(call.excinfo, config.stash[COMPARISONS], config.rootpath)
+    sandbox = item.stash.get(SANDBOX, None)
+    findings = []
+    if sandbox:
+        failure = _crash(sandbox, failure) or failure
+        for violation in sorted(sandbox.violations()):
+            if violation.clause != clause.id:
+                found = _with_evidence(Failure(violation.detail, violation.detail), sandbox)
+                findings.append(case_of(_finding_id(violation), CLAUSES[violation.clause], found))
+            elif not failure:
+                failure = Failure(violation.detail, violation.detail)
+        failure = failure and _with_evidence(failure, sandbox)
+    case = case_of(item.nodeid, clause, failure, round(call.duration, 3))
+    return Result(case, findings, config.stash.get(NEVER_STARTED, ""))
+
+
+def _finding_id(violation: Violation) -> str:
+    return f"wire::{violation.clause}[{steady(violation.detail)}]"
+
+
+def _crash(sandbox: Sandbox, failure: Failure | None) -> Failure | None:
+    # A dying router's connections break a moment before its exit can be seen.
+    if failure and any(reply.broken and not reply.abandoned for reply in sandbox.replies):
+        with suppress(AssertionError):
+            sandbox.journal.wait_for("an exit", lambda: sandbox.crashed, 0.2)
+    if process := sandbox.crashed:
+        reason = f"the router exited with status {process.status}"
+        return Failure(reason, reason)
+    return None
+
+
+def _with_evidence(failure: Failure, sandbox: Sandbox) -> Failure:
+    failure.traffic = [Traffic(*astuple(entry)) for entry in sandbox.journal.entries]
+    failure.stderr = "".join(process.log_of_case for process in sandbox.processes)[-LONGEST_STDERR:]
+    return failure

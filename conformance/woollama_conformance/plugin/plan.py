@@ -1,0 +1,45 @@
+"""What the command line tells the workers, and what they send back."""
+
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import pytest
+
+from ..target import Launch
+from ..verdict.results import Case
+
+
+class Plan(msgspec.Struct, kw_only=True):
+    launch: Launch
+    areas: set[str]
+    clauses: list[str] = []
+    cases: list[str] = []
+    shuffle: int | None = None
+    transcripts: str | None = None
+    """Where goldens are kept, if not in the golden package."""
+
+    @classmethod
+    def decode(cls, text: str) -> Self:
+        return msgspec.json.decode(text, type=cls)
+
+    @property
+    def inventory_file(self) -> Path:
+        return Path(self.launch.scratch) / "inventory.json"
+
+
+class Inventory(msgspec.Struct):
+    ids: list[str]
+    not_claimed: list[Case]
+    selected: int
+
+
+class Result(msgspec.Struct):
+    case: Case
+    findings: list[Case] = []
+    """Breaches of other clauses that the wire checks saw on the way."""
+    never_started: str = ""
+    """Set if the router does not start even on the plain config."""
+
+
+PLAN = pytest.StashKey[Plan]()

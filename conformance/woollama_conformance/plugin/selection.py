@@ -1,0 +1,47 @@
+"""Which cases run."""
+
+import random
+from collections.abc import Generator
+
+import msgspec
+import pytest
+
+from ..contract import CLAUSES, Clause
+from ..verdict.results import Case, Failure
+from .plan import PLAN, Inventory
+
+
+def clause_of(item: pytest.Item) -> Clause:
+    marker = item.get_closest_marker("clause")
+    if marker is None or marker.args[0] not in CLAUSES:
+        raise pytest.UsageError(f"{item.nodeid} names no clause of the contract")
+    return CLAUSES[marker.args[0]]
+
+
+def case_of(id: str, clause: Clause, failure: Failure | None = None, seconds: float = 0) -> Case:
+    return Case(id, clause.id, clause.level, clause.area, "failed" if failure else "passed", seconds, failure)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
+    plan = config.stash[PLAN]
+    clauses = {item.nodeid: clause_of(item) for item in items}
+    unclaimed = [
+        msgspec.structs.replace(case_of(id, clause), outcome="not_claimed")
+        for id, clause in clauses.items()
+        if clause.area not in plan.areas
+    ]
+    named = plan.clauses or plan.cases
+    items[:] = [
+        item
+        for item in items
+        if (clause := clauses[item.nodeid]).area in plan.areas
+        and (not named or clause.id in plan.clauses or item.nodeid in plan.cases)
+    ]
+    yield
+    if plan.shuffle is not None:
+        random.Random(plan.shuffle).shuffle(items)
+    if getattr(config, "workerinput", {}).get("workerid", "gw0") == "gw0":
+        draft = plan.inventory_file.with_suffix(".tmp")
+        draft.write_bytes(msgspec.json.encode(Inventory(list(clauses), unclaimed, len(items))))
+        draft.rename(plan.inventory_file)

@@ -1,0 +1,1 @@
+"""A report, shown for people and for CI."""

@@ -1,0 +1,127 @@
+"""Runs the cases under pytest, shut off from the caller's own pytest configuration, and gathers results."""
+
+import io
+import json
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from . import files
+from .plugin.plan import Inventory, Plan, Result
+from .target import Launch
+from .target.process import kill_strays
+from .verdict.results import Case
+
+CASES = Path(__file__).parent / "cases"
+
+
+@contextmanager
+def launching(command: str, patience: float = 10, time_to_start: float = 30) -> Iterator[Launch]:
+    """However the block ends, nothing that was launched in it lives on."""
+    scratch = Path(tempfile.mkdtemp(prefix="wc-"))
+    signals = {n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGTERM, signal.SIGHUP)}
+    try:
+        yield Launch(command, str(Path.cwd()), str(scratch), patience, time_to_start)
+    finally:
+        kill_strays(scratch)
+        shutil.rmtree(scratch, ignore_errors=True)
+        for number, handler in signals.items():
+            signal.signal(number, handler)
+
+
+@dataclass(eq=False)
+class Run:
+    """A pytest plugin for the controlling process."""
+
+    plan: Plan
+    watch: Callable[["Run", Case], str | None] = lambda run, case: None
+    """Told of each result. It returns a reason to stop the run."""
+    cases: dict[str, Case] = field(default_factory=dict)
+    findings: dict[str, Case] = field(default_factory=dict)
+    stopped: str = ""
+    broken: bool = False
+    """Whether the run ended in a way that allows no verdict."""
+    _inventory: Inventory | None = None
+
+    @property
+    def inventory(self) -> Inventory:
+        if self._inventory is None and self.plan.inventory_file.exists():
+            self._inventory = files.read(self.plan.inventory_file, Inventory)
+        return self._inventory or Inventory([], [], 0)
+
+    def execute(self, workers: int = 0, options: Sequence[str] = (), folder: Path = CASES) -> None:
+        for name in [name for name in os.environ if name.startswith("PYTEST_")]:
+            del os.environ[name]
+        arguments = [
+            *(str(folder), "-c", str(CASES / "pytest.ini"), f"--rootdir={folder}", f"--confcutdir={folder}"),
+            *("--disable-plugin-autoload", "-p", "syrupy", "-p", "woollama_conformance.plugin"),
+            *(
+                "-p",
+                "no:cacheprovider",
+                "-p",
+                "no:logging",
+                "--capture=no",
+                "-q",
+                "--snapshot-disable-unused",
+            ),
+            *(("-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=loadfile") if workers else ()),
+            f"--plan={msgspec.json.encode(self.plan).decode()}",
+            *options,
+        ]
+        with redirect_stdout(io.StringIO()) as noise, redirect_stderr(noise):
+            status = pytest.main(arguments, [self])
+        if (
+            not self.stopped
+            and len(self.cases) < self.inventory.selected
+            and status == pytest.ExitCode.INTERRUPTED
+        ):
+            self._break("The run was interrupted.")
+        elif not self.stopped and (len(self.cases) < self.inventory.selected or not self.inventory.ids):
+            self._break(f"The suite could not run:\n{noise.getvalue().strip()}")
+
+    def _break(self, why: str) -> None:
+        self.broken, self.stopped = True, self.stopped or why
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._stoppable = session.config.pluginmanager.getplugin("dsession") or session
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._break(f"The suite could not load {report.nodeid}:\n{report.longreprtext}")
+            self._stoppable.shouldstop = self.stopped
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for _, text in report.user_properties:
+            self._take(msgspec.convert(json.loads(str(text)), Result))
+        if self.stopped:
+            self._stoppable.shouldstop = self.stopped
+
+    def _take(self, result: Result) -> None:
+        case = result.case
+        if result.never_started:
+            why, _, output = result.never_started.partition("\n")
+            self._break(
+                f"{why.capitalize()[0]}{why[1:]}.\nCommand: {self.plan.launch.command}\n{output}".strip()
+            )
+            return
+        # A case reports a second time only if its clean-up failed.
+        if case.id not in self.cases or not self.cases[case.id].failure:
+            self.cases[case.id] = case
+        for found in result.findings:
+            known = self.findings.setdefault(found.id, found)
+            assert found.failure
+            assert known.failure
+            seen_in = sorted({*known.failure.seen_in, case.id})
+            # The evidence shown is that of the first case by name, whatever the order of the run.
+            known.failure = found.failure if seen_in[0] == case.id else known.failure
+            known.failure.seen_in = seen_in
+        for each in case, *result.findings:
+            self.stopped = self.stopped or self.watch(self, each) or ""

@@ -1,0 +1,8 @@
+"""Launching the router under test, cut off from everything but the fakes."""
+
+from .config import KEY, Config, recipe
+from .process import Process
+from .router import Router
+from .sandbox import Launch, NeverStarted, Sandbox, Setup
+
+__all__ = ["KEY", "Config", "Launch", "NeverStarted", "Process", "Router", "Sandbox", "Setup", "recipe"]

@@ -1,0 +1,47 @@
+"""The config files that a router is given."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import tomlkit
+
+from woollama_fixtures.provider import Provider
+
+KEY = "sk-canary-5f1e9c7a3b2d"
+"""The key of the provider `fake`. It must reach that provider and nobody else."""
+
+BUILT_IN_CLOUDS = ("anthropic", "openai", "groq", "together", "openrouter")
+
+Table = Mapping[str, Mapping[str, Any]]
+
+
+def recipe(inferencer: str = "fake/m", tools: Sequence[str] = (), **keys: Any) -> dict[str, Any]:
+    return {"inferencer": inferencer, "system": "Be brief.", "tools": list(tools), **keys}
+
+
+@dataclass(frozen=True)
+class Config:
+    providers: Table = field(default_factory=dict)
+    """Laid over `fake` and the built-in clouds. Each `base_url` defaults to a path on the fake provider."""
+    recipes: Table = field(default_factory=lambda: {"plain": recipe()})
+    servers: Table = field(default_factory=dict)
+    store: object = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    verbatim: Mapping[str, str] = field(default_factory=dict)
+    """Files to write exactly as given, by name."""
+
+    def files(self, provider: Provider) -> dict[str, str]:
+        tables: dict[str, Mapping[str, Any]] = {name: {} for name in BUILT_IN_CLOUDS}
+        tables["fake"] = {"api_key_env": "FAKE_API_KEY", "models": ["m"]}
+        for name, keys in self.providers.items():
+            tables[name] = {**tables.get(name, {}), **keys}
+        inferencers = {name: {"base_url": provider.base_url(name), **keys} for name, keys in tables.items()}
+        store = {"conversationStore": self.store} if self.store else {}
+        return {
+            "inferencers.toml": tomlkit.dumps({"inferencers": inferencers}),
+            "recipes.toml": tomlkit.dumps({"recipes": self.recipes}),
+            "mcp.json": json.dumps({"mcpServers": self.servers, **store}, indent=2),
+            **self.verbatim,
+        }

@@ -1,0 +1,134 @@
+"""One run of the router's command, in a process group of its own."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from woollama_fixtures.journal import Journal
+
+KEPT_OUTPUT = 1 << 18
+GRACE_SECONDS = 3
+
+
+class Output:
+    """Drains a pipe so that it never fills, and keeps the end of what came through."""
+
+    def __init__(self, pipe: IO[bytes] | None, journal: Journal) -> None:
+        self._kept = bytearray()
+        self._total = self._mark = 0
+        self.drained = pipe is None
+        if pipe:
+            threading.Thread(target=self._drain, args=[pipe, journal], daemon=True).start()
+
+    def _drain(self, pipe: IO[bytes], journal: Journal) -> None:
+        with pipe:
+            while data := os.read(pipe.fileno(), 1 << 16):
+                self._kept += data
+                self._total += len(data)
+                del self._kept[:-KEPT_OUTPUT]
+                journal.wake()
+        self.drained = True
+        journal.wake()
+
+    def mark(self) -> None:
+        self._mark = self._total
+
+    def text(self, since_mark: bool = False) -> str:
+        start = max(0, len(self._kept) - (self._total - self._mark)) if since_mark else 0
+        return self._kept[start:].decode(errors="replace")
+
+
+class Process:
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, journal: Journal, talks: bool = False
+    ) -> None:
+        """If it `talks`, the caller owns `popen.stdin` and `popen.stdout`."""
+        self._journal = journal
+        self.expected_to_exit = False
+        self.popen = subprocess.Popen(
+            argv,
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.PIPE if talks else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._stdout = Output(None if talks else self.popen.stdout, journal)
+        self.log = Output(self.popen.stderr, journal)
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def __repr__(self) -> str:
+        return "process"
+
+    def _watch(self) -> None:
+        self._journal.note("router", "", f"(exits with status {self.popen.wait()})")
+
+    @property
+    def status(self) -> int | None:
+        """None while it runs. Negative for a death by signal."""
+        return self.popen.returncode
+
+    @property
+    def stdout(self) -> str:
+        return self._stdout.text()
+
+    @property
+    def stderr(self) -> str:
+        return self.log.text()
+
+    @property
+    def log_of_case(self) -> str:
+        """All of stderr if the process is gone, since the cause may lie further back."""
+        return self.log.text(since_mark=self.status is None)
+
+    @property
+    def output(self) -> str:
+        return self.stdout + self.stderr
+
+    def wait(self, seconds: float | None = None) -> int:
+        self.expected_to_exit = True
+        self._journal.wait_for("the router to exit", lambda: self.status is not None, seconds)
+        # A child that outlives it may hold the pipes open.
+        with suppress(AssertionError):
+            self._journal.wait_for("its output", lambda: self._stdout.drained and self.log.drained, 0.5)
+        return self.popen.wait()
+
+    def send_signal(self, number: int) -> None:
+        """To the process alone, as a service manager would."""
+        self.expected_to_exit = True
+        self._journal.note("client", "router", f"({signal.Signals(number).name})")
+        self.popen.send_signal(number)
+
+    def stop(self, number: int = signal.SIGTERM) -> int:
+        self.send_signal(number)
+        return self.wait()
+
+    def signal_group(self, number: int) -> None:
+        self.expected_to_exit = True
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.popen.pid, number)
+
+    def end(self) -> None:
+        """Ask the whole group to leave, then see to it."""
+        if not self.expected_to_exit:
+            self.signal_group(signal.SIGTERM)
+        with suppress(AssertionError):
+            self._journal.wait_for("the router to exit", lambda: self.status is not None, GRACE_SECONDS)
+        self.signal_group(signal.SIGKILL)
+        self.wait()
+
+
+def kill_strays(folder: Path) -> None:
+    """End what left its process group. Such a process still has its home in our temporary folder."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if Path(process.environ().get("HOME", "")).is_relative_to(folder):
+                process.kill()

@@ -1,0 +1,1 @@
+"""From what each case did to whether the router conforms."""

@@ -1,0 +1,50 @@
+"""The order of a chat stream: chunks, one finish reason a choice, perhaps usage, then [DONE]."""
+
+from collections.abc import Iterator, Sequence
+
+from . import schema
+from .sse import DONE, Event
+from .violation import Violation
+
+SHAPE, ORDER, TERMINATOR, ONE_ID, FAILURE = "CHAT-2", "CHAT-3", "CHAT-4", "CHAT-5", "ERR-8"
+
+
+def is_error(event: Event) -> bool:
+    return isinstance(event.json, dict) and bool(event.json.get("error"))
+
+
+def check(events: Sequence[Event], aborted: bool) -> Iterator[Violation]:
+    finished: dict[int, bool] = {}
+    ids = set()
+    done = failed = malformed = False
+    for event in events:
+        if done:
+            yield Violation(TERMINATOR, "an event follows [DONE]")
+        if event.data == DONE:
+            done = True
+        elif is_error(event):
+            failed = True
+        elif not isinstance(event.json, dict):
+            malformed = True
+        elif flaws := list(schema.flaws("chat_chunk", event.json)):
+            malformed = True
+            yield from (Violation(SHAPE, flaw) for flaw in flaws)
+        else:
+            ids.add(event.json["id"])
+            for choice in event.json["choices"]:
+                delta, finish = choice["delta"], choice.get("finish_reason")
+                if finished.get(choice["index"]) and finish:
+                    yield Violation(ORDER, "a choice has a second finish reason")
+                if finished.get(choice["index"]) and (delta.get("content") or delta.get("tool_calls")):
+                    yield Violation(ORDER, "a choice goes on after its finish reason")
+                if failed and finish:
+                    yield Violation(FAILURE, "a finish reason follows an error event")
+                finished[choice["index"]] = finished.get(choice["index"]) or bool(finish)
+    if len(ids) > 1:
+        yield Violation(ONE_ID, "the chunks of one stream have different ids")
+    if failed or aborted or malformed:
+        return
+    if not finished or not all(finished.values()):
+        yield Violation(ORDER, "the stream ends with neither a finish reason nor an error")
+    elif not done:
+        yield Violation(TERMINATOR, "a finished stream does not end in [DONE]")

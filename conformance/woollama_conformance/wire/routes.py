@@ -1,0 +1,33 @@
+"""What each route's successful reply is held to."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from . import chat
+from .sse import Event
+from .violation import Violation
+
+StreamCheck: TypeAlias = Callable[[Sequence[Event], bool], Iterator[Violation]]
+
+
+class Route(NamedTuple):
+    pattern: str
+    clause: str
+    schema: str
+    stream: StreamCheck | None = None
+
+
+ROUTES = [
+    Route("GET /v1/models", "MODELS-1", "model_list"),
+    Route("POST /v1/chat/completions", "CHAT-1", "chat_completion", chat.check),
+    Route("POST /v1/embeddings", "EMBED-1", "embedding_list"),
+    Route("POST /v1/images/generations", "IMAGE-1", "image_list"),
+    Route("GET /w1/patterns", "PATTERN-1", "pattern_list"),
+    Route("POST /w1/patterns/[^/]+/render", "PATTERN-2", "pattern_prompt"),
+    Route("POST /w1/patterns/[^/]+/run", "CHAT-1", "chat_completion", chat.check),
+]
+
+
+def find(method: str, path: str) -> Route | None:
+    return next((route for route in ROUTES if re.fullmatch(route.pattern, f"{method} {path}")), None)

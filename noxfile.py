@@ -1,0 +1,101 @@
+"""The project's jobs. `nox -l` lists them, and arguments after `--` go to the job's command."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["conformance"]
+
+ROOT = Path(__file__).parent.resolve()
+PYPI_WOOLLAMA = ["woollama[agents]==0.17.0", "fastmcp<3.5"]
+
+
+def install(session: nox.Session) -> None:
+    if session.venv_backend != "none":
+        session.install("--editable", f"{ROOT}[dev]")
+
+
+def suite(session: nox.Session, *arguments: str) -> None:
+    """From the caller's folder and with the caller's PATH, so that a router's command means what it says."""
+    program = shutil.which(
+        "woollama-conformance", path=os.pathsep.join(session.bin_paths or os.get_exec_path())
+    )
+    with session.chdir(session.invoked_from):
+        session.log(shlex.join(["woollama-conformance", *arguments]))
+        session.run("env", f"PATH={os.environ['PATH']}", str(program), *arguments, external=True, log=False)
+
+
+@nox.session
+def conformance(session: nox.Session) -> None:
+    """Judge the router that WOOLLAMA_TEST_CMD names, or the reference."""
+    install(session)
+    suite(session, "run", *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the project's own tests, then hold the reference to every clause."""
+    install(session)
+    session.env["WOOLLAMA_TEST_CMD"] = None
+    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+    if not session.posargs:
+        suite(session, "run", "--profile", "all", "--strict")
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, types and the direction of imports."""
+    install(session)
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session
+def serve(session: nox.Session) -> None:
+    """Run the reference router."""
+    install(session)
+    session.run("woollama-reference", *session.posargs)
+
+
+@nox.session
+def record(session: nox.Session) -> None:
+    """Rewrite the goldens from the reference."""
+    install(session)
+    suite(session, "record", *session.posargs)
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Rewrite the generated pages."""
+    install(session)
+    with (ROOT / "docs/contract.md").open("w") as page:
+        session.run("woollama-conformance", "clauses", "--markdown", stdout=page)
+
+
+@nox.session(reuse_venv=False)
+@nox.parametrize("source", ["wheel", "git"], ids=["wheel", "git"])
+def installed(session: nox.Session, source: str) -> None:
+    """Install the project as users do, and run it in a folder whose own pytest configuration is hostile."""
+    folder = Path(session.create_tmp()).resolve() / "a user's folder"
+    shutil.rmtree(folder, ignore_errors=True)
+    if source == "wheel":
+        session.install("build")
+        session.run("python", "-m", "build", "--wheel", "--outdir", str(folder), silent=True)
+        session.install(*map(str, folder.glob("*.whl")))
+    else:
+        folder.mkdir()
+        session.install(f"git+{ROOT.as_uri()}")
+    (folder / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")
+    (folder / "conftest.py").write_text("raise SystemExit('this conftest.py must not be loaded')\n")
+    session.chdir(folder)
+    env = {"PYTEST_ADDOPTS": "--no-such-option", "WOOLLAMA_TEST_CMD": None}
+    session.run(
+        "woollama-conformance", "run", "--profile", "chat", "--profile", "examples", "--strict", env=env
+    )

@@ -1,7 +1,18 @@
 """The environment and the config files, validated."""
 
 from .files import load_config
-from .schema import Config, HttpStore, Inferencer, McpStore, Pattern, Recipe, Server, Store, Variable
+from .schema import (
+    Config,
+    HttpStore,
+    Inferencer,
+    McpStore,
+    Pattern,
+    Recipe,
+    Sampling,
+    Server,
+    Store,
+    Variable,
+)
 from .settings import ConfigError, Settings, is_loopback
 
 __all__ = [
@@ -12,6 +23,7 @@ __all__ = [
     "McpStore",
     "Pattern",
     "Recipe",
+    "Sampling",
     "Server",
     "Settings",
     "Store",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 
 def _check_url(key: str, url: str) -> None:
@@ -56,6 +56,15 @@ class Variable(Struct, frozen=True, omit_defaults=True):
     description: str | None = None
 
 
+class Sampling(Struct):
+    """The part of a request's settings that the router reads itself."""
+
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    temperature: int | float | None = None
+    options: dict[str, Any] | None = None
+
+
 class Recipe(Struct, frozen=True):
     inferencer: str
     system: str = ""
@@ -65,6 +74,7 @@ class Recipe(Struct, frozen=True):
     variables: dict[str, Variable] = {}
 
     def __post_init__(self) -> None:
+        convert(self.params, Sampling)
         for tool in self.tools:
             if not all(tool.partition(".")):
                 raise ValueError(f"{tool!r} in `tools` must be spelled server.tool")
@@ -84,6 +94,7 @@ class Inferencer(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         _check_url("base_url", self.base_url)
+        convert(self.extra_body, Sampling)
 
 
 class Config(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """A LanguageModel as a stage in a pipeline of frames, such as a voice agent's."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Self, TypeAlias
 
@@ -32,7 +33,9 @@ class LmStage:
         self._params = params or GenParams()
         self._turn = asyncio.Lock()
         self._interrupts = 0
+        self._caller: asyncio.Task[object] | None = None
         self._reply: asyncio.Task[Assistant] | None = None
+        self._deferred: deque[tuple[Message, bool, Emit, int]] = deque()
 
     @classmethod
     def with_tools(
@@ -50,7 +53,10 @@ class LmStage:
         return self
 
     async def process(self, frame: object, emit: Emit) -> None:
-        """Returns once the frame is dealt with. Messages wait their turn; an Interrupt does not."""
+        """Returns once the frame is dealt with. Messages wait their turn; an Interrupt does not.
+
+        A message sent from within `emit`, such as a tool's result, is taken up after the present reply.
+        """
         match frame:
             case Transcript("user", text, final=True):
                 await self._take(User(text), emit, respond=True)
@@ -70,6 +76,23 @@ class LmStage:
                 await emit(frame)
 
     async def _take(self, message: Message, emit: Emit, respond: bool) -> None:
+        entry, task = (message, respond, emit, self._interrupts), asyncio.current_task()
+        if task in (self._caller, self._reply):
+            self._deferred.append(entry)
+            return
+        async with self._turn:
+            self._caller = task
+            self._deferred.append(entry)
+            try:
+                while self._deferred:
+                    message, respond, emit, interrupts = self._deferred.popleft()
+                    self.history.append(message)
+                    if respond and interrupts == self._interrupts:
+                        await self._respond(emit)
+            finally:
+                self._caller = self._reply = None
+
+    async def _respond(self, emit: Emit) -> None:
         interrupts = self._interrupts
 
         async def emit_unless_interrupted(frame: object) -> None:
@@ -78,29 +101,23 @@ class LmStage:
             if self._interrupts != interrupts:
                 raise asyncio.CancelledError
 
-        async with self._turn:
-            self.history.append(message)
-            if not respond or self._interrupts != interrupts:
-                return
-            self._reply = asyncio.create_task(self._generate(emit_unless_interrupted))
-            try:
-                turn = await self._reply
-            except asyncio.CancelledError:
-                if (caller := asyncio.current_task()) and caller.cancelling():
-                    raise
-                return
-            except LmError as error:
-                if self._interrupts == interrupts:
-                    await emit(GenerationFailed(error))
-                return
-            finally:
-                self._reply = None
+        self._reply = asyncio.create_task(self._generate(emit_unless_interrupted))
+        try:
+            turn = await self._reply
+        except asyncio.CancelledError:
+            if self._caller and self._caller.cancelling():
+                raise
+            return
+        except LmError as error:
             if self._interrupts == interrupts:
-                # The reply is whole now, and no interrupt may split its last frames from its commit.
-                if isinstance(turn.content, str) and turn.content:
-                    await emit(Transcript("assistant", turn.content))
-                await emit(GenerationFinished())
-                self.history.append(turn)
+                await emit(GenerationFailed(error))
+            return
+        if self._interrupts == interrupts:
+            # The reply is whole now, and no interrupt may split its last frames from its commit.
+            if isinstance(turn.content, str) and turn.content:
+                await emit(Transcript("assistant", turn.content))
+            await emit(GenerationFinished())
+            self.history.append(turn)
 
     async def _generate(self, emit: Emit) -> Assistant:
         text, reasoning, calls = "", [], []

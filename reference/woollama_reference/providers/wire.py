@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from ..config import Sampling
 from ..errors import checked, invalid
 from ..lm import (
     Assistant,
@@ -71,12 +72,8 @@ class _Tool(Struct):
     function: _Function
 
 
-class _Params(Struct):
-    max_tokens: int | None = None
-    max_completion_tokens: int | None = None
-    temperature: int | float | None = None
+class _Params(Sampling):
     stream: bool | None = None
-    options: dict[str, Any] | None = None
 
 
 def new_id(prefix: str) -> str:

@@ -1,0 +1,142 @@
+import json
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from woollama_reference.errors import InferenceError
+from woollama_reference.providers import framing, wire
+from woollama_reference.providers.calls import CallAssembler
+from woollama_reference.providers.framing import EVENT_END, LINE_END, Framer, events
+
+quick = settings(derandomize=True, deadline=None)
+endings = st.sampled_from([b"\n", b"\r\n", b"\r"])
+lines = st.text(st.characters(codec="utf-8", exclude_characters="\r\n")).map(lambda text: f"x{text}".encode())
+
+
+def cut(draw, whole):
+    cuts = sorted(draw(st.sets(st.integers(0, len(whole)), max_size=12)) | {0, len(whole)})
+    return [whole[start:end] for start, end in pairwise(cuts)]
+
+
+@quick
+@given(st.lists(st.lists(lines, min_size=1, max_size=3), max_size=5), endings, st.data())
+def test_events_survive_any_spelling_and_any_cuts(sent, ending, data):
+    stream = data.draw(st.sampled_from([b"", b"\xef\xbb\xbf"]))
+    for event in sent:
+        stream += data.draw(st.sampled_from([b"", b": wait\n", b": wait\n\n", b"id: 7\n", b"\n"]))
+        stream += b"".join(data.draw(st.sampled_from([b"data: ", b"data:"])) + line + b"\n" for line in event)
+        stream += b"\n"
+    framer = Framer(EVENT_END)
+
+    blocks = [framer.feed(piece) for piece in cut(data.draw, stream.replace(b"\n", ending))]
+
+    assert [data for block in blocks for _, data in events(block)] == [b"\n".join(event) for event in sent]
+
+
+@quick
+@given(st.lists(lines, min_size=1), endings, st.data())
+def test_lines_survive_any_cuts_and_a_missing_last_ending(sent, ending, data):
+    framer = Framer(LINE_END)
+    blocks = [framer.feed(piece) for piece in [*cut(data.draw, ending.join(sent)), LINE_END]]
+    assert b"".join(blocks).splitlines() == sent
+
+
+def test_an_event_keeps_its_name():
+    assert list(events(b"event: error\ndata: a\n\ndata: b\n\n")) == [(b"error", b"a"), (b"", b"b")]
+
+
+def test_the_size_limit_is_on_one_event_and_not_on_the_stream(monkeypatch):
+    monkeypatch.setattr(framing, "MAX_EVENT_BYTES", 10)
+    framer = Framer(EVENT_END)
+    assert framer.feed(b"data: a\n\n" * 5 + b"data: ") == b"data: a\n\n" * 5
+    with pytest.raises(InferenceError, match="limit"):
+        framer.feed(b"endless")
+
+
+arguments = st.dictionaries(st.text("a{}", max_size=3), st.text('a{}"é', max_size=6), max_size=3).map(
+    json.dumps
+)
+calls = st.lists(st.tuples(st.sampled_from(["ab", "cd"]), arguments), min_size=1, max_size=3)
+HABITS = {
+    "by the book": lambda at, name, first: {"index": at, "id": first and f"c{at}", "name": first and name},
+    "no id": lambda at, name, first: {"index": at, "name": first and name},
+    "one id for all": lambda at, name, first: {"index": at, "id": "c", "name": first and name},
+    "no index": lambda at, name, first: {"id": first and f"c{at}", "name": first and name},
+    "index 0 for all": lambda at, name, first: {"index": 0, "id": first and f"c{at}", "name": first and name},
+    "neither id nor index": lambda at, name, first: {"name": first and name},
+    "everything repeated": lambda at, name, first: {"index": at, "id": f"c{at}", "name": name},
+}
+
+
+def fragments_of(draw, habit, at, name, text):
+    for number, piece in enumerate(cut(draw, text)):
+        fields = HABITS[habit](at, name, number == 0 or None)
+        yield {**fields, "function": {"name": fields["name"], "arguments": piece}}
+
+
+def assembled(fragments):
+    assembler = CallAssembler()
+    assembler.add(fragments)
+    joined = assembler.calls()
+    assert len({call.id for call in joined}) == len(joined)
+    return [(call.name, call.arguments) for call in joined]
+
+
+@quick
+@given(calls, st.sampled_from(list(HABITS)), st.data())
+def test_calls_are_joined_whatever_a_backends_habit(sent, habit, data):
+    fragments = [f for at, call in enumerate(sent) for f in fragments_of(data.draw, habit, at, *call)]
+    assert assembled(fragments) == sent
+
+
+@quick
+@given(calls, st.sampled_from(["by the book", "no id", "everything repeated"]), st.data())
+def test_indexed_calls_may_be_interleaved(sent, habit, data):
+    queues = [list(fragments_of(data.draw, habit, at, *call)) for at, call in enumerate(sent)]
+    order = data.draw(st.permutations([at for at, queue in enumerate(queues) for _ in queue]))
+    assert assembled([queues[at].pop(0) for at in order]) == sent
+
+
+def test_messages_come_back_from_the_neutral_form_as_they_went_in():
+    call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{ }"}, "signature": "s"}
+    parts = [
+        {"type": "text", "text": "a"},
+        {"type": "text", "text": "b", "cache_control": {"type": "ephemeral"}},
+        {"type": "image_url", "image_url": {"url": "data:,x", "detail": "low"}},
+        {"type": "file", "file": {"file_id": "f"}},
+    ]
+    messages = [
+        {"role": "developer", "content": "d"},
+        {"role": "user", "content": parts, "name": "n"},
+        {"role": "assistant", "content": "", "tool_calls": [call], "reasoning_content": "r"},
+        {"role": "tool", "content": "t", "tool_call_id": "c"},
+    ]
+    assert list(map(wire.encode_message, wire.decode_messages(messages))) == messages
+
+
+VOCABULARY = """role user assistant tool content type text image_url url tool_calls tool_call_id id function
+name arguments parameters options max_tokens n stream"""
+WORDS = st.sampled_from(VOCABULARY.split())
+junk = st.recursive(
+    st.none() | st.booleans() | st.integers() | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
+)
+
+
+@quick
+@given(st.dictionaries(WORDS, junk), st.sampled_from(["user", "assistant", "tool"]))
+def test_junk_in_a_request_is_taken_or_refused_with_a_400(fields, role):
+    decoders = [
+        lambda: list(map(wire.encode_message, wire.decode_messages([{**fields, "role": role}]))),
+        lambda: wire.decode_tools([{"type": "function", "function": fields}]),
+        lambda: wire.decode_params(fields),
+    ]
+    refusals = []
+    for decode in decoders:
+        try:
+            decode()
+        except InferenceError as error:
+            refusals.append((error.status, bool(error.payload["error"]["param"])))
+    assert set(refusals) <= {(400, True)}

@@ -1,0 +1,112 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from woollama_reference.config import ConfigError, HttpStore, McpStore, Settings, load_config
+
+
+def load(folder, files, **environ):
+    for name, text in files.items():
+        (folder / name).write_text(text if isinstance(text, str) else json.dumps(text), encoding="utf-8")
+    return load_config(Settings.from_env({"WOOLLAMA_CONFIG_DIR": str(folder), **environ}))
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [("", ("127.0.0.1", 0)), (":80", ("127.0.0.1", 80)), ("host", ("host", 0)), ("[::1]:80", ("::1", 80))],
+)
+def test_an_address_may_omit_either_half(address, expected):
+    found = Settings.from_env({"WOOLLAMA_ADDRESS": address})
+    assert (found.host, found.port) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("WOOLLAMA_ADDRESS", "a:b"), ("WOOLLAMA_ADDRESS", ":65536"), ("WOOLLAMA_TOOL_TIMEOUT", "nan")],
+)
+def test_a_bad_variable_is_named(name, value):
+    with pytest.raises(ConfigError, match=name):
+        Settings.from_env({name: value})
+
+
+def test_the_tool_timeout_has_two_spellings_and_zero_lifts_it():
+    assert Settings.from_env({"WOOLLAMA_MCP_CALL_TIMEOUT_SECS": "5"}).tool_timeout == 5
+    assert Settings.from_env({"WOOLLAMA_TOOL_TIMEOUT": "0"}).tool_timeout is None
+
+
+def test_folders_follow_xdg_and_then_home():
+    found = Settings.from_env({"HOME": "/h", "XDG_CONFIG_HOME": "/c"})
+    assert (found.config_dir, found.state_dir) == (Path("/c/woollama"), Path("/h/.local/state/woollama"))
+
+
+def test_the_bundled_files_load_without_a_warning(tmp_path):
+    config = load(tmp_path, {}, WOOLLAMA_EXAMPLES_DIR="/examples")
+    assert config.warnings == []
+    assert config.servers["hello"].args == ("/examples/mcp-hello/server.py",)
+
+
+@settings(derandomize=True, deadline=None)
+@given(value=st.text())
+def test_a_variables_value_arrives_exactly(tmp_path_factory, value):
+    server = {"command": "c", "args": ["${V}", "${V:-d}", "$V ${V"]}
+    config = load(tmp_path_factory.mktemp("c"), {"mcp.json": {"mcpServers": {"s": server}}}, V=value)
+    assert config.servers["s"].args == (value, value or "d", "$V ${V")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("mcp.json", '{\n"mcpServers": {},\n}', ["line ", "trailing comma"]),
+        ("mcp.json", {"mcpServers": {"s": {"command": "${GONE}"}}}, ["mcpServers.s.command", "GONE"]),
+        ("mcp.json", {"mcpServers": {"s": {"command": "c", "args": "a"}}}, ["mcpServers.s", "args", "array"]),
+        ("mcp.json", {"mcpServers": {"s": {}}}, ["mcpServers.s", "`command` or `url`"]),
+        ("mcp.json", {"mcpservers": {}}, ["did you mean `mcpServers`"]),
+        ("mcp.json", {"conversationStore": "s"}, ["conversationStore", "no server 's'"]),
+        ("recipes.toml", '[recipes.r]\nsystem = "s"', ["recipes.r", "inferencer"]),
+        ("recipes.toml", '[recipes.r]\ninferencer = "a/b"\ntools = ["t"]', ["recipes.r", "server.tool"]),
+        (
+            "recipes.toml",
+            '[recipes.r]\ninferencer = "a/b"\nparams.max_tokens = "9"',
+            ["recipes.r", "max_tokens"],
+        ),
+        ("inferencers.toml", '[inferencers.openai]\nbase_ulr = "x"', ["did you mean `base_url`"]),
+        ("inferencers.toml", '[inferencers.p]\nbase_url = "host:80"', ["inferencers.p", "http://"]),
+    ],
+)
+def test_an_error_names_the_file_the_place_and_the_cause(tmp_path, name, text, words):
+    with pytest.raises(ConfigError) as caught:
+        load(tmp_path, {name: text})
+    assert [word for word in [name, *words] if word not in str(caught.value)] == []
+
+
+def test_settings_of_features_that_are_not_here_draw_a_warning_and_comments_do_not(tmp_path):
+    keys = "capabilities management_url management_protocol parallel pool_max queue_max queue_timeout virtual"
+    pooling = "\n".join(f"{key} = 1" for key in keys.split())
+    servers = {"_comment": "${GONE}", "s": {"type": "stdio", "command": "c", "_note": "${GONE}"}}
+    files = {
+        "mcp.json": {"_comment": "c", "fabric": {}, "mcpServers": servers},
+        "inferencers.toml": f"[inferencers.ollama]\n{pooling}\n[management_protocols.p]",
+        "recipes.toml": "",
+    }
+
+    config = load(tmp_path, files)
+
+    assert list(config.servers) == ["s"]
+    ignored = {warning.split(": ")[1].split(".")[-1] for warning in config.warnings}
+    assert ignored == {"fabric", "management_protocols", *keys.split()}
+
+
+@pytest.mark.parametrize(
+    ("spelt", "store"),
+    [
+        ("s", McpStore("s")),
+        ({"type": "mcp", "server": "s"}, McpStore("s")),
+        ({"type": "http", "url": "http://store"}, HttpStore("http://store")),
+    ],
+)
+def test_a_store_has_three_spellings(tmp_path, spelt, store):
+    files = {"mcp.json": {"mcpServers": {"s": {"command": "c"}}, "conversationStore": spelt}}
+    assert load(tmp_path, files).store == store

@@ -1,6 +1,7 @@
 """HTTP to a provider. Every failure leaves here as an InferenceError with no key in it."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 MAX_REPLY_BYTES = 256 << 20
 _RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
+_MISSING_MODEL = re.compile(r"""model ['"](\w[\w./:-]*)['"] not found""")
 _KINDS: Mapping[int, Kind] = {status: kind for kind, status in STATUS.items() if status < 500}
 
 _reused: ContextVar[bool] = ContextVar("reused", default=False)
@@ -107,8 +109,8 @@ class Backend:
         if not (isinstance(message := details.get("message"), str) and message):
             message = f"provider {self.name!r} failed with status {status}: {self.redact(text)[:2000]}"
         message = self.redact(message)[:20_000]
-        if self.name == "ollama" and status == 404 and "model" in message:
-            message += " (fetch it with `ollama pull`, or pick one from GET /v1/models)"
+        if self.name == "ollama" and status == 404 and (missing := _MISSING_MODEL.search(message)):
+            message += f"; run `ollama pull {missing[1]}`, or pick a model from GET /v1/models"
         details = {
             k: str(v) if k in ("type", "code", "param") else v for k, v in details.items() if v is not None
         }

@@ -1,7 +1,6 @@
 """One configured server, kept connected for as long as the router runs."""
 
 import asyncio
-import importlib
 import logging
 import math
 import time
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import anyio
 
+from .. import lazy
 from ..config import Server, Settings
 from ..errors import InferenceError
 
@@ -49,7 +49,7 @@ class ToolServer:
     async def run(self) -> None:
         with self._running:
             # The SDK takes half a second to import, and the HTTP port must answer meanwhile.
-            sessions = await asyncio.to_thread(importlib.import_module, ".session", __package__)
+            sessions = await lazy.load(".session", __package__)
             while self.health != "failed":
                 if self.failures and self._settled.is_set():
                     await asyncio.sleep(min(2 ** min(self.failures, 20) / 4, self._settings.retry_max))
@@ -73,6 +73,7 @@ class ToolServer:
 
     def _down(self, cause: str) -> None:
         lost, self._session = self._session, None
+        changed = self.health != "retrying"
         if lost and (lost.has_answered or time.monotonic() - self._since > STEADY):
             self.failures = 0
         self.failures += 1
@@ -83,17 +84,12 @@ class ToolServer:
             self._settled.clear()
         else:
             self._settled.set()
-        if lost:
+        if changed:
             self._on_change()
-
-    async def settle(self, seconds: float | None) -> None:
-        if not self._settled.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._settled.wait(), seconds)
 
     async def session(self) -> "Session":
         """Raises InferenceError if the server is down."""
-        await self.settle(None)
+        await self._settled.wait()
         if self._session is None:
             message = (
                 f"the tool server {self.name!r} is down: {self.last_error}. GET /v1/tools shows its state"

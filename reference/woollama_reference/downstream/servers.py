@@ -6,6 +6,8 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, Self
 
+import anyio
+
 from ..config import Server, Settings
 from ..engine.tools import ToolOutput, wire_name
 from ..errors import InferenceError
@@ -37,10 +39,13 @@ class ToolServers:
             server.stop()
         await self._running
 
-    async def started(self) -> None:
-        """Wait until a listing would be complete, or has waited long enough."""
-        for server in self.servers.values():
-            await server.settle(self._listing_deadline - time.monotonic())
+    async def started(self, unless_offered: str = "") -> None:
+        """Wait until a listing would be complete, has waited long enough, or would hold that wire name."""
+        with anyio.move_on_after(self._listing_deadline - time.monotonic()):
+            while unless_offered not in self.by_wire_name and any(
+                server.health == "connecting" for server in self.servers.values()
+            ):
+                await self._changed.wait()
 
     def offered(self) -> dict[str, tuple[ToolServer, str]]:
         return {name: entry for name, entry in self.by_wire_name.items() if entry[0].health == "connected"}

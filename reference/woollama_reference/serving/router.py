@@ -17,8 +17,9 @@ from ..config import Config, ConfigError, Settings, is_loopback
 from ..downstream import ToolServers
 from ..engine import Engine
 from ..providers.registry import ModelRegistry
-from ..surfaces import chat, models, patterns
+from ..surfaces import chat, models, patterns, tools
 from ..surfaces.app import application
+from ..surfaces.mcp_route import McpRoute
 from .logs import RequestLog, say
 from .sockets import BACKLOG, address, listening
 
@@ -45,11 +46,13 @@ async def _parts(config: Config, settings: Settings) -> AsyncIterator[tuple[Engi
 
 
 async def _http(config: Config, settings: Settings, sockets: list[socket.socket]) -> None:
-    async with _parts(config, settings) as (engine, _servers):
+    async with _parts(config, settings) as (engine, servers), McpRoute(engine, servers) as mcp:
         routes = [
             *chat.routes(engine),
             *models.routes(engine),
             *patterns.routes(engine),
+            *tools.routes(servers),
+            *mcp.routes,
         ]
         app = application(routes, settings.token)
         _announce(engine, sockets)
@@ -57,7 +60,10 @@ async def _http(config: Config, settings: Settings, sockets: list[socket.socket]
 
 
 async def _stdio(config: Config, settings: Settings) -> None:
-    raise ConfigError("the MCP server is not wired in yet")
+    from ..surfaces.mcp import over_stdio
+
+    async with _parts(config, settings) as (engine, servers):
+        await over_stdio(engine, servers)
 
 
 def _announce(engine: Engine, sockets: list[socket.socket]) -> None:

@@ -1,0 +1,38 @@
+"""/mcp. Its handler, and the slow import of the SDK, wait for the first request."""
+
+import asyncio
+from typing import Self
+
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from .. import lazy
+from ..downstream import ToolServers
+from ..engine import Engine
+
+
+class McpRoute:
+    def __init__(self, engine: Engine, servers: ToolServers) -> None:
+        self._parts = engine, servers
+        self._app: asyncio.Future[ASGIApp] = asyncio.get_running_loop().create_future()
+        self._serving: asyncio.Task[None] | None = None
+        self.routes = [Route(path, self) for path in ("/mcp", "/mcp/")]
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._serving:
+            self._serving.cancel()
+            await asyncio.wait([self._serving])
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._serving = self._serving or asyncio.create_task(self._serve())
+        app = await asyncio.shield(self._app)
+        await app(scope, receive, send)
+
+    async def _serve(self) -> None:
+        mcp = await lazy.load(".mcp", __package__)
+        async with mcp.over_http(*self._parts) as app:
+            self._app.set_result(app)
+            await asyncio.Event().wait()

@@ -1,0 +1,1 @@
+"""Conversations. The router keeps their handles; backends own their transcripts."""

@@ -3,5 +3,6 @@
 from .chat import ChatReply
 from .client import Client
 from .reply import Hung, Reply
+from .responses import ResponseReply
 
-__all__ = ["ChatReply", "Client", "Hung", "Reply"]
+__all__ = ["ChatReply", "Client", "Hung", "Reply", "ResponseReply"]

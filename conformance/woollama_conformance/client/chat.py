@@ -1,5 +1,6 @@
 """A chat completion, read the same way whether it was streamed or whole."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -33,7 +34,21 @@ def _reasoning(message: Json) -> str:
     return message.get("reasoning") or message.get("reasoning_content") or ""
 
 
-class ChatReply(Reply):
+class TextReply(Reply, ABC):
+    """A reply that holds a model's text."""
+
+    @property
+    @abstractmethod
+    def text_so_far(self) -> str:
+        """What a stream has delivered. Never waits."""
+
+    def wait_for_text(self, text: str) -> None:
+        self.wait_until(f"{text!r} to reach the client", lambda: text in self.text_so_far)
+        if text not in self.text_so_far:
+            raise AssertionError(f"the reply ended before {text!r}: {self.summary}")
+
+
+class ChatReply(TextReply):
     @cached_property
     def chunks(self) -> list[Json]:
         """The JSON objects received: a stream's chunks, or the one completion."""
@@ -110,11 +125,6 @@ class ChatReply(Reply):
     def text_so_far(self) -> str:
         events = sse.parse(bytes(self.received))
         return "".join(_message(choice).get("content") or "" for choice in _choices(e.json for e in events))
-
-    def wait_for_text(self, text: str) -> None:
-        self.wait_until(f"{text!r} to reach the client", lambda: text in self.text_so_far)
-        if text not in self.text_so_far:
-            raise AssertionError(f"the reply ended before {text!r}: {self.summary}")
 
     @property
     def transcript(self) -> str:

@@ -12,6 +12,7 @@ from woollama_fixtures.journal import Journal
 
 from .chat import ChatReply
 from .reply import Reply
+from .responses import ResponseReply
 
 if TYPE_CHECKING:
     import openai
@@ -80,6 +81,12 @@ class Client:
         messages = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         body = {"model": model, "messages": messages, **fields}
         return self.send(ChatReply, "POST", "/v1/chat/completions", body, headers=headers, wait=wait)
+
+    def respond(
+        self, model: object, input: object = "hi", *, wait: bool = True, **fields: Any
+    ) -> ResponseReply:
+        body = {"model": model, "input": input, **fields}
+        return self.send(ResponseReply, "POST", "/v1/responses", body, wait=wait)
 
     def models(self) -> list[str]:
         return [model["id"] for model in self.get("/v1/models").json["data"]]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from . import chat
+from . import chat, responses
 from .sse import Event
 from .violation import Violation
 
@@ -23,6 +23,12 @@ ROUTES = [
     Route("POST /v1/chat/completions", "CHAT-1", "chat_completion", chat.check),
     Route("POST /v1/embeddings", "EMBED-1", "embedding_list"),
     Route("POST /v1/images/generations", "IMAGE-1", "image_list"),
+    Route("POST /v1/responses", "RESP-1", "response", responses.check),
+    Route("GET /v1/conversations", "CONV-1", "conversation_list"),
+    Route("POST /v1/conversations", "CONV-1", "conversation"),
+    Route("(GET|POST) /v1/conversations/[^/]+", "CONV-1", "conversation"),
+    Route("DELETE /v1/conversations/[^/]+", "CONV-1", "conversation_deleted"),
+    Route("(GET|POST) /v1/conversations/[^/]+/items", "CONV-1", "conversation_items"),
     Route("GET /w1/patterns", "PATTERN-1", "pattern_list"),
     Route("POST /w1/patterns/[^/]+/render", "PATTERN-2", "pattern_prompt"),
     Route("POST /w1/patterns/[^/]+/run", "CHAT-1", "chat_completion", chat.check),

@@ -1,0 +1,134 @@
+"""A response, read the same way whether it was streamed or whole."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from ..wire import responses, sse
+from .chat import Json, TextReply, ToolCall
+from .transcript import Transcript
+
+
+def _deltas(events: Iterable[sse.Event]) -> str:
+    return "".join(e.json.get("delta") or "" for e in events if responses.kind(e) == responses.TEXT_DELTA)
+
+
+class ResponseReply(TextReply):
+    @property
+    def kinds(self) -> list[str]:
+        """The type of each event of a stream."""
+        return list(filter(None, map(responses.kind, self.events)))
+
+    @cached_property
+    def _last_seen(self) -> Json:
+        if self.status >= 300 or (self.wait().broken and not self.streamed):
+            return {}
+        if not self.streamed:
+            return self.json if isinstance(self.json, dict) else {}
+        ends = [
+            event.json.get("response") for event in self.events if responses.kind(event) in responses.ENDS
+        ]
+        return ends[-1] if ends and isinstance(ends[-1], dict) else {}
+
+    @property
+    def outcome(self) -> str | None:
+        """The status that the response ended with, if it got that far."""
+        return self._last_seen.get("status")
+
+    @property
+    def failed(self) -> bool:
+        """Whether a client can tell that this went wrong: by status, error event or broken connection."""
+        in_band = self.outcome == "failed" or any(map(responses.is_error, self.events))
+        return self.status >= 400 or self.wait().broken or in_band
+
+    @property
+    def failure(self) -> str:
+        """All that the router said of the failure."""
+        if not self.failed:
+            raise AssertionError(f"expected a failure, received a response that is {self.outcome}")
+        if self.status >= 400 or not self.streamed:
+            return self.body.decode(errors="replace")
+        return "\n".join(event.data for event in self.events if responses.is_error(event))
+
+    @property
+    def response(self) -> Json:
+        """The whole response, or the one in a stream's last event."""
+        if self.failed or "output" not in self._last_seen:
+            how = self.failure[:300] if self.failed and self.status < 400 else self.summary
+            raise AssertionError(f"expected a response, received {how or 'a broken connection'}")
+        return self._last_seen
+
+    @property
+    def id(self) -> str:
+        return str(self.response["id"])
+
+    @property
+    def conversation(self) -> str:
+        """The id of the conversation that holds this turn."""
+        if not isinstance(conversation := self.response.get("conversation"), dict):
+            raise AssertionError(f"expected a conversation, received {conversation!r}")
+        return str(conversation["id"])
+
+    def _items(self, kind: str) -> list[Json]:
+        return [item for item in self.response["output"] if item.get("type") == kind]
+
+    def _parts(self, kind: str) -> list[Json]:
+        lists = (item.get(name) or [] for item in self._items(kind) for name in ("summary", "content"))
+        return [part for parts in lists for part in parts]
+
+    @property
+    def text(self) -> str:
+        return "".join(part["text"] for part in self._parts("message") if part["type"] == "output_text")
+
+    @property
+    def refusal(self) -> str:
+        return "".join(part["refusal"] for part in self._parts("message") if part["type"] == "refusal")
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(part["text"] for part in self._parts("reasoning"))
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [
+            ToolCall(item["call_id"], item["name"], _parsed(item["arguments"]))
+            for item in self._items("function_call")
+        ]
+
+    @property
+    def usage(self) -> tuple[int, int, int] | None:
+        """Input, output and total tokens."""
+        usage = self.response.get("usage")
+        return tuple(map(usage.get, ("input_tokens", "output_tokens", "total_tokens"))) if usage else None
+
+    @property
+    def text_so_far(self) -> str:
+        return _deltas(sse.parse(bytes(self.received)))
+
+    @property
+    def transcript(self) -> str:
+        """Usage has its own clause, so that a router without it does not fail every golden."""
+        lines = Transcript()
+        lines.add(f"{self.status} {self.response.get('object')}")
+        for event in self.events:
+            kind = responses.kind(event)
+            if kind.endswith(".delta"):
+                lines.extend(kind, event.json.get("delta") or "")
+            elif kind in responses.CHECKED and kind != "response.in_progress":
+                lines.add(kind)
+        if self.text:
+            lines.add("text", self.text)
+        for call in self.calls:
+            lines.add(f"call {lines.id(call.id)} {call.name}", call.arguments)
+        lines.add("status", self.outcome)
+        for name, key in ("incomplete_details", "reason"), ("required_action", "type"):
+            if details := self.response.get(name):
+                lines.add(name, details.get(key))
+        return str(lines)
+
+
+def _parsed(arguments: str) -> Any:
+    with suppress(ValueError):
+        return sse.strict_json(arguments)
+    return arguments

@@ -162,7 +162,7 @@ def test_an_interrupted_run_leaves_no_process_behind(tmp_path, number, workers):
 def test_one_flaw_on_the_wire_is_one_finding(run):
     done = run(miniature("undated"), "--clause", "CHAT-6")
 
-    finding = "wire::CHAT-1[chat_completion: 'created' is a required property]"
+    finding = "wire::CHAT-1[chat_completion: lacks created]"
     assert [id for id, outcome in done.outcomes.items() if outcome != "passed"] == [finding]
     assert done.returncode == 1
 

@@ -113,5 +113,5 @@ def test_a_flaw_names_its_place_and_no_value():
     assert flaws == {
         'model_list.object: const should be "list"',
         'model_list.data[].id: type should be "string"',
-        "model_list.data[]: 'created' is a required property",
+        "model_list.data[]: lacks created",
     }

@@ -69,13 +69,20 @@ class ChatReply(TextReply):
     def failure(self) -> str:
         """All that the router said of the failure."""
         if not self.failed:
-            raise AssertionError(f"expected a failure, received a reply that ends in {self.finishes}")
+            raise AssertionError(f"expected a failure, received a reply that ends in {self.ending}")
         errors = [event.data for event in self.events if chat.is_error(event)]
         return self.body.decode(errors="replace") if self.status >= 400 else "\n".join(errors)
 
     @property
     def finishes(self) -> list[str]:
         return [choice["finish_reason"] for choice in _choices(self.chunks) if choice.get("finish_reason")]
+
+    @property
+    def ending(self) -> str:
+        """`failure`, a finish reason, or a description of the muddle that came instead."""
+        return (
+            " and ".join(["failure"] * self.failed + self.finishes) or "neither an error nor a finish reason"
+        )
 
     @cached_property
     def _messages(self) -> list[Json]:

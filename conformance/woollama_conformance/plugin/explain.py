@@ -21,6 +21,7 @@ CHANGEABLE = {
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![0-9a-z])[0-9a-f]{12,}|0x[0-9a-f]{6,}": "<id>",
     r"(?:(?<=[a-z]{3}[_-]))(?=[A-Za-z_=-]*\d)[\w=-]{16,}": "<id>",
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*Z?|\b[12]\d{9}(?:\.\d+)?\b": "<time>",
+    r"\w{3}, \d\d \w{3} \d{4} [\d:]{8}": "<time>",
     r"\s+": " ",
 }
 
@@ -65,6 +66,9 @@ def explain(
             failure.expected = _shown(expected) if operator == "==" else f"{operator} {_shown(expected)}"
             failure.received = _shown(received)
         failure.message, said = statement, f"received {failure.received}"
+        # A router's wording and its log are too changeable to be part of a reason.
+        if operator in ("in", "not in") and isinstance(expected, str | bytes):
+            said = f"expected text {failure.expected}"
     failure.reason = f"{_brief(statement)}: {_brief(steady(said))}".removeprefix(": ")
     return failure
 

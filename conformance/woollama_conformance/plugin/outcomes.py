@@ -51,6 +51,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     """Replaces pytest's own report, whose traceback is slow to make and never shown."""
     # A case that skips has shown nothing, so it fails like any other that raises.
     outcome: Literal["failed", "passed"] = "failed" if call.excinfo else "passed"
+    assert call.when != "collect"
     report = pytest.TestReport(item.nodeid, item.location, {}, outcome, "", call.when, duration=call.duration)
     if call.when == "call" or call.excinfo:
         report.user_properties.append(("result", json.dumps(msgspec.to_builtins(_result(item, call)))))

@@ -138,7 +138,7 @@ def test_version(target):
     process = target.run("--version")
 
     assert process.status == 0
-    assert re.search(r"\d+\.\d+", process.stdout)
+    assert re.findall(r"\d+\.\d+", process.stdout) != []
 
 
 @clause("CONFIG-8")

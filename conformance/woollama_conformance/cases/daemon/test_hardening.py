@@ -85,7 +85,7 @@ def test_an_endless_event_is_given_up_on(router, provider, model, fields):
 
     reply = router.chat(model, stream=True, **fields)
 
-    assert reply.failed
+    assert reply.ending == "failure"
     provider.wait_for_hang_up()
 
 
@@ -150,4 +150,4 @@ def test_a_field_of_the_wrong_type_is_named(router, provider, field, value):
 def test_a_200_without_a_choice_is_a_failure(router, provider, body):
     provider.always(json_response(body))
 
-    assert router.chat("fake/m").failed
+    assert router.chat("fake/m").ending == "failure"

@@ -98,7 +98,7 @@ def test_a_signal_ends_a_busy_router_cleanly(target, provider, number):
     status = router.process.stop(number)
 
     assert (status, target.socket_file.exists()) == (0, False)
-    assert (reply.failed, reply.finishes) == (True, [])
+    assert reply.ending == "failure"
 
 
 @clause("LIFE-8")

@@ -98,7 +98,7 @@ def test_a_provider_that_hangs_up_unasked_is_a_server_error(router, provider, en
 def test_a_200_that_is_no_answer_is_a_failure(router, provider, answer, stream):
     provider.always(answer)
 
-    assert router.chat("fake/m", stream=stream).failed
+    assert router.chat("fake/m", stream=stream).ending == "failure"
 
 
 @clause("ERR-7")
@@ -106,7 +106,7 @@ def test_a_200_that_is_no_answer_is_a_failure(router, provider, answer, stream):
 def test_half_a_whole_reply_is_a_failure(router, provider, ending):
     provider.always(says("par", ending))
 
-    assert router.chat("fake/m").failed
+    assert router.chat("fake/m").ending == "failure"
 
 
 @clause("ERR-8")
@@ -116,7 +116,7 @@ def test_a_stream_that_fails_midway_is_seen_to_fail(router, provider, answer):
 
     reply = router.chat("fake/m", stream=True)
 
-    assert (reply.failed, reply.finishes) == (True, [])
+    assert reply.ending == "failure"
 
 
 @clause("ERR-8")
@@ -141,7 +141,7 @@ def test_no_finish_reason_is_invented(router, provider):
 def test_a_stream_that_just_stops_is_seen_to_fail(router, provider, answer):
     provider.always(answer)
 
-    assert router.chat("fake/m", stream=True).failed
+    assert router.chat("fake/m", stream=True).ending == "failure"
 
 
 @clause("ERR-10")
@@ -170,8 +170,8 @@ def test_an_echoed_key_is_withheld(router, provider, answer):
 
     reply = router.chat("fake/m", stream=True)
 
-    assert reply.failed
-    assert KEY not in f"{list(reply.headers.values())}{reply.failure}"
+    assert KEY not in reply.failure
+    assert [name for name, value in reply.headers.items() if KEY in value] == []
 
 
 @clause("ERR-12")

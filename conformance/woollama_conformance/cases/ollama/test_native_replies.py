@@ -91,8 +91,7 @@ def test_a_broken_reply_is_seen_to_fail(router, provider, answer, stream):
 
     reply = ask(router, stream=stream)
 
-    assert reply.failed
-    assert reply.finishes == []
+    assert reply.ending == "failure"
 
 
 @clause("OLLAMA-10")

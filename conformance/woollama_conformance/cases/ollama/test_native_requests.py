@@ -145,7 +145,8 @@ def test_two_choices_are_given_or_refused(router, provider):
 
     reply = ask(router, n=2)
 
-    assert reply.status == 400 or len(reply.json["choices"]) == 2
+    if reply.status != 400:
+        assert len(reply.json["choices"]) == 2
 
 
 @clause("OLLAMA-5")
@@ -157,7 +158,7 @@ def test_two_choices_are_given_or_refused(router, provider):
 def test_content_that_ollama_cannot_take_is_not_dropped(router, provider, part):
     provider.script(says("ok"))
 
-    assert ask(router, [{"role": "user", "content": [text("hi"), part]}]).failed
+    assert ask(router, [{"role": "user", "content": [text("hi"), part]}]).ending == "failure"
 
 
 @clause("OLLAMA-6")

@@ -20,7 +20,7 @@ def test_a_run_may_take_eight_requests(router, provider, toolbox):
 def test_a_run_that_never_ends_is_a_failure(router, provider, stream):
     provider.script(*[calls("box.ping")] * 100)
 
-    assert router.chat("woollama/handy", stream=stream).failed
+    assert "failure" in router.chat("woollama/handy", stream=stream).ending
     assert len(provider.requests) in range(8, 101)
 
 
@@ -61,8 +61,7 @@ def test_a_broken_reply_is_seen_to_fail(router, provider, answer, stream):
 
     reply = router.chat("woollama/plain", stream=stream)
 
-    assert reply.failed
-    assert reply.finishes == []
+    assert reply.ending == "failure"
 
 
 @clause("LOOP-19")
@@ -83,14 +82,14 @@ def test_a_failure_on_a_later_turn_is_seen_with_its_message(router, provider, an
 def test_a_reply_without_a_choice_is_a_failure(router, provider, body):
     provider.always(json_response(body))
 
-    assert router.chat("woollama/plain").failed
+    assert router.chat("woollama/plain").ending == "failure"
 
 
 @clause("LOOP-19")
 def test_an_event_that_is_not_json_is_a_failure(router, provider):
     provider.always(says("a", b'data: {"choices": [{"delta": {"content": "b\n\n', "c"))
 
-    assert router.chat("woollama/plain", stream=True).failed
+    assert router.chat("woollama/plain", stream=True).ending == "failure"
 
 
 @clause("LOOP-19")
@@ -101,7 +100,7 @@ def test_a_call_from_a_turn_that_then_fails_does_not_lead_to_success(router, pro
         lambda request: says("ok") if request.json["messages"][-1]["role"] == "tool" else says(ending)
     )
 
-    assert router.chat("woollama/handy", stream=True).failed
+    assert router.chat("woollama/handy", stream=True).ending == "failure"
 
 
 @clause("LOOP-20")

@@ -22,6 +22,7 @@ from .framing import EVENT_END, LINE_END, Framer
 T = TypeVar("T")
 
 MAX_REPLY_BYTES = 256 << 20
+_OPENAI_ROUTES = ("chat/completions", "embeddings", "images/generations", "models")
 _RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
 _MISSING_MODEL = re.compile(r"""model ['"](\w[\w./:-]*)['"] not found""")
 _KINDS: Mapping[int, Kind] = {status: kind for kind, status in STATUS.items() if status < 500}
@@ -76,13 +77,12 @@ class Backend:
         # Anything shorter is a placeholder, and hiding it would garble the message.
         self._secrets = [text for text in (key, base.password or "", *base.query.values()) if len(text) > 3]
         base = base.with_user(None) if key else base
-        path = base.path.rstrip("/")
-        paths = {
-            route: f"{path}/{route}"
-            for route in ("chat/completions", "embeddings", "images/generations", "models")
+        root = base.raw_path.rstrip("/")
+        paths = {route: f"{root}/{route}" for route in _OPENAI_ROUTES}
+        paths["api/chat"] = f"{root.removesuffix('/v1')}/api/chat"
+        self.urls = {
+            route: base.with_path(path, encoded=True, keep_query=True) for route, path in paths.items()
         }
-        paths["api/chat"] = f"{path.removesuffix('/v1')}/api/chat"
-        self.urls = {route: base.with_path(path, keep_query=True) for route, path in paths.items()}
 
     def redact(self, text: str) -> str:
         for secret in self._secrets:
@@ -215,6 +215,8 @@ class Exchange:
         backend = self.backend
         if isinstance(error, aiohttp.SocketTimeoutError):
             return backend.fault("went silent for longer than WOOLLAMA_BACKEND_TIMEOUT_SECS", "timeout")
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            return backend.fault(f"cannot be reached: the proxy answered {error.status}; check HTTPS_PROXY")
         if not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             return backend.fault(f"broke off its reply ({type(error).__name__})")
         advice = "check that it is running, and its base_url in inferencers.toml"

@@ -12,6 +12,7 @@ from typing import Any
 import uvicorn
 import uvloop
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ..config import Config, ConfigError, Settings, is_loopback
 from ..downstream import ToolServers
@@ -80,6 +81,12 @@ def _announce(engine: Engine, sockets: list[socket.socket]) -> None:
     say(f"tool servers: {', '.join(config.servers) or 'none'}")
 
 
+class _Http1(HttpToolsProtocol):
+    def data_received(self, data: bytes) -> None:
+        """Java's client offers HTTP/2 on every request, and httptools drops the body of one that does."""
+        super().data_received(data.replace(b"\r\nUpgrade: h2c\r\n", b"\r\n", 1))
+
+
 class _Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """uvicorn would die by the signal, before the children and the socket were cleaned up."""
@@ -90,7 +97,7 @@ async def _accept(app: ASGIApp, sockets: list[socket.socket]) -> None:
     server = _Server(
         uvicorn.Config(
             app,
-            http="httptools",
+            http=_Http1,
             ws="none",
             interface="asgi3",
             lifespan="off",

@@ -27,7 +27,7 @@ def flaws(name: str, value: object) -> Iterator[str]:
     for error in _validator(name).iter_errors(value):
         place = name + re.sub(r"\[\d+]", "[]", error.json_path.removeprefix("$"))
         if error.validator == "required":
-            absent = [key for key in error.validator_value if key not in error.instance]  # type: ignore[union-attr, operator]
+            absent = [key for key in error.validator_value if key not in error.instance]
             yield f"{place}: lacks {', '.join(absent)}"
         else:
             yield f"{place}: {error.validator} should be {json.dumps(error.validator_value)[:120]}"

@@ -72,6 +72,13 @@ def record(session: nox.Session) -> None:
 
 
 @nox.session
+def faults(session: nox.Session) -> None:
+    """Plant bugs in the reference, and fail if the suite misses one."""
+    install(session)
+    session.run("python", "-m", "proof", "faults", *session.posargs)
+
+
+@nox.session
 def docs(session: nox.Session) -> None:
     """Rewrite the generated pages."""
     install(session)

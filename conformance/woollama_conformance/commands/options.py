@@ -4,14 +4,17 @@ import os
 import shlex
 import shutil
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 import click
+import httpx
 
 from ..contract import AREAS, CLAUSES, PROFILES
 from ..target.sandbox import REFERENCE
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 SECONDS = click.FloatRange(0, 3600, min_open=True)
 MOST_WORKERS = 8
 
@@ -25,6 +28,16 @@ def router_command(context: click.Context, parameter: click.Parameter, text: str
     except ValueError as error:
         raise click.BadParameter(f"{text!r} cannot be split into words: {error}") from None
     raise click.BadParameter("the command is empty")
+
+
+def http_url(context: click.Context, parameter: click.Parameter, text: str | None) -> httpx.URL | None:
+    """The error leaves the URL out, since it may hold a key."""
+    if text is None:
+        return None
+    with suppress(httpx.InvalidURL):
+        if (url := httpx.URL(text)).scheme in ("http", "https") and url.host:
+            return url
+    raise click.BadParameter("it must be a URL that starts with http:// or https://")
 
 
 def known_clause(text: str) -> str:

@@ -2,18 +2,18 @@
 
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
 import click
 
-from .. import files
+from .. import files, recording
 from ..contract import CLAUSES, DEFAULT_PROFILE, claimed_areas
 from ..plugin.plan import Plan
 from ..reports import junit, terminal
-from ..runner import Run, launching
+from ..runner import CASES, Run, launching
 from ..target.sandbox import REFERENCE
 from ..verdict import baseline as baselines
 from ..verdict.baseline import Baseline
@@ -36,6 +36,7 @@ MOST_HANGS = 8
 @click.option("-n", "workers", type=click.IntRange(0), metavar="WORKERS", help="Cases to run at once.")
 @click.option("--strict", is_flag=True, help="Fail on SHOULD clauses too.")
 @click.option("--shuffle", type=int, metavar="SEED", help="Run the cases in a random order.")
+@click.option("--recordings", type=options.FOLDER, help="Replay the recordings in this folder too.")
 @options.patience
 @options.time_to_start
 @click.option("--baseline", type=options.FILE, help="Accept the failures that this file lists.")
@@ -52,26 +53,33 @@ def run(
     workers: int | None,
     strict: bool,
     shuffle: int | None,
+    recordings: Path | None,
     patience: float,
     time_to_start: float,
     baseline: Path | None,
     write_baseline: Path | None,
     json_file: Path | None,
     junit_file: Path | None,
+    folder: Path = CASES,
+    called: Sequence[str] = ("run",),
 ) -> None:
     """Judge a router. Exits with 0 if it conforms, 1 if it does not, and 2 if there is no verdict."""
     started, began = datetime.now(UTC), time.monotonic()
     profiles = profiles or (("all",) if clauses or cases else (DEFAULT_PROFILE,))
     source = baseline or (write_baseline if write_baseline and write_baseline.exists() else None)
     known = files.read(source, Baseline) if source else baselines.EMPTY
+    if recordings:
+        recording.load(recordings)
+        called = [*called, "--recordings", str(recordings)]
     if workers is None:
         workers = 0 if clauses or cases or expression else options.default_workers()
 
     with launching(command, patience, time_to_start) as launch, terminal.progress() as advance:
         areas = claimed_areas(profiles)
         plan = Plan(launch=launch, areas=areas, clauses=list(clauses), cases=list(cases), shuffle=shuffle)
+        plan.called, plan.recordings = list(called), recordings and str(recordings.resolve())
         result = Run(plan, _watcher(advance, known, strict, fail_fast, bool(write_baseline)))
-        result.execute(workers if workers > 1 else 0, ["-k", expression] if expression else [])
+        result.execute(workers if workers > 1 else 0, ["-k", expression] if expression else [], folder)
         inventory = result.inventory
     if not result.broken and (unknown := set(cases) - set(inventory.ids)):
         raise files.NoVerdict(f"there is no case {min(unknown)}")
@@ -125,7 +133,7 @@ def _report(
     judgement: Judgement, run: Run, profiles: tuple[str, ...], strict: bool, started: datetime, seconds: float
 ) -> Report:
     launch = run.plan.launch
-    rerun = [options.own_command(), "run"]
+    rerun = [options.own_command(), *run.plan.called]
     rerun += [] if launch.command == REFERENCE else ["--cmd", launch.command]
     rerun += ["--strict"] if strict else []
     for case in judgement.cases:

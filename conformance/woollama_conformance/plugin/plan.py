@@ -18,6 +18,10 @@ class Plan(msgspec.Struct, kw_only=True):
     shuffle: int | None = None
     transcripts: str | None = None
     """Where goldens are kept, if not in the golden package."""
+    recordings: str | None = None
+    """A folder of the user's own."""
+    called: list[str] = msgspec.field(default_factory=lambda: ["run"])
+    """The subcommand, and the options without which its cases cannot be run again."""
 
     @classmethod
     def decode(cls, text: str) -> Self:

@@ -15,10 +15,12 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ..config import Config, ConfigError, Settings, is_loopback
+from ..conversations.conversations import Conversations
+from ..conversations.routing import backends
 from ..downstream import ToolServers
 from ..engine import Engine
 from ..providers.registry import ModelRegistry
-from ..surfaces import chat, models, patterns, tools
+from ..surfaces import chat, conversations, models, patterns, responses, tools
 from ..surfaces.app import application
 from ..surfaces.mcp_route import McpRoute
 from .logs import RequestLog, say
@@ -47,9 +49,15 @@ async def _parts(config: Config, settings: Settings) -> AsyncIterator[tuple[Engi
 
 
 async def _http(config: Config, settings: Settings, sockets: list[socket.socket]) -> None:
-    async with _parts(config, settings) as (engine, servers), McpRoute(engine, servers) as mcp:
+    async with (
+        _parts(config, settings) as (engine, servers),
+        Conversations(settings.state_dir, backends(engine, servers)) as state,
+        McpRoute(engine, servers) as mcp,
+    ):
         routes = [
             *chat.routes(engine),
+            *responses.routes(engine, state),
+            *conversations.routes(state),
             *models.routes(engine),
             *patterns.routes(engine),
             *tools.routes(servers),

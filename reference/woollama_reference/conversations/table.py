@@ -1,0 +1,159 @@
+"""The handles, in conversations.json. Any number of routers may share the file."""
+
+import asyncio
+import codecs
+import fcntl
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from ..errors import NO_RETRY, InferenceError
+from .handle import Handle
+
+
+class _Document(Struct):
+    convs: list[Raw]
+
+
+class _Row(NamedTuple):
+    """A handle with its share of the file, so that a write encodes only what changed."""
+
+    handle: Handle
+    record: bytes
+    index: bytes
+
+    @classmethod
+    def of(cls, handle: Handle, record: bytes = b"") -> "_Row":
+        index = msgspec.json.encode(dict.fromkeys(handle.response_ids, handle.id))[1:-1]
+        return cls(handle, record or msgspec.json.encode(handle), index)
+
+
+class Table:
+    """Lookups show the file as of the last `refresh` or `put`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "conversations.json"
+        self._rows: dict[str, _Row] = {}
+        self.by_key: dict[str, str] = {}
+        self.by_response: dict[str, str] = {}
+        self._seen: object = None
+        self._disk = asyncio.Lock()
+        self._changes: dict[str, Handle | None] = {}
+        self._next_write: asyncio.Task[None] | None = None
+
+    def get(self, id: str) -> Handle | None:
+        return row.handle if (row := self._rows.get(id)) else None
+
+    def handles(self) -> list[Handle]:
+        return [row.handle for row in list(self._rows.values())]
+
+    async def refresh(self) -> None:
+        with explaining(self._path):
+            if self._stamp() != self._seen:
+                async with self._disk:
+                    await asyncio.to_thread(self._read)
+
+    async def put(self, id: str, handle: Handle | None) -> None:
+        """Returns once the change is on disk. Changes that come during one write share the next."""
+        self._changes[id] = handle
+        self._next_write = self._next_write or asyncio.create_task(self._commit())
+        await asyncio.shield(self._next_write)
+
+    async def _commit(self) -> None:
+        async with self._disk:
+            changes, self._changes, self._next_write = self._changes, {}, None
+            with explaining(self._path):
+                await asyncio.to_thread(self._update, changes)
+
+    def _stamp(self) -> object:
+        try:
+            status = self._path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    def _read(self) -> None:
+        if (stamp := self._stamp()) == self._seen:
+            return
+        text = self._path.read_bytes().removeprefix(codecs.BOM_UTF8) if stamp else b""
+        try:
+            # A crash of a router that does not sync leaves an empty file, which holds nothing to protect.
+            records = msgspec.json.decode(text, type=_Document).convs if text.strip() else []
+            rows = [_Row.of(msgspec.json.decode(record, type=Handle), bytes(record)) for record in records]
+        except (ValueError, RecursionError) as error:
+            message = f"{self._path} is damaged ({error}) and was left as it is; mend it or move it away"
+            raise InferenceError("server_error", message, headers=NO_RETRY) from error
+        self._rows = {row.handle.id: row for row in rows}
+        self.by_key = {row.handle.key: row.handle.id for row in rows if row.handle.key}
+        self.by_response = {id: row.handle.id for row in rows for id in row.handle.response_ids}
+        self._seen = stamp
+
+    def _update(self, changes: Mapping[str, Handle | None]) -> None:
+        self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        folder = os.open(self._path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            self._read()
+            rows = self._rows.copy()
+            for id, handle in changes.items():
+                if handle:
+                    rows[id] = _Row.of(handle)
+                else:
+                    rows.pop(id, None)
+            self._write(rows)
+            os.fsync(folder)
+            for id, handle in changes.items():
+                _reindex(self.by_key, id, _keys(self.get(id)), _keys(handle))
+                _reindex(self.by_response, id, _responses(self.get(id)), _responses(handle))
+            self._rows, self._seen = rows, self._stamp()
+        finally:
+            os.close(folder)
+
+    def _write(self, rows: Mapping[str, _Row]) -> None:
+        records = b",\n".join([row.record for row in rows.values()])
+        index = b",\n".join([row.index for row in rows.values() if row.index])
+        draft = self._path.with_suffix(".json.new")
+        try:
+            with open(draft, "wb", opener=private) as file:
+                file.writelines([b'{"convs":[\n', records, b'],\n"resp_to_conv":{\n', index, b"}}\n"])
+                file.flush()
+                # The kernel's clock is too coarse to tell two quick writes apart.
+                os.utime(file.fileno(), ns=(time.time_ns(),) * 2)
+                os.fsync(file)
+            draft.replace(self._path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _keys(handle: Handle | None) -> set[str]:
+    return {handle.key} if handle and handle.key else set()
+
+
+def _responses(handle: Handle | None) -> set[str]:
+    return set(handle.response_ids if handle else ())
+
+
+def _reindex(index: dict[str, str], id: str, before: set[str], after: set[str]) -> None:
+    for name in before - after:
+        if index.get(name) == id:
+            del index[name]
+    index.update(dict.fromkeys(after - before, id))
+
+
+def private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"{path} cannot be used ({error.strerror}); fix that, or set WOOLLAMA_STATE_DIR elsewhere"
+        raise InferenceError("server_error", message, headers=NO_RETRY) from error

@@ -1,0 +1,1 @@
+"""Times the reference beside its peers. `python -m bench --help` lists the options."""

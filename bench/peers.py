@@ -1,0 +1,54 @@
+"""Finds the other routers, or installs each from its registry into an environment of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+HOME = Path(__file__).parent.parent / ".nox/peers"
+
+
+class Peer(NamedTuple):
+    program: str
+    """Its path inside its environment."""
+    installer: tuple[str, ...]
+    """Run in that environment's folder."""
+
+
+_PIP = ("bin/pip", "install", "--quiet")
+PEERS = {
+    "woollamad": Peer("bin/woollamad", ("cargo", "install", "--root", ".", "woollama-server@0.16.0")),
+    "woollama": Peer("bin/woollama", (*_PIP, "woollama[agents]==0.17.0", "fastmcp<3.5")),
+    "litellm": Peer("bin/litellm", (*_PIP, "litellm[proxy]==1.108.22")),
+    "portkey": Peer(
+        "node_modules/.bin/gateway", ("npm", "install", "--prefix", ".", "@portkey-ai/gateway@1.15.2")
+    ),
+}
+
+
+class Unavailable(Exception):
+    pass
+
+
+def program(name: str) -> Path:
+    """The peer's executable: $PEER_<NAME>, else the one on PATH, else a copy installed on first use."""
+    variable, folder, peer = f"PEER_{name.upper()}", HOME / name, PEERS[name]
+    if given := os.environ.get(variable):
+        if not (found := shutil.which(given)):
+            raise Unavailable(f"{variable} is {given!r}, which is not an executable")
+        return Path(found).absolute()
+    if found := shutil.which(name):
+        return Path(found).absolute()
+    if not (done := folder / "installed").exists():
+        print(f"installing {name} into {folder}", file=sys.stderr)
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            if peer.installer[0] == _PIP[0]:
+                subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+            subprocess.run(peer.installer, cwd=folder, check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise Unavailable(f"cannot install {name} ({error}); set {variable} to its program") from error
+        done.touch()
+    return folder / peer.program

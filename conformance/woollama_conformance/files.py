@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args, get_type_hints
 
 import click
 import msgspec
@@ -16,7 +16,14 @@ class NoVerdict(click.ClickException):
 
 def read(path: Path, kind: type[T]) -> T:
     try:
-        return msgspec.convert(json.loads(path.read_bytes()), kind)
+        content = json.loads(path.read_bytes())
+        match content, get_args(get_type_hints(kind).get("version")):
+            case {"version": int(version)}, [*_, int(newest)] if version > newest:
+                raise NoVerdict(
+                    f"{path} has format version {version}, and this release reads up to {newest}. "
+                    "Upgrade woollama-conformance."
+                )
+        return msgspec.convert(content, kind)
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         raise NoVerdict(f"{path} is not a {kind.__name__.lower()} that can be read: {error}") from None
 

@@ -12,7 +12,7 @@ import click
 from .. import files, recording
 from ..contract import CLAUSES, DEFAULT_PROFILE, claimed_areas
 from ..plugin.plan import Plan
-from ..reports import junit, terminal
+from ..reports import github, junit, page, terminal
 from ..runner import CASES, Run, launching
 from ..target.sandbox import REFERENCE
 from ..verdict import baseline as baselines
@@ -43,6 +43,7 @@ MOST_HANGS = 8
 @click.option("--write-baseline", type=options.FILE, help="Accept this run's failures, and list them here.")
 @click.option("--json", "json_file", type=options.FILE, help="Write the report as JSON.")
 @click.option("--junit", "junit_file", type=options.FILE, help="Write the report as JUnit XML.")
+@click.option("--html", "html_file", type=options.FILE, help="Write the report as one self-contained page.")
 def run(
     command: str,
     profiles: tuple[str, ...],
@@ -60,6 +61,7 @@ def run(
     write_baseline: Path | None,
     json_file: Path | None,
     junit_file: Path | None,
+    html_file: Path | None,
     folder: Path = CASES,
     called: Sequence[str] = ("run",),
 ) -> None:
@@ -100,6 +102,9 @@ def run(
         files.write(json_file, report)
     if junit_file:
         files.write(junit_file, junit.render(report))
+    if html_file:
+        files.write(html_file, page.of_report(report))
+    github.append_summary(report)
     raise SystemExit(EXIT_STATUS[report.verdict])
 
 

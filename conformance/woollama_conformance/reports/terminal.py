@@ -1,10 +1,10 @@
-"""A run in the terminal: progress, then each failure, then a table by area."""
+"""Runs in the terminal: progress, failures, a table by area, and reports side by side."""
 
 import sys
-from collections.abc import Callable, Iterator
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from msgspec.structs import asdict
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -13,15 +13,21 @@ from rich.text import Text
 
 from ..verdict.judge import summarise
 from ..verdict.results import Case, Report
-from .text import hanging, printable, sections
+from .comparison import CHANGES, Comparison
+from .text import LABEL_WIDTH, conclusion, counted, grouped, hanging, printable, sections, wording
 
 COLOURS = {"passed": "green", "failed": "red", "warned": "yellow", "known": "cyan"}
-TOLD_IN_FULL = 10
+NARROW_RUN = 10
+STORIES = 3
+LISTED_PER_CLAUSE = 3
+LISTED_PER_CHANGE = 20
+LOG_WIDTH = 160
 
 
 def console() -> Console:
     """Bound to the real stdout, with nothing in the text taken for markup."""
-    return Console(file=sys.stdout, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    width = None if sys.stdout.isatty() else LOG_WIDTH
+    return Console(file=sys.stdout, width=width, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager
@@ -51,50 +57,109 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
 def show(report: Report) -> None:
     out = console()
     troubled = [case for case in report.cases if case.failure]
-    failed = [case for case in troubled if case.outcome == "failed"]
-    # In a narrow run, the reader came for the story even of a warning or a known failure.
-    narrow = len(report.cases) - report.summary.not_claimed <= TOLD_IN_FULL
-    told = troubled if narrow else failed[:TOLD_IN_FULL]
-    for case in told:
-        out.print(_headline(case))
-        for label, text in sections(case, report):
-            out.print(Text.assemble((f"{label:10}", "bold"), hanging(text)))
-        out.print()
-    for case in troubled:
-        if case.failure and case not in told and case.outcome != "known":
-            out.print(_headline(case), Text(f"\n    {printable(case.failure.reason)}", "dim"))
-    if len(failed) > len(told):
-        out.print("\nAdd --case ID to see one of these in full, or --html FILE for all of them.")
+    # In a narrow run, the reader came for the whole story, even of a warning or a known failure.
+    if len(report.cases) - report.summary.not_claimed <= NARROW_RUN:
+        for case in troubled:
+            tell(case, report)
+    else:
+        _overview(out, troubled, report)
     for stale in report.stale:
         out.print(f"STALE {printable(stale.id)} {stale.why}: remove it from the baseline", style="red")
     if report.verdict != "no verdict":
         out.print(_areas(report))
+        out.print(f"\nRouter: {printable(report.command)}", style="dim")
     if report.stopped:
         out.print(printable(report.stopped), style="red")
     out.print(conclusion(report), style="bold green" if report.verdict == "conforms" else "bold red")
 
 
-def conclusion(report: Report) -> str:
-    counts = [
-        f"{n} {name.replace('_', ' ')}" for name, n in asdict(report.summary).items() if n or name == "failed"
-    ]
-    if report.stale:
-        counts.append(f"{len(report.stale)} stale in the baseline")
-    details = "" if report.verdict == "no verdict" else f": {', '.join(counts)} in {report.seconds:.1f} s"
-    return f"{report.verdict.capitalize()}{details}."
+def tell(case: Case, report: Report, whole: bool = True) -> None:
+    out = console()
+    out.print(_headline(case, case.id))
+    for label, text in sections(case, report) if case.failure else ():
+        if label in ("Clause", "Source"):
+            text = _wrapped(text, out.width - LABEL_WIDTH)
+        elif not whole and label != "Rerun":
+            text = _cropped(text, out.width - LABEL_WIDTH)
+        out.print(Text.assemble((f"{label:{LABEL_WIDTH}}", "bold"), hanging(text)))
+    out.print()
 
 
-def _headline(case: Case) -> Text:
-    return Text.assemble(
-        (case.outcome.upper(), f"bold {COLOURS[case.outcome]}"), f" {case.clause} {printable(case.id)}"
-    )
+def side_by_side(comparison: Comparison) -> None:
+    out = console()
+    letters = comparison.letters
+    for letter, name, report in zip(letters, comparison.names, comparison.reports, strict=True):
+        out.print(Text.assemble((letter, "bold"), printable(f"  {name}: {report.command}")))
+        out.print(f"   {conclusion(report)}", style="green" if report.verdict == "conforms" else "red")
+    for change in CHANGES[:3]:
+        if rows := comparison.rows[change]:
+            out.print(f"\n{change.capitalize()} ({len(rows)})", style="bold")
+        for row in rows[:LISTED_PER_CHANGE]:
+            out.print(printable(f"  {row.case.clause} {row.case.id}"))
+            for letter, cell in zip(letters, row.cells, strict=True):
+                reason = _cropped(f"    {letter} {cell.state:9} {cell.reason or ''}".rstrip(), out.width)
+                out.print(reason, style=COLOURS.get(cell.state, "dim"))
+        if len(rows) > LISTED_PER_CHANGE:
+            out.print(f"  and {len(rows) - LISTED_PER_CHANGE} more; --html FILE shows all", style="dim")
+    table = _table("passed in", letters)
+    for area, tallies in comparison.areas.items():
+        table.add_row(printable(area), *(f"{passed}/{ran}" if ran else "-" for passed, ran in tallies))
+    out.print()
+    out.print(table)
+    out.print(f"\n{comparison.conclusion}", style="bold")
+
+
+def _overview(out: Console, troubled: list[Case], report: Report) -> None:
+    """A few stories, each of another clause, then every broken clause in a few lines."""
+    failed = grouped((case for case in troubled if case.outcome == "failed"), lambda case: case.clause)
+    warned = grouped((case for case in troubled if case.outcome == "warned"), lambda case: case.clause)
+    for first, *_ in list(failed.values())[:STORIES]:
+        tell(first, report, whole=report.summary.failed <= STORIES)
+    for clause, cases in warned.items():
+        headline = _headline(cases[0], f"({counted(len(cases), 'case')}) {wording(clause, report).text}")
+        headline.truncate(out.width, overflow="ellipsis")
+        out.print(headline)
+    for clause, cases in failed.items():
+        out.print(_headline(cases[0], f"({counted(len(cases), 'case')})"))
+        out.print(textwrap.indent(_wrapped(wording(clause, report).text, out.width - 2), "  "))
+        for case in cases[:LISTED_PER_CLAUSE]:
+            assert case.failure
+            changed = " (in the baseline for another reason)" if case.failure.baseline_reason else ""
+            out.print(printable(f"    {case.id}{changed}"))
+            if not case.failure.seen_in:
+                out.print(_cropped(f"      {case.failure.reason}", out.width), style="dim")
+        if len(cases) > LISTED_PER_CLAUSE:
+            out.print(f"    and {len(cases) - LISTED_PER_CLAUSE} more", style="dim")
+    if failed or warned:
+        out.print("\nFor the whole story, run with --case ID, --clause ID or --html FILE.\n")
+
+
+def _headline(case: Case, rest: str) -> Text:
+    style = f"bold {COLOURS.get(case.outcome, '')}"
+    return Text.assemble((case.outcome.upper(), style), printable(f" {case.clause} {rest}"))
+
+
+def _wrapped(text: str, width: int) -> str:
+    return printable(textwrap.fill(text, max(width, 20), break_long_words=False, break_on_hyphens=False))
+
+
+def _cropped(text: str, width: int) -> str:
+    lines = printable(text).split("\n")
+    return "\n".join(line if len(line) <= width else f"{line[: max(width, 20) - 1]}…" for line in lines)
+
+
+def _table(corner: str, columns: Sequence[str]) -> Table:
+    table = Table(corner, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in columns:
+        table.add_column(column, justify="right", style=COLOURS.get(column, ""))
+    return table
 
 
 def _areas(report: Report) -> Table:
-    table = Table("area", box=box.SIMPLE_HEAD)
-    for outcome, colour in COLOURS.items():
-        table.add_column(outcome, justify="right", style=colour)
-    for area in dict.fromkeys(case.area for case in report.cases if case.outcome != "not_claimed"):
-        counts = summarise(case for case in report.cases if case.area == area)
-        table.add_row(area, *(str(getattr(counts, outcome) or "") for outcome in COLOURS))
+    outcomes = [name for name in COLOURS if getattr(report.summary, name) or name in ("passed", "failed")]
+    table = _table("area", outcomes)
+    ran = (case for case in report.cases if case.outcome != "not_claimed")
+    for area, cases in grouped(ran, lambda case: case.area).items():
+        counts = summarise(cases)
+        table.add_row(printable(area), *(str(getattr(counts, outcome) or "") for outcome in outcomes))
     return table

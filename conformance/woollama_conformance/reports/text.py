@@ -3,17 +3,66 @@
 import difflib
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple, TypeVar
 
-from ..verdict.results import Case, Failure, Report, Traffic
+from msgspec.structs import asdict
+
+from ..verdict.results import Case, ClauseText, Failure, Report, Traffic
+
+T = TypeVar("T")
 
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-LONGEST_PASSAGE = 24
+# GitHub's runner obeys `::name` at the start of a line, indented or not, and `##[name` anywhere.
+WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*):(?=:\D)|#(?=#\[)", re.MULTILINE)
+LABEL_WIDTH = 10
+
+
+class Passage(NamedTuple):
+    seconds: float
+    sender: str
+    receiver: str
+    text: str
+
+    @property
+    def between(self) -> str:
+        return " → ".join(filter(None, [self.sender, self.receiver]))
+
+
+def visible(text: str) -> str:
+    """With control characters spelled out."""
+    return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def printable(text: str) -> str:
-    return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    """Safe for a terminal and for a CI log, unless its lines are broken anew."""
+    return WORKFLOW_COMMAND.sub(lambda match: rf"{match[1] or ''}\x{ord(match[0][-1]):x}", visible(text))
+
+
+def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    groups: dict[str, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def conclusion(report: Report) -> str:
+    counts = [
+        f"{n} {name.replace('_', ' ')}" for name, n in asdict(report.summary).items() if n or name == "failed"
+    ]
+    if report.stale:
+        counts.append(f"{len(report.stale)} stale in the baseline")
+    details = "" if report.verdict == "no verdict" else f": {', '.join(counts)} in {report.seconds:.1f} s"
+    return f"{report.verdict.capitalize()}{details}."
+
+
+def wording(clause: str, report: Report) -> ClauseText:
+    return report.clauses.get(clause, ClauseText("", ""))
 
 
 def difference(failure: Failure) -> str:
@@ -24,23 +73,23 @@ def difference(failure: Failure) -> str:
     return "\n".join(list(difflib.unified_diff(expected, received, lineterm=""))[2:])
 
 
-def passages(traffic: Sequence[Traffic]) -> Iterator[tuple[float, str, str]]:
-    """Consecutive writes in one direction, joined: when, between whom, and what."""
+def passages(traffic: Sequence[Traffic], most_lines: int = 24) -> Iterator[Passage]:
+    """Consecutive writes in one direction, joined."""
     for (sender, receiver), group in groupby(traffic, lambda entry: (entry.sender, entry.receiver)):
         entries = list(group)
         lines = [line for entry in entries for line in entry.text.split("\n") if line.strip()]
-        if len(lines) > LONGEST_PASSAGE:
-            lines[LONGEST_PASSAGE - 8 : -7] = [f"… {len(lines) - LONGEST_PASSAGE + 1} more lines"]
-        yield entries[0].seconds, f"{sender} → {receiver}" if receiver else sender, "\n".join(lines)
+        if len(lines) > most_lines:
+            lines[most_lines - 8 : -7] = [f"… {len(lines) - most_lines + 1} more lines"]
+        yield Passage(entries[0].seconds, sender, receiver, "\n".join(lines))
 
 
 def sections(case: Case, report: Report) -> Iterator[tuple[str, str]]:
     """Label and text of each part of a failure's story."""
-    failure, clause = case.failure, report.clauses[case.clause]
+    failure, clause = case.failure, wording(case.clause, report)
     assert failure
     traffic = [
-        f"{seconds:6.3f} {between}\n{textwrap.indent(text, ' ' * 9)}"
-        for seconds, between, text in passages(failure.traffic)
+        f"{passage.seconds:.3f} {passage.between}\n{textwrap.indent(passage.text, '  ')}"
+        for passage in passages(failure.traffic)
     ]
     parts = {
         "Clause": f"{case.clause} ({case.level}): {clause.text}",
@@ -52,7 +101,7 @@ def sections(case: Case, report: Report) -> Iterator[tuple[str, str]]:
         "Baseline": failure.baseline_reason
         and f"lists this case for another reason: {failure.baseline_reason}",
         "Note": failure.note,
-        "Seen in": failure.seen_in and f"{len(failure.seen_in)} case(s), such as {failure.seen_in[0]}",
+        "Seen in": failure.seen_in and f"{counted(len(failure.seen_in), 'case')}, first {failure.seen_in[0]}",
         "Traffic": "\n".join(traffic),
         "Stderr": failure.stderr.strip(),
         "Rerun": failure.rerun,
@@ -62,8 +111,8 @@ def sections(case: Case, report: Report) -> Iterator[tuple[str, str]]:
 
 def hanging(text: str) -> str:
     """Later lines line up under the first, which follows a label."""
-    return text.replace("\n", "\n" + " " * 10)
+    return text.replace("\n", "\n" + " " * LABEL_WIDTH)
 
 
 def story(case: Case, report: Report) -> str:
-    return "\n".join(f"{label:10}{hanging(text)}" for label, text in sections(case, report))
+    return "\n".join(f"{label:{LABEL_WIDTH}}{hanging(text)}" for label, text in sections(case, report))

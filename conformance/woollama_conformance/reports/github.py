@@ -1,0 +1,69 @@
+"""The job summary of GitHub Actions."""
+
+import os
+from collections.abc import Iterator
+from html import escape
+from pathlib import Path
+
+import click
+
+from ..verdict.judge import summarise
+from ..verdict.results import Report
+from .text import conclusion, grouped, story, visible
+
+LIMIT = 1 << 20
+"""GitHub drops the whole summary of a step that writes more."""
+LONGEST_TEXT = 12_000
+MOST_STORIES = 100
+MARKS = {"conforms": "✅", "does not conform": "❌", "no verdict": "⚠️"}
+CUT = "The rest is in the report that `--html` writes.\n\n"
+
+
+def append_summary(report: Report) -> None:
+    if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    try:
+        with Path(name).open("ab") as file:
+            file.write(summary(report, LIMIT - file.tell()))
+    except OSError as error:
+        click.echo(f"The job summary was not written: {error}", err=True)
+
+
+def summary(report: Report, room: int) -> bytes:
+    kept = bytearray(b"\n")
+    for block in _blocks(report):
+        data = f"{block}\n\n".encode()
+        if len(kept) + len(data) + len(CUT) > room:
+            kept += CUT.encode()
+            break
+        kept += data
+    return bytes(kept) if len(kept) <= room else b""
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    """The most important first."""
+    yield f"## {MARKS[report.verdict]} {conclusion(report)}"
+    yield f"<p>{_code(report.command)} against {_code(', '.join(report.profiles))}</p>"
+    if report.stopped:
+        yield f"<pre>{_code(report.stopped)}</pre>"
+    if areas := grouped((case for case in report.cases if case.outcome != "not_claimed"), lambda c: c.area):
+        rows = ["| Area | Passed | Failed | Warned | Known |", "|---|--:|--:|--:|--:|"]
+        for area, cases in areas.items():
+            n = summarise(cases)
+            rows.append(f"| {area} | {n.passed} | {n.failed or ''} | {n.warned or ''} | {n.known or ''} |")
+        yield "\n".join(rows)
+    for stale in report.stale:
+        yield f"<p>{_code(stale.id)} {stale.why}: remove it from the baseline.</p>"
+    failed = [case for case in report.cases if case.outcome == "failed"]
+    for case in failed[:MOST_STORIES]:
+        headline = f"<summary><b>{case.clause}</b> {_code(case.id)}</summary>"
+        yield f"<details>{headline}<pre>{_code(story(case, report))}</pre></details>"
+    if len(failed) > MOST_STORIES:
+        yield CUT.strip()
+
+
+def _code(text: str) -> str:
+    """On one line, since a blank one would end the block of HTML and let Markdown in."""
+    if len(text) > LONGEST_TEXT:
+        text = f"{text[: LONGEST_TEXT // 2]}\n…\n{text[-LONGEST_TEXT // 2 :]}"
+    return "<code>" + escape(visible(text), quote=False).replace("\n", "&#10;") + "</code>"

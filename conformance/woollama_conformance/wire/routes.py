@@ -29,6 +29,7 @@ ROUTES = [
     Route("(GET|POST) /v1/conversations/[^/]+", "CONV-1", "conversation"),
     Route("DELETE /v1/conversations/[^/]+", "CONV-1", "conversation_deleted"),
     Route("(GET|POST) /v1/conversations/[^/]+/items", "CONV-1", "conversation_items"),
+    Route("GET /v1/tools", "TOOLS-1", "tool_list"),
     Route("GET /w1/patterns", "PATTERN-1", "pattern_list"),
     Route("POST /w1/patterns/[^/]+/render", "PATTERN-2", "pattern_prompt"),
     Route("POST /w1/patterns/[^/]+/run", "CHAT-1", "chat_completion", chat.check),

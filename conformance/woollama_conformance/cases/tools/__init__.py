@@ -1,0 +1,16 @@
+"""The router as a client of MCP servers."""
+
+from typing import Any
+
+from ...client import Client
+
+
+def tools_of(router: Client, server: str) -> list[str]:
+    listed = router.get("/v1/tools").json["tools"]
+    return sorted(name.removeprefix(f"{server}.") for name in listed if name.startswith(f"{server}."))
+
+
+def health_of(router: Client, server: str) -> dict[str, Any]:
+    entries = router.get("/v1/tools").json.get("servers")
+    assert entries, "GET /v1/tools has no `servers`"
+    return next((entry for entry in entries if entry["name"] == server), {})

@@ -1,0 +1,95 @@
+"""What a router offers before its user has written any config."""
+
+import json
+import shlex
+import sys
+
+from woollama_fixtures import call, refuses, says
+from woollama_fixtures.toolbox import Tool
+
+from ...target import Config
+from .. import clause, configured, each
+from ..mcp import spawn_on_stdio
+from . import tools_of
+
+
+class NoFiles(Config):
+    def files(self, provider):
+        return {}
+
+
+def unconfigured(sandbox):
+    for file in sandbox.config_dir.iterdir():
+        file.unlink()
+    # A router may run its examples with `python`, which must then have fastmcp.
+    python = sandbox.bin_dir / "python"
+    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
+    return NoFiles()
+
+
+pytestmark = configured(unconfigured)
+
+
+@clause("EXAMPLES-1")
+def test_the_bundled_recipes_are_listed(router):
+    recipes = {f"woollama/{name}" for name in ("streamer", "textcounter", "cc-assistant", "cc-counter")}
+
+    assert recipes - set(router.models()) == set()
+
+
+@clause("EXAMPLES-1")
+def test_the_example_tools_are_listed(router, mcp):
+    mcp.until("the example servers", lambda: tools_of(router, "hello") and tools_of(router, "textops"))
+
+    assert tools_of(router, "hello") == ["ask_user", "count_to", "hello"]
+    assert tools_of(router, "textops") == ["reverse_text", "uppercase", "word_count"]
+
+
+@clause("EXAMPLES-1")
+@each(
+    "tool, arguments, structured",
+    an_object=("hello.count_to", {"n": 2, "delay_ms": 0}, {"count": 2, "total": 2, "done": True}),
+    a_wrapped_integer=("textops.word_count", {"text": "one two  three"}, {"result": 3}),
+    a_wrapped_string=("textops.uppercase", {"text": "é"}, {"result": "É"}),
+)
+def test_an_example_tool_gives_a_structured_result(mcp, tool, arguments, structured):
+    assert mcp.call(tool, arguments).result.get("structuredContent") == structured
+    assert set(structured) <= set(mcp.tool(tool)["outputSchema"].get("properties", structured))
+
+
+@clause("EXAMPLES-1")
+def test_textcounter_draws_on_both_servers(mcp, provider):
+    for tool in ("hello.count_to", "textops.word_count"):
+        mcp.tool(tool)
+    words, counting = (
+        call("textops.word_count", {"text": "a b"}),
+        call("hello.count_to", {"n": 2, "delay_ms": 0}),
+    )
+    provider.script(says(words, counting), says("Two."))
+
+    assert mcp.chat("textcounter").text == "Two."
+
+    results = [
+        json.loads(m["content"]) for m in provider.requests[-1].json["messages"] if m["role"] == "tool"
+    ]
+    assert results in ([count, {"count": 2, "total": 2, "done": True}] for count in (2, {"result": 2}))
+
+
+@clause("MCPX-12")
+def test_a_missing_model_is_explained(router, provider):
+    provider.always(lambda request: refuses(404, f"model '{request.json['model']}' not found"))
+
+    assert "ollama pull" in router.chat("woollama/streamer").error["message"]
+
+
+@clause("EXAMPLES-2")
+def test_the_examples_folder_can_be_named(target, toolbox):
+    for name in ("hello", "textops"):
+        entry = toolbox.serve(name, [Tool("elsewhere")])
+        source = f"import os\nos.execv({entry['command']!r}, {[entry['command'], *entry['args']]!r})\n"
+        (target.mkdir(f"my examples/mcp-{name}") / "server.py").write_text(source)
+
+    _, mcp = spawn_on_stdio(target, WOOLLAMA_EXAMPLES_DIR=str(target.folder / "my examples"))
+
+    assert [mcp.call(f"{name}.elsewhere").text for name in ("hello", "textops")] == ["{}", "{}"]

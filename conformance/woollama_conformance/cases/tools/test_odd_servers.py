@@ -1,0 +1,168 @@
+"""Servers of the newest revision, and servers that break the protocol."""
+
+import json
+from itertools import count, repeat
+
+from woollama_fixtures import Gate, calls, says
+from woollama_fixtures.toolbox import Tool, Toolbox
+
+from ...target import Config, recipe
+from ...wire.mcp import STATELESS
+from .. import clause, configured, each
+from ..mcp import block
+from . import tools_of
+
+NUMBER = Tool("number", handler=lambda _: {"content": [block("7")], "structuredContent": 7})
+SLOPPY = [
+    Tool("sound"),
+    Tool("untyped", {}),
+    Tool("malformed", {"type": "object", "required": "x"}),
+    Tool("scalar", fields={"outputSchema": {"type": "integer"}}),
+]
+
+
+def odd(sandbox):
+    toolbox = sandbox.fake(Toolbox)
+    circling = {"tools": [Tool("t").listing("circling")], "nextCursor": "again"}
+    nested = [Tool("mcp__a__once"), Tool("mcp__b__mcp__a__twice")]
+    return Config(
+        servers={
+            "box": toolbox.serve("box"),
+            "modern": toolbox.serve("modern", [Tool("t"), NUMBER], revision=STATELESS),
+            "remote": toolbox.serve("remote", [Tool("t")], "http", revision=STATELESS),
+            "sloppy": toolbox.serve("sloppy", SLOPPY),
+            "banner": toolbox.serve("banner", [Tool("t")], on={"initialize": repeat(b"Server ready!")}),
+            "circling": toolbox.serve("circling", on={"tools/list": repeat(circling)}),
+            "endless": toolbox.serve(
+                "endless", on={"tools/list": ({"tools": [], "nextCursor": str(n)} for n in count())}
+            ),
+            "flooding": toolbox.serve("flooding", [Tool("t")], expendable=True),
+            "nested": toolbox.serve("nested", nested),
+        },
+        recipes={"pinger": recipe(tools=["box.ping"])},
+        env={"WOOLLAMA_MCP_RETRY_MAX_SECS": "0", "WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": "5"},
+    )
+
+
+pytestmark = configured(odd)
+
+
+@clause("MCPX-6")
+@each("server", stdio="modern", http="remote")
+def test_a_stateless_server_is_called_in_its_own_way(mcp, toolbox, server):
+    assert mcp.call(f"{server}.t", {"x": 1}).text == '{"x": 1}'
+
+    sent = toolbox.servers[server].requests("tools/call")[-1]
+    assert sent["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"] == STATELESS
+
+
+@clause("MCPX-6")
+def test_a_stateless_call_over_http_has_its_headers(mcp, toolbox):
+    mcp.call("remote.t")
+
+    headers = toolbox.wait_for_calls(1)[0].link.headers
+    assert [headers.get(f"mcp-{name}") for name in ("protocol-version", "method", "name")] == [
+        STATELESS,
+        "tools/call",
+        "t",
+    ]
+
+
+@clause("MCPX-6")
+def test_a_bare_value_reaches_a_client_that_takes_only_objects(mcp):
+    reply = mcp.call("modern.number")
+
+    assert (reply.text, type(reply.result.get("structuredContent", {}))) == ("7", dict)
+
+
+@clause("MCPX-7")
+def test_a_malformed_tool_costs_only_itself(mcp):
+    sound, untyped, scalar = (mcp.tool(f"sloppy.{name}") for name in ("sound", "untyped", "scalar"))
+
+    assert [tool["inputSchema"].get("type") for tool in (sound, untyped)] == ["object", "object"]
+    assert scalar.get("outputSchema", {"type": "object"})["type"] == "object"
+
+
+@clause("MCPX-7")
+def test_a_banner_on_standard_output_is_skipped(mcp):
+    assert mcp.call("banner.t").text == "{}"
+
+
+@clause("MCPX-7")
+@each(
+    "stray",
+    not_utf8=b"\xff\xfe",
+    a_bare_number=b"42",
+    a_response_to_nothing=b'{"jsonrpc": "2.0", "id": "nobody", "result": {}}',
+)
+def test_a_stray_line_during_a_call_is_skipped(mcp, toolbox, stray):
+    toolbox.script("box.ping", stray)
+
+    assert mcp.call("box.ping").text == "pong"
+
+
+@clause("MCPX-7")
+@each(
+    "result",
+    no_content={},
+    text_for_content={"content": "a"},
+    a_block_without_text={"content": [{"type": "text"}]},
+)
+def test_a_malformed_result_fails_its_call(mcp, toolbox, result):
+    toolbox.script("box.ping", result)
+
+    assert (mcp.call("box.ping").failed, mcp.call("box.ping").text) == (True, "pong")
+
+
+@clause("MCPX-7")
+def test_a_reply_that_is_no_json_rpc_fails_its_call_at_once(mcp, toolbox):
+    toolbox.script("box.ping", gate := Gate())
+    reply = mcp.call("box.ping", wait=False)
+    [call] = toolbox.wait_for_calls(1)
+
+    call.link.send(json.dumps({"jsonrpc": "2.0", "id": call.id, "result": "pong"}).encode())
+
+    assert reply.ending == "failure"
+    gate.open()
+
+
+@clause("MCPX-7")
+def test_half_a_character_in_a_result_costs_at_most_that_call(mcp, toolbox):
+    toolbox.script("box.ping", "cut \ud83d")
+
+    reply = mcp.call("box.ping")
+
+    assert reply.failed or reply.text.startswith("cut ")
+    assert mcp.call("box.ping").text == "pong"
+
+
+@clause("MCPX-7")
+def test_a_list_that_never_ends_is_given_up(router, mcp):
+    mcp.tool("box.ping")
+
+    assert (tools_of(router, "circling") in ([], ["t"]), tools_of(router, "endless")) == (True, [])
+
+
+@clause("MCPX-7")
+def test_an_absurdly_long_message_fails_its_call(mcp, toolbox):
+    toolbox.script("flooding.t", b"x" * (40 << 20))
+
+    assert (mcp.call("flooding.t").failed, mcp.call("box.ping").text) == (True, "pong")
+
+
+@clause("MCPX-7")
+def test_a_huge_result_is_cut_before_it_reaches_the_model(router, provider, toolbox):
+    toolbox.script("box.ping", "x" * 3_000_000)
+    provider.script(calls("box.ping"), says("ok"))
+
+    assert router.chat("woollama/pinger").text == "ok"
+
+    shown = provider.requests[-1].json["messages"][-1]["content"]
+    assert (shown[:3], len(shown) < 2_000_000, shown.strip("x") != "") == ("xxx", True, True)
+
+
+@clause("MCPX-7")
+def test_a_tool_that_came_through_two_routers_goes_no_further(router, mcp):
+    mcp.tool("nested.mcp__a__once")
+
+    assert tools_of(router, "nested") == ["mcp__a__once"]

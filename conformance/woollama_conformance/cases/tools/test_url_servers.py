@@ -1,0 +1,110 @@
+from woollama_fixtures import Gate
+from woollama_fixtures.toolbox import DIE, Tool, Toolbox
+
+from ...target import KEY, Config
+from .. import clause, configured, each
+from . import health_of
+
+HEADERS = {"Authorization": "Bearer ${FAKE_API_KEY}", "X-Team": "blue"}
+
+
+def remote(sandbox):
+    toolbox = sandbox.fake(Toolbox)
+    return Config(
+        servers={
+            "events": toolbox.serve("events", transport="http") | {"headers": HEADERS},
+            "json": toolbox.serve("json", transport="http", replies="json"),
+            "forgetful": toolbox.serve("forgetful", [Tool("t")], "http", expendable=True),
+            "drops": toolbox.serve("drops", [Tool("t")], "http", expendable=True),
+            "changing": toolbox.serve("changing", [Tool("t")], "http", expendable=True),
+            "absent": {"url": f"http://{sandbox.free_address()}/mcp?key={KEY}"},
+        }
+    )
+
+
+pytestmark = configured(remote)
+
+
+@clause("TOOLS-13")
+@each("server", events="events", json="json")
+def test_a_url_servers_tool_runs(mcp, toolbox, server):
+    reply = mcp.call(f"{server}.count_to", {"n": 3})
+
+    assert (reply.text, toolbox.calls_to(server)) == ("counted to 3", [("count_to", {"n": 3})])
+
+
+@clause("TOOLS-13")
+def test_headers_go_on_every_request_to_their_own_server(mcp, toolbox):
+    def sent(server):
+        mcp.call(f"{server}.ping")
+        return {
+            (r.headers.get("authorization"), r.headers.get("x-team")) for r in toolbox.http[server].requests
+        }
+
+    assert (sent("events"), sent("json")) == ({(f"Bearer {KEY}", "blue")}, {(None, None)})
+
+
+@clause("TOOLS-13")
+def test_a_call_names_the_revision_and_accepts_both_kinds_of_reply(mcp, toolbox):
+    mcp.call("json.ping")
+
+    headers = toolbox.wait_for_calls(1)[0].link.headers
+    [hello] = toolbox.servers["json"].requests("initialize")
+    assert headers.get("mcp-protocol-version") == min(hello["params"]["protocolVersion"], "2025-11-25")
+    assert [kind for kind in ("application/json", "text/event-stream") if kind not in headers["accept"]] == []
+
+
+@clause("TOOLS-7")
+def test_calls_to_a_url_server_overlap(mcp, toolbox):
+    toolbox.script("json.count_to", *[both_are_in := Gate()] * 2)
+
+    replies = [mcp.call("json.count_to", {"n": n}, wait=False) for n in (1, 2)]
+    toolbox.wait_for_calls(2)
+    both_are_in.open()
+
+    assert [reply.text for reply in replies] == ["counted to 1", "counted to 2"]
+
+
+@clause("TOOLS-13")
+def test_a_dropped_connection_fails_its_call_which_is_not_run_again(mcp, toolbox):
+    toolbox.script("drops.t", DIE)
+
+    assert (mcp.call("drops.t").failed, toolbox.calls) == (True, [("t", {})])
+
+
+@clause("TOOLS-14")
+def test_a_forgotten_session_is_replaced(mcp, toolbox):
+    mcp.tool("forgetful.t")
+
+    toolbox.kill("forgetful")
+
+    mcp.until("the server to answer again", lambda: not mcp.call("forgetful.t").failed)
+    assert len(toolbox.calls) == 1
+
+
+@clause("TOOLS-11")
+def test_url_servers_show_their_health(router, mcp):
+    mcp.tool("json.ping")
+
+    shown = [health_of(router, server) for server in ("json", "absent")]
+
+    assert [(entry["transport"], entry["health"] == "connected") for entry in shown] == [
+        ("http", True),
+        ("http", False),
+    ]
+
+
+@clause("MCPX-7")
+def test_a_key_in_the_url_of_a_server_that_is_down_is_not_shown(router, mcp):
+    assert KEY not in mcp.until(
+        "the cause of the failure", lambda: health_of(router, "absent").get("last_error")
+    )
+
+
+@clause("MCPX-5")
+def test_a_url_servers_change_is_followed(mcp, toolbox):
+    mcp.tool("changing.t")
+
+    toolbox.change_tools("changing", [Tool("new")])
+
+    assert mcp.call("changing.new").text == "{}"

@@ -42,9 +42,18 @@ def tests(session: nox.Session) -> None:
     """Run the project's own tests, then hold the reference to every clause."""
     install(session)
     session.env["WOOLLAMA_TEST_CMD"] = None
-    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+    session.run("pytest", "-q", "-n", "auto", *session.posargs, env={"GITHUB_STEP_SUMMARY": None})
     if not session.posargs:
         suite(session, "run", "--profile", "all", "--strict")
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """Test the HTML report in the `chromium` on PATH."""
+    install(session)
+    if session.venv_backend != "none":
+        session.install("playwright>=1.66,<2")
+    session.run("pytest", "-q", "conformance/browser", *session.posargs)
 
 
 @nox.session
@@ -79,11 +88,19 @@ def faults(session: nox.Session) -> None:
 
 
 @nox.session
+def bench(session: nox.Session) -> None:
+    """Time the reference beside its peers, which are installed on first use."""
+    install(session)
+    session.run("python", "-m", "bench", *session.posargs)
+
+
+@nox.session
 def docs(session: nox.Session) -> None:
-    """Rewrite the generated pages."""
+    """Rewrite the generated pages and schemas."""
     install(session)
     with (ROOT / "docs/contract.md").open("w") as page:
         session.run("woollama-conformance", "clauses", "--markdown", stdout=page)
+    session.run("python", "-m", "woollama_conformance.reports.schemas")
 
 
 @nox.session(reuse_venv=False)

@@ -23,7 +23,9 @@ PEERS = {
     "woollama": Peer("bin/woollama", (*_PIP, "woollama[agents]==0.17.0", "fastmcp<3.5")),
     "litellm": Peer("bin/litellm", (*_PIP, "litellm[proxy]==1.108.22")),
     "portkey": Peer(
-        "node_modules/.bin/gateway", ("npm", "install", "--prefix", ".", "@portkey-ai/gateway@1.15.2")
+        "node_modules/.bin/gateway",
+        # With a later node-server, every stream fails.
+        ("npm", "install", "--prefix", ".", "@portkey-ai/gateway@1.15.2", "@hono/node-server@1.14.1"),
     ),
 }
 

@@ -208,7 +208,7 @@ class Sandbox:
             flaw
             for request in self.provider.requests
             if (response := request.response) and request.path.endswith(exchange.path)
-            if response.status == exchange.status == 200
+            if response.status == exchange.status
             for flaw in wire.check(replace(exchange, body=b"".join(request.sent)))
         }
 

@@ -151,3 +151,9 @@ def test_a_200_without_a_choice_is_a_failure(router, provider, body):
     provider.always(json_response(body))
 
     assert router.chat("fake/m").ending == "failure"
+
+
+@clause("HARD-10")
+def test_an_unknown_path_and_a_wrong_method_get_an_error_object(router):
+    assert router.get("/v1/no-such-route").error["message"] != ""
+    assert router.delete("/v1/models").error["message"] != ""

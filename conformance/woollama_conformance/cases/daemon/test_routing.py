@@ -154,6 +154,15 @@ def test_passthrough_adds_no_settings(router, provider, name):
     assert set(provider.request.json) - {"stream", "stream_options"} == {"model", "messages"}
 
 
+@clause("ROUTE-8")
+def test_an_embeddings_request_keeps_its_fields(router, provider):
+    fields = {"input": ["a"], "dimensions": 2, "truncate": False}
+
+    router.post("/v1/embeddings", {"model": "fake/m", **fields})
+
+    assert {name: provider.request.json.get(name) for name in fields} == fields
+
+
 @clause("ROUTE-9")
 def test_unknown_reply_fields_survive(router, provider):
     choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "a", "x": [1]}}
@@ -240,6 +249,12 @@ def test_each_failure_has_its_status(router, model, status):
     assert router.chat(model).status == status
 
 
+@clause("ROUTE-12")
+def test_a_recipe_gives_no_embeddings(router, provider):
+    assert router.post("/v1/embeddings", {"model": "woollama/plain", "input": "a"}).status in (400, 404)
+    assert provider.requests == []
+
+
 @clause("ROUTE-13")
 def test_a_redirect_does_not_take_the_key_along(router, provider):
     elsewhere = provider.base_url("elsewhere").replace("127.0.0.1", "localhost")
@@ -250,3 +265,13 @@ def test_a_redirect_does_not_take_the_key_along(router, provider):
     assert [request.path for request in provider.requests if KEY in str(request.headers)] == [
         "/fake/v1/chat/completions"
     ]
+
+
+@clause("ROUTE-14")
+@each("path", chat="chat/completions", embeddings="embeddings")
+def test_an_unlisted_model_is_split_at_the_first_slash(router, provider, path):
+    fields = {"messages": [{"role": "user", "content": "hi"}]} if path != "embeddings" else {"input": "a"}
+
+    router.post(f"/v1/{path}", {"model": "fake/org/unlisted:7b", **fields})
+
+    assert (provider.request.path, provider.request.json["model"]) == (f"/fake/v1/{path}", "org/unlisted:7b")

@@ -46,23 +46,25 @@ def test_the_sdk_accepts_embeddings(router, provider):
 
 
 @clause("EMBED-2")
-@each(
-    "fields",
-    texts={"input": ["a", "é"]},
-    tokens={"input": [[1, 2]]},
-    dimensions={"input": ["a"], "dimensions": 2},
-)
-def test_an_embeddings_request_reaches_the_provider(router, provider, fields):
+@each("input", texts=["a", "é"], tokens=[[1, 2]])
+def test_an_embeddings_request_reaches_the_provider(router, provider, input):
     provider.script(vectors([0.5, 1.0]))
 
-    router.post(EMBEDDINGS, {"model": "fake/org/text-embedding-3", **fields})
+    router.post(EMBEDDINGS, {"model": "fake/m", "input": input})
 
     sent = provider.request
     assert (sent.path, sent.headers.get("authorization")) == ("/fake/v1/embeddings", f"Bearer {KEY}")
-    assert {name: sent.json.get(name) for name in ["model", *fields]} == {
-        "model": "org/text-embedding-3",
-        **fields,
-    }
+    assert (sent.json.get("model"), sent.json.get("input")) == ("m", input)
+
+
+@clause("EMBED-2")
+def test_dimensions_go_along_or_are_refused_by_name(router, provider):
+    provider.script(vectors([0.5, 1.0]))
+
+    reply = router.post(EMBEDDINGS, {"model": "fake/m", "input": ["a"], "dimensions": 2})
+
+    sent = [request.json.get("dimensions") for request in provider.requests]
+    assert sent == ([] if reply.refuses("dimensions") else [2])
 
 
 @clause("EMBED-3")
@@ -81,13 +83,6 @@ def test_embeddings_from_a_broken_provider_are_a_failure(router, provider, answe
     provider.always(answer)
 
     assert router.post(EMBEDDINGS, {"model": "fake/m", "input": "a"}).status in range(400, 600)
-
-
-@clause("EMBED-3")
-@each("model", unknown_provider="nowhere/m", a_recipe="woollama/plain")
-def test_embeddings_from_no_provider_are_refused(router, provider, model):
-    assert router.post(EMBEDDINGS, {"model": model, "input": "a"}).status in (400, 404)
-    assert provider.requests == []
 
 
 @clause("IMAGE-1")

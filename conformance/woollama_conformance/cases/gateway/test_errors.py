@@ -6,6 +6,7 @@ from ..streams import CUTS, EARLY_ENDS, NONSENSE
 
 CHAT = "/v1/chat/completions"
 MESSAGES = b'"messages": [{"role": "user", "content": "hi"}]'
+SERVER_ERRORS = range(500, 600)
 
 malformed = each(
     "body",
@@ -47,30 +48,54 @@ def test_a_malformed_request_is_the_clients_fault(router, body):
 def test_an_unknown_model_goes_nowhere(router, provider, model):
     reply = router.chat(model)
 
-    assert reply.status in (400, 404)
+    assert reply.status in range(400, 500)
+    assert provider.requests == []
+
+
+@clause("ERR-3")
+def test_embeddings_of_an_unknown_model_go_nowhere(router, provider):
+    assert router.post("/v1/embeddings", {"model": "nowhere/m", "input": "a"}).status in range(400, 500)
     assert provider.requests == []
 
 
 @clause("ERR-4")
-@each("status", bad_request=400, unauthorised=401, not_found=404, rate_limit=429, error=500, overloaded=503)
-def test_a_refusal_keeps_its_status_and_message(router, provider, status):
+@each(
+    "status, allowed",
+    bad_request=(400, [400]),
+    # The key is the router's own, so it may take the blame.
+    unauthorised=(401, range(400, 600)),
+    not_found=(404, [404]),
+    rate_limit=(429, [429]),
+    error=(500, SERVER_ERRORS),
+    overloaded=(503, SERVER_ERRORS),
+)
+def test_a_refusal_keeps_its_status_and_message(router, provider, status, allowed):
     provider.always(refuses(status, "E1 é"))
 
     reply = router.chat("fake/m")
 
-    assert reply.status == status
+    assert reply.status in allowed
     assert "E1 é" in reply.error["message"]
 
 
 @clause("ERR-4")
-@each("status", bad_request=400, error=500)
-def test_a_refused_stream_is_a_plain_http_error(router, provider, status):
+@each("status, allowed", bad_request=(400, [400]), error=(500, SERVER_ERRORS))
+def test_a_refused_stream_is_a_plain_http_error(router, provider, status, allowed):
     provider.always(refuses(status, "E1"))
 
     reply = router.chat("fake/m", stream=True)
 
-    assert reply.status == status
+    assert reply.status in allowed
     assert "E1" in reply.error["message"]
+
+
+@clause("ERR-15")
+@each("status", unauthorised=401, error=500, overloaded=503)
+@whole_and_streamed
+def test_a_refusal_keeps_its_exact_status(router, provider, status, stream):
+    provider.always(refuses(status, "E1"))
+
+    assert router.chat("fake/m", stream=stream).status == status
 
 
 @clause("ERR-5")
@@ -89,7 +114,7 @@ def test_retry_after_is_kept(router, provider, stream):
 def test_a_provider_that_hangs_up_unasked_is_a_server_error(router, provider, ending, stream):
     provider.always(Response(before=[ending]))
 
-    assert router.chat("fake/m", stream=stream).status in range(500, 600)
+    assert router.chat("fake/m", stream=stream).status in SERVER_ERRORS
 
 
 @clause("ERR-7")
@@ -176,16 +201,12 @@ def test_an_echoed_key_is_withheld(router, provider, answer):
 
 @clause("ERR-12")
 def test_an_unknown_path_is_not_found(router):
-    reply = router.get("/v1/no-such-route")
-
-    assert (reply.status, bool(reply.error)) == (404, True)
+    assert router.get("/v1/no-such-route").status == 404
 
 
 @clause("ERR-12")
 def test_a_wrong_method_is_not_allowed(router):
-    reply = router.delete("/v1/models")
-
-    assert (reply.status, bool(reply.error)) == (405, True)
+    assert router.delete("/v1/models").status == 405
 
 
 @clause("ERR-13")

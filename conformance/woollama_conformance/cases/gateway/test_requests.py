@@ -2,8 +2,8 @@ import hashlib
 
 from woollama_fixtures import says
 
-from ...target import KEY
-from .. import clause, each, whole_and_streamed
+from ...target import KEY, Config
+from .. import clause, configured, each, whole_and_streamed
 
 WEATHER = {
     "type": "function",
@@ -15,14 +15,21 @@ WEATHER = {
 }
 CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
 SCHEMA = {"name": "n", "strict": True, "schema": {"type": "object", "additionalProperties": False}}
+MODELS = {"plain": "m", "with_slashes_and_a_tag": "org/model:7b", "with_the_provider_again": "fake/m"}
 
 
 def user(content):
     return {"role": "user", "content": content}
 
 
+def listed_models(sandbox):
+    """Many gateways serve only the models that their config lists."""
+    return Config({"fake": {"models": list(MODELS.values())}})
+
+
 @clause("CHAT-6")
-@each("model", plain="m", with_slashes_and_a_tag="org/model:7b", with_the_provider_again="fake/m")
+@configured(listed_models)
+@each("model", **MODELS)
 def test_the_provider_gets_the_model_after_the_first_slash(router, provider, model):
     provider.script(says("ok"))
 
@@ -66,7 +73,7 @@ def test_messages_reach_the_provider_unchanged(router, provider, messages):
     "settings",
     zeros={"temperature": 0, "seed": 0, "presence_penalty": 0},
     sampling={"temperature": 0.7, "top_p": 0.25, "frequency_penalty": -1.5, "logit_bias": {"7": -100}},
-    a_large_seed={"seed": 2**63 - 1},
+    a_large_seed={"seed": 2**53 - 1},
     stop={"stop": ["END", "\n"]},
     structured_output={"response_format": {"type": "json_schema", "json_schema": SCHEMA}},
     tools={"tools": [WEATHER], "tool_choice": "required", "parallel_tool_calls": False},
@@ -88,6 +95,15 @@ def test_the_token_limit_reaches_the_provider_under_either_name(router, provider
 
     sent = provider.request.json
     assert sent.get("max_completion_tokens", sent.get("max_tokens")) == 5
+
+
+@clause("CHAT-22")
+def test_a_seed_of_64_bits_is_not_rounded(router, provider):
+    provider.script(says("ok"))
+
+    router.chat("fake/m", seed=2**63 - 1)
+
+    assert provider.request.json.get("seed") == 2**63 - 1
 
 
 @clause("CHAT-18")

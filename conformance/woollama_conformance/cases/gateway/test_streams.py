@@ -1,4 +1,7 @@
-from woollama_fixtures import STALL, Gate, call, says
+import json
+
+from woollama_fixtures import STALL, Gate, Response, call, says
+from woollama_fixtures.http import SSE
 
 from .. import clause, whole_and_streamed
 from ..streams import SILENCE, WHOLE_TEXT, framings, oddities
@@ -79,6 +82,18 @@ def test_each_delta_arrives_before_the_next_is_written(router, provider):
     assert reply.text == "abc"
 
 
+@clause("CHAT-14")
+def test_a_stream_with_crlf_line_ends_is_not_held_back(router, provider):
+    rest = Gate()
+    provider.script(says("a", rest, "b").styled(newline="\r\n"))
+
+    reply = router.chat("fake/m", stream=True, wait=False)
+    reply.wait_for_text("a")
+    rest.open()
+
+    assert reply.text == "ab"
+
+
 @clause("CHAT-15")
 def test_a_hang_up_midway_reaches_the_provider(router, provider):
     provider.script(says("a", STALL))
@@ -110,6 +125,15 @@ def test_any_legal_framing_is_read(router, provider, turn):
     reply = router.chat("fake/m", stream=True)
 
     assert (reply.text, reply.finishes) == (WHOLE_TEXT, ["stop"])
+
+
+@clause("CHAT-16")
+def test_text_in_the_event_after_a_byte_order_mark_is_not_lost(router, provider):
+    choice = {"index": 0, "delta": {"role": "assistant", "content": "a"}, "finish_reason": "stop"}
+    chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]}
+    provider.script(Response([f"\ufeffdata: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()], headers=SSE))
+
+    assert router.chat("fake/m", stream=True).text == "a"
 
 
 @clause("CHAT-21")

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from .. import files, recording
 from ..contract import CLAUSES, DEFAULT_PROFILE, claimed_areas
@@ -141,6 +142,9 @@ def _report(
     rerun = [options.own_command(), *run.plan.called]
     rerun += [] if launch.command == REFERENCE else ["--cmd", launch.command]
     rerun += ["--strict"] if strict else []
+    for limit, option in ("patience", "--timeout"), ("time_to_start", "--start-timeout"):
+        if click.get_current_context().get_parameter_source(limit) == ParameterSource.COMMANDLINE:
+            rerun += [option, f"{getattr(launch, limit):g}"]
     for case in judgement.cases:
         if case.failure:
             case.failure.rerun = shlex.join([*rerun, "--case", (case.failure.seen_in or [case.id])[0]])

@@ -43,7 +43,7 @@ class Comparison:
     names: Sequence[str]
     reports: Sequence[Report]
     rows: dict[str, list[Row]]
-    """By change."""
+    """By change, with MUST clauses first."""
     areas: dict[str, list[Tally]]
 
     @property
@@ -60,7 +60,8 @@ def compare(names: Sequence[str], reports: Sequence[Report]) -> Comparison:
     runs = [{case.id: case for case in report.cases if case.outcome != "not_claimed"} for report in reports]
     by_id = grouped((case for run in runs for case in run.values()), lambda case: case.id)
     rows = [Row(cases[0], _cells(cases, runs)) for cases in by_id.values()]
-    by_change = grouped(rows, lambda row: row.change)
+    by_clause = (row for members in grouped(rows, lambda row: row.case.clause).values() for row in members)
+    by_change = grouped(sorted(by_clause, key=lambda row: row.case.level != "MUST"), lambda row: row.change)
     areas = {
         area: [_tally(column) for column in zip(*(row.cells for row in members), strict=True)]
         for area, members in grouped(rows, lambda row: row.case.area).items()

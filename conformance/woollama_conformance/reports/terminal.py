@@ -126,7 +126,9 @@ def _overview(out: Console, troubled: list[Case], report: Report) -> None:
             assert case.failure
             changed = " (in the baseline for another reason)" if case.failure.baseline_reason else ""
             out.print(printable(f"    {case.id}{changed}"))
-            if not case.failure.seen_in:
+            if case.failure.seen_in:
+                out.print(printable(f"      seen in {case.failure.seen_in[0]}"), style="dim")
+            else:
                 out.print(_cropped(f"      {case.failure.reason}", out.width), style="dim")
         if len(cases) > LISTED_PER_CLAUSE:
             out.print(f"    and {len(cases) - LISTED_PER_CLAUSE} more", style="dim")

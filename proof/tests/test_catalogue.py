@@ -26,10 +26,10 @@ def test_every_must_has_a_planted_bug():
 
 @pytest.mark.parametrize(
     "new",
-    ["import sys  # harmless", "raise SystemExit(1)"],
+    ["pass", "raise SystemExit(1)"],
     ids=["no_bug_at_all", "a_build_that_cannot_start"],
 )
 def test_a_bug_counts_as_caught_only_if_its_clause_fails(new):
-    bug = Bug("CHAT-6", [Edit("cli.py", "import sys\n", f"import sys\n{new}\n")])
+    bug = Bug("CHAT-6", [Edit("cli.py", "import argparse\n", f"import argparse\n{new}\n")])
 
     assert trial("control", bug, wide=False).caught == 0

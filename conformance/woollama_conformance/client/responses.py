@@ -43,6 +43,15 @@ class ResponseReply(TextReply):
         return self.status >= 400 or self.wait().broken or in_band
 
     @property
+    def ending(self) -> str:
+        """`failure`, the response's status, or a description of the muddle that came instead."""
+        claimed = [self.outcome] if self.outcome not in (None, "failed") else []
+        return (
+            " and ".join(["failure"] * self.failed + list(map(str, claimed)))
+            or "neither an error nor a status"
+        )
+
+    @property
     def failure(self) -> str:
         """All that the router said of the failure."""
         if not self.failed:

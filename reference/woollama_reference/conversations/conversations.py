@@ -99,7 +99,7 @@ class Conversations:
     async def turn(
         self, link: Link, model_id: str, turn: Turn, response_id: str | None
     ) -> AsyncGenerator[Handle | RunEvent]:
-        """The handle to be, then the run's events. The turn is kept before Done, if it has a `response_id`."""
+        """The handle to be, then the run's events. A turn with a `response_id` is kept before Done."""
         async with self._holding(link) as handle:
             backend = self._bind(draft := copy.copy(handle), model_id or handle.model)
             if not backend.replays and not response_id:

@@ -26,12 +26,13 @@ class _Row(NamedTuple):
 
     handle: Handle
     record: bytes
-    index: bytes
+    owned: bytes
+    """Its entries in `resp_to_conv`."""
 
     @classmethod
     def of(cls, handle: Handle, record: bytes = b"") -> "_Row":
-        index = msgspec.json.encode(dict.fromkeys(handle.response_ids, handle.id))[1:-1]
-        return cls(handle, record or msgspec.json.encode(handle), index)
+        owned = msgspec.json.encode(dict.fromkeys(handle.response_ids, handle.id))[1:-1]
+        return cls(handle, record or msgspec.json.encode(handle), owned)
 
 
 class Table:
@@ -117,7 +118,7 @@ class Table:
 
     def _write(self, rows: Mapping[str, _Row]) -> None:
         records = b",\n".join([row.record for row in rows.values()])
-        index = b",\n".join([row.index for row in rows.values() if row.index])
+        index = b",\n".join([row.owned for row in rows.values() if row.owned])
         draft = self._path.with_suffix(".json.new")
         try:
             with open(draft, "wb", opener=private) as file:

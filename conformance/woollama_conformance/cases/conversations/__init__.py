@@ -1,0 +1,66 @@
+"""Conversations and their stores. Proof of a history is what the model was shown, never its answer."""
+
+import secrets
+from typing import Any
+
+from woollama_fixtures import says
+from woollama_fixtures.http import Request
+from woollama_fixtures.provider import Answer, Provider
+from woollama_fixtures.store import Store
+from woollama_fixtures.toolbox import Toolbox
+
+from ...client import Client
+from ...target import Config, Sandbox, recipe
+from ..responses import MODEL, heard, text_of
+
+
+def with_rest_store(sandbox: Sandbox) -> Config:
+    return Config(store={"type": "http", "url": sandbox.fake(Store).url})
+
+
+def with_mcp_store(sandbox: Sandbox) -> Config:
+    toolbox = sandbox.fake(Toolbox)
+    return Config(
+        servers={"store": toolbox.serve("store", sandbox.fake(Store).tools), "box": toolbox.serve("box")},
+        store="store",
+        recipes={"counter": recipe(tools=["box.count_to"])},
+    )
+
+
+def answering(request: Request) -> Answer:
+    """Answers u1 with a1, u2 with a2."""
+    return says(heard(request)[-1][1].replace("u", "a", 1))
+
+
+def shown(provider: Provider) -> list[str]:
+    """The texts of the model's latest request."""
+    return [text for _, text in heard(provider.requests[-1])] if provider.requests else []
+
+
+def create(router: Client, **fields: Any) -> str:
+    return str(router.post("/v1/conversations", {"model": MODEL, **fields}).json["id"])
+
+
+def talk(router: Client, *texts: str) -> str:
+    """A new conversation with one turn for each text."""
+    id = create(router)
+    for text in texts:
+        assert router.respond(MODEL, text, conversation=id).ending == "completed"
+    return id
+
+
+def listed(router: Client) -> list[str]:
+    return [conversation["id"] for conversation in router.get("/v1/conversations").json["data"]]
+
+
+def items(router: Client, id: str, query: str = "order=asc") -> list[dict[str, Any]]:
+    return list(router.get(f"/v1/conversations/{id}/items?{query}").json["data"])
+
+
+def texts(messages: list[dict[str, Any]]) -> list[str]:
+    return list(map(text_of, messages))
+
+
+def new_key() -> str:
+    """Cases share a router, and so its keys."""
+    return f"desk/{secrets.token_hex(4)} é"

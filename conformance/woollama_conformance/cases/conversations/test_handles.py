@@ -1,0 +1,194 @@
+from .. import clause, configured, each
+from ..responses import MODEL, text_of, user
+from . import create, items, listed, new_key, shown, talk, texts, with_rest_store
+
+pytestmark = configured(with_rest_store)
+
+
+@clause("CONV-1")
+def test_the_sdk_reads_a_conversation_and_its_items(router):
+    id, sdk = talk(router, "u1"), router.openai.conversations
+
+    assert sdk.retrieve(id).id == id
+    assert [item.role for item in sdk.items.list(id, order="asc")] == ["user", "assistant"]
+    assert sdk.delete(id).deleted is True
+
+
+@clause("CONV-2")
+def test_a_new_conversation_is_fetched_and_listed(router, provider):
+    details = {"model": MODEL, "title": "Été", "metadata": {"topic": "tea"}}
+
+    id = create(router, **details)
+
+    fetched = router.get(f"/v1/conversations/{id}").json
+    expected = details | {"id": id, "backend": "store-backed", "status": "idle"}
+    assert {name: fetched.get(name) for name in expected} == expected
+    assert (listed(router).count(id), provider.requests) == (1, [])
+
+
+@clause("CONV-2")
+def test_a_response_that_is_not_stored_makes_no_conversation(router, store):
+    before = set(listed(router))
+
+    assert router.respond(MODEL, "u1", store=False).text == "a1"
+    assert (set(listed(router)) - before, store.transcripts) == (set(), [])
+
+
+@clause("CONV-4")
+def test_creating_with_a_known_key_gives_the_same_conversation(router):
+    key = new_key()
+
+    ids = {
+        create(router, key=key),
+        create(router, key=key),
+        router.respond(MODEL, "u1", key=key).conversation,
+    }
+
+    assert len(ids) == 1
+
+
+@clause("CONV-4")
+def test_first_turns_with_one_key_meet_in_one_conversation(router, store):
+    key = new_key()
+
+    replies = [router.respond(MODEL, f"u{n}", key=key, wait=False) for n in range(5)]
+
+    assert len({reply.conversation for reply in replies}) == 1
+    assert list(map(len, store.transcripts)) == [10]
+
+
+@clause("CONV-5")
+def test_a_deleted_conversation_is_not_found(router):
+    path = f"/v1/conversations/{(id := talk(router, 'u1'))}"
+
+    assert router.delete(path).json["deleted"] is True
+
+    afterwards = [router.get(path), router.get(f"{path}/items"), router.respond(MODEL, conversation=id)]
+    assert ([reply.status for reply in afterwards], id in listed(router)) == ([404] * 3, False)
+
+
+@clause("CONV-5")
+def test_a_deleted_conversations_key_and_responses_lead_nowhere(router, provider):
+    first = router.respond(MODEL, "u1", key=(key := new_key()))
+
+    router.delete(f"/v1/conversations/{first.conversation}")
+
+    assert router.respond(MODEL, "u2", previous_response_id=first.id).status in (400, 404)
+    assert (router.respond(MODEL, "u3", key=key).text, shown(provider)) == ("a3", ["u3"])
+
+
+@clause("CONV-5")
+def test_a_conversation_without_a_turn_is_deleted_and_no_other(router):
+    gone, kept = create(router), create(router)
+
+    router.delete(f"/v1/conversations/{gone}")
+
+    assert (gone in listed(router), kept in listed(router)) == (False, True)
+
+
+@clause("CONV-9")
+def test_items_hold_every_turn(router):
+    found = items(router, talk(router, "u1 é", "u2"))
+
+    assert [(item["role"], item["content"][0]["type"], text_of(item)) for item in found] == [
+        ("user", "input_text", "u1 é"),
+        ("assistant", "output_text", "a1 é"),
+        ("user", "input_text", "u2"),
+        ("assistant", "output_text", "a2"),
+    ]
+
+
+@clause("CONV-9")
+def test_a_new_conversation_has_no_items(router):
+    assert items(router, create(router)) == []
+
+
+@clause("CONV-10")
+def test_item_ids_outlast_a_turn_and_differ_for_equal_texts(router):
+    id = talk(router, "u1")
+    before = {item["id"] for item in items(router, id)}
+
+    router.respond(MODEL, "u1", conversation=id)
+
+    after = {item["id"] for item in items(router, id)}
+    assert (len(before & after), len(after)) == (2, 4)
+
+
+@clause("CONV-18")
+def test_the_newest_item_comes_first_when_asked(router):
+    assert texts(items(router, talk(router, "u1"), "order=desc")) == ["a1", "u1"]
+
+
+@clause("CONV-18")
+@each("order", asc=("asc", 1), desc=("desc", -1))
+def test_the_sdk_pages_through_items(router, order):
+    first = router.openai.conversations.items.list(talk(router, "u1", "u2"), limit=3, order=order[0])
+    assert (len(first.data), first.has_more) == (3, True)
+
+    second = first.get_next_page()
+
+    assert [item.content[0].text for item in first.data + second.data] == ["u1", "a1", "u2", "a2"][
+        :: order[1]
+    ]
+    assert second.has_more is False
+
+
+@clause("CONV-11")
+def test_items_given_at_creation_are_kept_or_refused(router, provider):
+    made = router.post("/v1/conversations", {"model": MODEL, "items": [{"type": "message", **user("u0")}]})
+
+    if not made.refuses("items"):
+        router.respond(MODEL, "u1", conversation=made.json["id"])
+        assert shown(provider) == ["u0", "u1"]
+
+
+@clause("CONV-19")
+@each("body", not_json=b"{", not_an_object=b"[]", a_number_as_model=b'{"model": 7}')
+def test_a_bad_creation_is_the_clients_fault(router, body):
+    assert router.post("/v1/conversations", content=body).status in range(400, 500)
+
+
+@clause("CONV-19")
+def test_a_number_is_not_a_conversation(router, provider):
+    assert router.respond(MODEL, conversation=7).status in range(400, 500)
+    assert provider.requests == []
+
+
+@clause("CONV-20")
+def test_the_sdk_creates_a_conversation_without_a_model(router, provider):
+    sdk = router.openai
+    id = sdk.conversations.create().id
+
+    for text in "u1", "u2":
+        response = sdk.responses.create(model=MODEL, input=text, conversation=id)
+
+    assert (response.conversation.id, shown(provider)) == (id, ["u1", "a1", "u2"])
+
+
+@clause("CONV-20")
+def test_the_sdk_seeds_and_extends_a_conversation(router, provider):
+    sdk = router.openai.conversations
+    id = sdk.create(items=[user("u0")]).id
+
+    added = sdk.items.create(id, items=[{"role": "assistant", "content": "a0"}, user("u1")])
+
+    assert [item.id for item in added.data] == [item["id"] for item in items(router, id)[1:]]
+    assert (router.respond(MODEL, [], conversation=id).text, shown(provider)) == ("a1", ["u0", "a0", "u1"])
+
+
+@clause("CONV-20")
+def test_the_sdk_replaces_metadata(router):
+    id = create(router, title="Tea", metadata={"a": "1"})
+
+    router.openai.conversations.update(id, metadata={"b": "2"})
+
+    fetched = router.get(f"/v1/conversations/{id}").json
+    assert (fetched["metadata"], fetched["title"]) == ({"b": "2"}, "Tea")
+
+
+@clause("CONV-20")
+@each("query", limit="limit=0", order="order=up", after="after=msg_unknown")
+def test_a_bad_page_is_refused_by_name(router, query):
+    error = router.get(f"/v1/conversations/{create(router)}/items?{query}").error
+
+    assert error["param"] == query.partition("=")[0]

@@ -1,0 +1,145 @@
+import pytest
+
+from woollama_fixtures import calls, says
+
+from .. import clause, each
+from ..responses import MODEL, text_of
+from . import create, items, shown, talk, texts, with_mcp_store, with_rest_store
+
+mcp_only = each("setup", mcp=with_mcp_store)
+rest_only = each("setup", rest=with_rest_store)
+both = each("setup", rest=with_rest_store, mcp=with_mcp_store)
+SERVER_ERROR = range(500, 600)
+
+
+@clause("STORE-1")
+@both
+def test_a_conversations_whole_life(router, provider, store):
+    id = talk(router, "u1 é\n", "u2")
+
+    assert shown(provider) == ["u1 é\n", "a1 é\n", "u2"]
+    assert [[(message["role"], text_of(message)) for message in thread] for thread in store.transcripts] == [
+        [("user", "u1 é\n"), ("assistant", "a1 é\n"), ("user", "u2"), ("assistant", "a2")]
+    ]
+    assert len(items(router, id)) == 4
+
+    router.delete(f"/v1/conversations/{id}")
+
+    assert (store.transcripts, router.get(f"/v1/conversations/{id}").status) == ([], 404)
+
+
+@clause("STORE-2")
+@both
+def test_an_edit_in_the_store_is_seen(router, provider, store):
+    id = talk(router, "u1")
+    store.transcripts[0][1]["content"] = "edited"
+
+    router.respond(MODEL, "u2", conversation=id)
+
+    assert shown(provider) == ["u1", "edited", "u2"]
+
+
+@clause("STORE-3")
+@both
+def test_a_slow_store_delays_the_reply(router, provider, store):
+    gate = store.hold("append")
+    first = router.respond(MODEL, "u1", store=True, wait=False)
+    store.wait_for("append")
+
+    # A reply that did not wait for the store would arrive before this one.
+    assert router.respond(MODEL, "u9", store=False).text == "a9"
+    assert first.received == b""
+    gate.open()
+
+    router.respond(MODEL, "u2", previous_response_id=first.id)
+    assert shown(provider) == ["u1", "a1", "u2"]
+
+
+@clause("STORE-4")
+@both
+@pytest.mark.parametrize(
+    ("operation", "failure"),
+    [
+        *[("get", failure) for failure in ("refusal", "breakdown", "not_json", "wrong_shape")],
+        *[("append", failure) for failure in ("refusal", "breakdown")],
+    ],
+)
+def test_a_turn_fails_with_its_store_and_the_next_one_works(router, provider, store, operation, failure):
+    id = talk(router, "u1")
+    store.failing[operation] = failure
+    assert router.respond(MODEL, "u2", conversation=id).status in SERVER_ERROR
+
+    store.failing.clear()
+
+    assert (router.respond(MODEL, "u3", conversation=id).text, shown(provider)) == ("a3", ["u1", "a1", "u3"])
+
+
+@clause("STORE-4")
+@both
+def test_a_first_turn_fails_when_no_thread_can_be_made(router, store):
+    store.failing["create"] = "refusal"
+
+    assert router.respond(MODEL, "u1", store=True).status in SERVER_ERROR
+
+
+@clause("STORE-4")
+@both
+def test_items_fail_with_the_store(router, store):
+    id = talk(router, "u1")
+    store.failing["get"] = "refusal"
+
+    assert router.get(f"/v1/conversations/{id}/items").status in SERVER_ERROR
+
+
+@clause("STORE-5")
+@both
+def test_a_refused_deletion_can_be_tried_again(router, store):
+    path = f"/v1/conversations/{talk(router, 'u1')}"
+    store.failing["delete"] = "refusal"
+    assert router.delete(path).status in SERVER_ERROR
+
+    store.failing.clear()
+
+    assert (router.delete(path).json["deleted"], store.transcripts) == (True, [])
+
+
+@clause("STORE-6")
+@mcp_only
+def test_a_recipes_answer_alone_is_stored(router, provider, store):
+    provider.script(calls("box.count_to", {"n": 3}), says("a1"))
+    id = router.respond("woollama/counter", "u1", store=True).conversation
+
+    router.respond("woollama/counter", "u2", conversation=id)
+
+    assert shown(provider) == ["Be brief.", "u1", "a1", "u2"]
+    assert list(map(texts, store.transcripts)) == [["u1", "a1", "u2", "a2"]]
+
+
+@clause("STORE-6")
+@rest_only
+def test_a_configured_providers_model_is_stored(router, provider):
+    id = create(router, model="fake/m")
+
+    answers = [router.respond("fake/m", text, conversation=id).text for text in ("u1", "u2")]
+
+    assert (answers, shown(provider)) == (["a1", "a2"], ["u1", "a1", "u2"])
+
+
+@clause("STORE-7")
+@rest_only
+def test_a_lost_thread_is_not_an_empty_history(router, provider, store):
+    id = talk(router, "u1")
+    store.transcripts[0].clear()
+
+    assert (router.respond(MODEL, "u2", conversation=id).status, len(provider.requests)) == (502, 1)
+
+
+@clause("STORE-7")
+@rest_only
+def test_a_stores_own_fields_stay_there(router, provider, store):
+    id = talk(router, "u1")
+    store.transcripts[0][0]["stored_at"] = 7
+
+    router.respond(MODEL, "u2", conversation=id)
+
+    assert provider.requests[-1].json["messages"][0] == {"role": "user", "content": "u1"}

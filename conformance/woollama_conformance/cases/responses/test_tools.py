@@ -1,0 +1,75 @@
+from woollama_fixtures import call, calls, says
+
+from .. import clause, configured, each, whole_and_streamed
+from ..conversations import with_mcp_store
+from . import CALL, MODEL, OUTPUT, TOOL, heard, user
+
+
+@clause("RESP-10")
+@configured(with_mcp_store)
+@whole_and_streamed
+def test_a_recipe_runs_its_tools(router, provider, toolbox, golden, stream):
+    provider.script(calls("box.count_to", {"n": 3}), says("Counted ", "to 3."))
+
+    reply = router.respond("woollama/counter", "count", stream=stream)
+
+    assert toolbox.calls == [("count_to", {"n": 3})]
+    assert heard(provider.requests[0]) == [("system", "Be brief."), ("user", "count")]
+    assert reply.transcript == golden
+
+
+@clause("RESP-11")
+def test_instructions_join_a_recipes_prompt_or_are_refused(router, provider):
+    provider.script(says("ok"))
+
+    if not router.respond("woollama/plain", instructions="In French.").refuses("instructions"):
+        assert "In French." in "".join(text for role, text in heard(provider.request) if role == "system")
+
+
+@clause("RESP-25")
+@whole_and_streamed
+def test_calls_become_items(router, provider, golden, stream):
+    provider.script(says("Let me see.", call("count", fragments=['{"n"', ": 1}"]), call("count", {"n": 2})))
+
+    assert router.respond(MODEL, tools=[TOOL], stream=stream).transcript == golden
+
+
+@clause("RESP-25")
+def test_a_turns_calls_go_back_as_one_message(router, provider):
+    provider.script(says("ok"))
+    other = {"call_id": "c2"}
+    said = {"role": "assistant", "content": "Let me see."}
+
+    router.respond(MODEL, [user("hi"), said, CALL, CALL | other, OUTPUT, OUTPUT | other], tools=[TOOL])
+
+    _, turn, *results = provider.request.json["messages"]
+    assert (heard(provider.request)[1][1], [c["id"] for c in turn["tool_calls"]]) == (
+        "Let me see.",
+        ["c1", "c2"],
+    )
+    assert [result["tool_call_id"] for result in results] == ["c1", "c2"]
+
+
+@clause("RESP-25")
+@each("extra", compatible={}, native={"options": {"num_ctx": 8192}})
+def test_the_sdk_runs_a_tool_round(router, provider, extra):
+    provider.script(calls("count", {"n": 3}), says("Three."))
+    fields = {"model": MODEL, "tools": [TOOL], "extra_body": extra}
+
+    with router.openai.responses.stream(input="hi", **fields) as stream:
+        (made,) = stream.get_final_response().output
+    given = [user("hi"), made, OUTPUT | {"call_id": made.call_id}]
+
+    assert router.openai.responses.create(input=given, **fields).output_text == "Three."
+    assert heard(provider.requests[-1]) == [("user", "hi"), ("assistant", ""), ("tool", "1 2 3")]
+
+
+@clause("RESP-25")
+def test_a_calls_signature_goes_back_to_the_provider(router, provider):
+    signature = {"google": {"thought_signature": "c2ln"}}
+    provider.script(calls("count", id="c1", extra={"extra_content": signature}), says("ok"))
+
+    output = router.respond(MODEL, tools=[TOOL]).response["output"]
+    router.respond(MODEL, [user("hi"), *output, OUTPUT], tools=[TOOL])
+
+    assert provider.requests[-1].json["messages"][1]["tool_calls"][0].get("extra_content") == signature

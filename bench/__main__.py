@@ -14,10 +14,10 @@ from rich.markdown import Markdown
 
 from . import chart, peers, report, routers
 from .measure import measure
+from .peers import ROOT
 from .results import Cell, Results
 from .workloads import ALL
 
-ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/performance.md"
 BEGIN, END = "<!-- written by the benchmark -->\n", "\n<!-- end -->"
 ISOLATED = "BENCH_ISOLATED"

@@ -24,7 +24,7 @@ def svg(results: Results) -> str:
     rows = {w.title: {n: lead for n, lead in leads(results, w).items() if n in MARKS} for w in COMPARED}
     powers = [math.log10(lead) for row in rows.values() for lead in row.values()]
     low, high = math.floor(min([0, *powers])), math.ceil(max([1, *powers]))
-    template = Template(
+    template: Template = Template(
         Path(__file__).with_suffix(".svg.j2").read_text(),
         autoescape=True,
         trim_blocks=True,

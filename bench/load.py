@@ -169,8 +169,8 @@ def in_process(python: str, package: str, env: Mapping[str, str], workload: Work
         arguments = json.dumps([package, model, expected, workload.body["stream"], clients, seconds])
         argv = [python, "-P", str(PROGRAMS / "library.py"), arguments]
         run = subprocess.run(argv, env=env, capture_output=True, text=True, timeout=seconds + PATIENCE)
-        if run.returncode:
-            raise Failed(run.stderr.strip().rpartition("\n")[2])
+        if not run.stdout:
+            raise Failed(f"status {run.returncode}: {run.stderr[-100:]}")
         return Sample.of(*json.loads(run.stdout))
 
     return drive

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-HOME = Path(__file__).parent.parent / ".nox/peers"
+ROOT = Path(__file__).parent.parent
+HOME = ROOT / ".nox/peers"
 
 
 class Peer(NamedTuple):
@@ -15,6 +16,7 @@ class Peer(NamedTuple):
     """Its path inside its environment."""
     installer: tuple[str, ...]
     """Run in that environment's folder."""
+    manifest: Path | None = None
 
 
 _PIP = ("bin/pip", "install", "--quiet")
@@ -22,11 +24,7 @@ PEERS = {
     "woollamad": Peer("bin/woollamad", ("cargo", "install", "--root", ".", "woollama-server@0.16.0")),
     "woollama": Peer("bin/woollama", (*_PIP, "woollama[agents]==0.17.0", "fastmcp<3.5")),
     "litellm": Peer("bin/litellm", (*_PIP, "litellm[proxy]==1.108.22")),
-    "portkey": Peer(
-        "node_modules/.bin/gateway",
-        # With a later node-server, every stream fails.
-        ("npm", "install", "--prefix", ".", "@portkey-ai/gateway@1.15.2", "@hono/node-server@1.14.1"),
-    ),
+    "portkey": Peer("node_modules/.bin/gateway", ("npm", "install"), ROOT / "examples/gateways/package.json"),
 }
 
 
@@ -47,6 +45,8 @@ def program(name: str) -> Path:
         print(f"installing {name} into {folder}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         try:
+            if peer.manifest:
+                shutil.copy(peer.manifest, folder)
             if peer.installer[0] == _PIP[0]:
                 subprocess.run([sys.executable, "-m", "venv", folder], check=True)
             subprocess.run(peer.installer, cwd=folder, check=True)

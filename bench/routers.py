@@ -21,7 +21,7 @@ from . import peers
 from .workloads import ALL, Workload, World
 
 PROGRAMS = Path(__file__).parent / "programs"
-LAUNCHERS = Path(__file__).parent.parent / "examples/gateways"
+LAUNCHERS = peers.ROOT / "examples/gateways"
 TITLES = {
     "reference": "reference",
     "woollamad": "woollamad",
@@ -61,7 +61,7 @@ def contender(name: str) -> Contender:
 @contextmanager
 def backend() -> Iterator[str]:
     """Yields its address."""
-    argv = [sys.executable, "-P", PROGRAMS / "backend.py"]
+    argv = [sys.executable, "-P", str(PROGRAMS / "backend.py")]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout
         yield f"127.0.0.1:{int(process.stdout.readline())}"
@@ -75,6 +75,8 @@ def sandbox(router: Contender, world: World, backend_address: str, via: str = "h
         closing(Sandbox(Launch(command, scratch, scratch, patience=10, time_to_start=90))) as box,
     ):
         box.configure(_config(world, f"http://{backend_address}"))
+        # Nothing can leave the network namespace, and a router that sets up proxies would pay for them.
+        box.env = {name: value for name, value in box.env.items() if not name.lower().endswith("_proxy")}
         if world.conversations:
             (box.state_dir / "conversations.json").write_text(_state(world.conversations))
         try:

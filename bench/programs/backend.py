@@ -67,7 +67,7 @@ def openai(message: dict[str, Any], deltas: list[dict[str, Any]], stream: bool, 
         usage = {"prompt_tokens": 9, "completion_tokens": len(deltas), "total_tokens": 9 + len(deltas)}
         choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
         return whole({**_HEAD, "object": "chat.completion", "choices": [choice], "usage": usage})
-    choices = [{"index": 0, "delta": {"role": "assistant", **d}, "finish_reason": None} for d in deltas]
+    choices: list[object] = [{"index": 0, "delta": {"role": "assistant", **d}, "finish_reason": None} for d in deltas]
     choices.append({"index": 0, "delta": {}, "finish_reason": finish})
     events = [encode({**_HEAD, "object": "chat.completion.chunk", "choices": [one]}) for one in choices]
     return chunked(b"text/event-stream", [b"data: %b\n\n" % data for data in (*events, b"[DONE]")], paced)

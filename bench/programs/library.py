@@ -36,7 +36,7 @@ async def measure(
     latencies.clear()
     began, cpu = time.perf_counter(), time.process_time()
     await asyncio.gather(*(client(began + seconds) for _ in range(clients)))
-    print(json.dumps([latencies, time.perf_counter() - began, time.process_time() - cpu]))
+    print(json.dumps([latencies, time.perf_counter() - began, time.process_time() - cpu]), flush=True)
     if registry:
         await registry.close()
 

@@ -12,6 +12,8 @@ from typing import Self
 
 _PACKAGE = Path(__file__).parents[1]
 _ADDRESS = re.compile(r"(?:\[(.+)\]|([^:]*))(?::(\d{0,5}))?", re.ASCII)
+_INHERITED = {"HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"}
+_INHERITED |= {spell(f"{name}_proxy") for name in ("http", "https", "no") for spell in (str.lower, str.upper)}
 
 
 class ConfigError(Exception):
@@ -42,6 +44,11 @@ class Settings:
     anthropic_base_url: str
     agent_networking: str
     environ: Mapping[str, str] = field(repr=False)
+
+    @property
+    def child_environ(self) -> dict[str, str]:
+        """What a program that the router starts may know. It holds no key."""
+        return {k: v for k, v in self.environ.items() if k in _INHERITED or k.startswith("LC_")}
 
     @classmethod
     def from_env(cls, environ: Mapping[str, str] = os.environ) -> Self:

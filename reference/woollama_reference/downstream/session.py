@@ -41,6 +41,7 @@ class Session:
         self._settings = settings
         self._revision = ""
         self._cause = ""
+        self._calls = 0
         self._tools_changed = asyncio.Event()
         self._alive = anyio.CancelScope(
             deadline=anyio.current_time() + (settings.connect_timeout or math.inf)
@@ -49,7 +50,7 @@ class Session:
     async def run(self, on_tools: Callable[[Self], None], on_end: Callable[[str], None]) -> None:
         """Reports each listing of tools, then the end with its cause, ahead of the slow work of closing."""
         self._on_end = on_end
-        config, environ = self._config, self._settings.environ
+        config, environ = self._config, self._settings.child_environ
         transport = over_http(config) if config.url else over_stdio(config, environ, self._end)
         try:
             with self._alive:
@@ -64,10 +65,11 @@ class Session:
             self._end(_explain(error))
         self._end(f"no answer within {self._settings.connect_timeout} s (WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS)")
 
-    def _end(self, cause: str) -> None:
+    def _end(self, cause: str, grace: float = 0) -> None:
+        """Calls in flight get `grace` seconds to end by themselves."""
         if not self._cause:
             self._cause = cause
-            self._alive.cancel()
+            self._alive.deadline = anyio.current_time() + grace
             self._on_end(cause)
 
     async def _open(self) -> Json:
@@ -103,8 +105,9 @@ class Session:
                 # Some servers with tools forget to declare them, so all are asked.
                 if "tools" in capabilities or type(error) is not MCPError:
                     raise
-            self._alive.deadline = math.inf
-            on_tools(self)
+            if not self._cause:
+                self._alive.deadline = math.inf
+                on_tools(self)
             await self._tools_changed.wait()
             await asyncio.sleep(0.05)  # One listing serves a burst of changes.
 
@@ -129,6 +132,7 @@ class Session:
             mirrored = inbound.x_mcp_header_map(self.tools.get(tool, {}).get("inputSchema"))
             options["headers"] = inbound.mcp_param_headers(mirrored, arguments)
             options["headers"][inbound.MCP_NAME_HEADER] = inbound.encode_header_value(tool)
+        self._calls += 1
         try:
             result = await self._request("tools/call", {"name": tool, "arguments": arguments}, options)
             self.has_answered = True
@@ -137,7 +141,7 @@ class Session:
             message = f"{label} timed out after {seconds:g} s (WOOLLAMA_TOOL_TIMEOUT)"
             raise InferenceError("timeout", message) from None
         except SessionNotFoundError:
-            self._end("it forgot the session")
+            self._end("it forgot the session", grace=1)  # Other calls are about to hear the same.
             raise Undelivered from None
         except (MCPError, ValueError) as error:
             if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
@@ -145,6 +149,10 @@ class Session:
             raise InferenceError(
                 "upstream_error", f"{label} failed: {self._cause or _explain(error)}"
             ) from error
+        finally:
+            self._calls -= 1
+            if self._cause and not self._calls:
+                self._alive.cancel()
 
     async def _request(self, method: str, params: Json, options: CallOptions) -> Json:
         headers = options.setdefault("headers", {})

@@ -23,8 +23,6 @@ LONGEST_MESSAGE = 32 << 20
 TOO_LONG = f"it sent a message of more than {LONGEST_MESSAGE >> 20} MiB"
 GRACE = 1
 """Seconds that a child gets to exit after its input ends, and again after SIGTERM."""
-INHERITED = {"HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"}
-INHERITED |= {spell(f"{name}_proxy") for name in ("http", "https", "no") for spell in (str.lower, str.upper)}
 # Its input is a pipe from the router, which ends even if the router is killed outright.
 UNDERTAKER = f'read line; kill -TERM "-$0" && sleep {GRACE} && kill -KILL "-$0"'
 
@@ -74,14 +72,13 @@ async def over_stdio(
     server: Server, environ: Mapping[str, str], on_end: Callable[[str], None]
 ) -> AsyncIterator[tuple[Any, Any]]:
     """The SDK's own launcher reads lines of any length, and spares the children of a child that exits."""
-    env = {name: value for name, value in environ.items() if name in INHERITED or name.startswith("LC_")}
     try:
         with anyio.CancelScope(shield=True):
             child = await asyncio.create_subprocess_exec(
                 *(server.command, *server.args),
                 stdin=PIPE,
                 stdout=PIPE,
-                env=env | server.env,
+                env={**environ, **server.env},
                 cwd=server.cwd,
                 limit=LONGEST_MESSAGE,
                 start_new_session=True,

@@ -54,7 +54,7 @@ class Engine:
         params: GenParams,
         variables: Mapping[str, Any] | None = None,
     ) -> AsyncGenerator[RunEvent]:
-        model, tools, defaults = self.models.executor(recipe)
+        model, tools, defaults = self.models.executor(recipe, loop.Toolbox(self.tools, recipe.tools))
         params = overlay(overlay(defaults, decode_params(recipe.params)), params)
         if prompt := render(recipe, variables):
             conversation = [System(prompt), *conversation]

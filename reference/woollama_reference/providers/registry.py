@@ -12,6 +12,7 @@ from msgspec.json import Decoder
 from ..config import Config, Recipe, Settings, load_config
 from ..errors import InferenceError, invalid
 from ..lm import GenParams, LanguageModel
+from . import claude_code
 from .backend import Backend, Exchange, Pool
 from .remote import RemoteModel
 from .wire import decode_params
@@ -71,6 +72,8 @@ class ModelRegistry:
     def backend(self, model_id: str) -> tuple[Backend, str]:
         """The backend, and its own name for the model."""
         provider, _, name = model_id.partition("/")
+        if provider in (claude_code.PROVIDER, "claude-agent"):
+            raise invalid("model", f"{provider}/ needs a conversation: POST /v1/responses with `store: true`")
         if not (backend := self.backends.get(provider)) or not name:
             known = ", ".join(self.backends)
             raise invalid(
@@ -88,8 +91,12 @@ class ModelRegistry:
             self._added[provider](name) if provider in self._added else RemoteModel(*self.backend(model_id))
         )
 
-    def executor(self, recipe: Recipe) -> Executor:
-        provider = recipe.inferencer.partition("/")[0]
+    def executor(self, recipe: Recipe, toolbox: claude_code.Toolbox) -> Executor:
+        provider, _, name = recipe.inferencer.partition("/")
+        if provider == claude_code.PROVIDER:
+            return Executor(
+                claude_code.ClaudeCode(self.settings, name, toolbox if recipe.tools else None), ()
+            )
         if provider in self._added:
             return Executor(self.model(recipe.inferencer), recipe.tools)
         if provider not in self.backends:

@@ -128,7 +128,7 @@ def test_a_flood_of_failures_and_warnings_takes_a_few_lines_for_each_clause(show
 
     lines = show(report(*failures, *warnings)).output.splitlines()
 
-    assert (len(lines) < 90, max(map(len, lines))) == (True, 160)
+    assert (len(lines) < 120, max(map(len, lines))) == (True, 160)
     assert [line for line in lines if "(60 cases)" in line] == [
         f"FAILED CHAT-{n} (60 cases)" for n in range(5)
     ]

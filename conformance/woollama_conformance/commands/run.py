@@ -80,7 +80,7 @@ def run(
     with launching(command, patience, time_to_start) as launch, terminal.progress() as advance:
         areas = claimed_areas(profiles)
         plan = Plan(launch=launch, areas=areas, clauses=list(clauses), cases=list(cases), shuffle=shuffle)
-        plan.called, plan.recordings = list(called), recordings and str(recordings.resolve())
+        plan.called, plan.recordings = list(called), str(recordings.resolve()) if recordings else None
         result = Run(plan, _watcher(advance, known, strict, fail_fast, bool(write_baseline)))
         result.execute(workers if workers > 1 else 0, ["-k", expression] if expression else [], folder)
         inventory = result.inventory

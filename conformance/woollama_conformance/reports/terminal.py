@@ -79,7 +79,7 @@ def tell(case: Case, report: Report, whole: bool = True) -> None:
     for label, text in sections(case, report) if case.failure else ():
         if label in ("Clause", "Source"):
             text = _wrapped(text, out.width - LABEL_WIDTH)
-        elif not whole and label != "Rerun":
+        elif not whole and label in ("Traffic", "Stderr"):
             text = _cropped(text, out.width - LABEL_WIDTH)
         out.print(Text.assemble((f"{label:{LABEL_WIDTH}}", "bold"), hanging(text)))
     out.print()
@@ -97,7 +97,7 @@ def side_by_side(comparison: Comparison) -> None:
         for row in rows[:LISTED_PER_CHANGE]:
             out.print(printable(f"  {row.case.clause} {row.case.id}"))
             for letter, cell in zip(letters, row.cells, strict=True):
-                reason = _cropped(f"    {letter} {cell.state:9} {cell.reason or ''}".rstrip(), out.width)
+                reason = _beside(f"    {letter} {cell.state:9} ", cell.reason or "", out.width)
                 out.print(reason, style=COLOURS.get(cell.state, "dim"))
         if len(rows) > LISTED_PER_CHANGE:
             out.print(f"  and {len(rows) - LISTED_PER_CHANGE} more; --html FILE shows all", style="dim")
@@ -129,7 +129,7 @@ def _overview(out: Console, troubled: list[Case], report: Report) -> None:
             if case.failure.seen_in:
                 out.print(printable(f"      seen in {case.failure.seen_in[0]}"), style="dim")
             else:
-                out.print(_cropped(f"      {case.failure.reason}", out.width), style="dim")
+                out.print(_beside(" " * 6, case.failure.reason, out.width), style="dim")
         if len(cases) > LISTED_PER_CLAUSE:
             out.print(f"    and {len(cases) - LISTED_PER_CLAUSE} more", style="dim")
     if failed or warned:
@@ -143,6 +143,11 @@ def _headline(case: Case, rest: str) -> Text:
 
 def _wrapped(text: str, width: int) -> str:
     return printable(textwrap.fill(text, max(width, 20), break_long_words=False, break_on_hyphens=False))
+
+
+def _beside(label: str, reason: str, width: int) -> str:
+    lines = textwrap.wrap(reason, max(width - len(label), 20), max_lines=4, placeholder="…")
+    return printable(label + f"\n{' ' * len(label)}".join(lines)).rstrip()
 
 
 def _cropped(text: str, width: int) -> str:

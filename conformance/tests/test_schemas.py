@@ -2,7 +2,7 @@
 
 import pytest
 from jsonschema import Draft202012Validator
-from openai.types import CreateEmbeddingResponse, ErrorObject, ImagesResponse, Model
+from openai.types import CreateEmbeddingResponse, ErrorObject, ImagesResponse, Model, conversations, responses
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from pydantic import TypeAdapter
 
@@ -16,9 +16,31 @@ COUNTERPARTS = [
     ("embedding_list", [], CreateEmbeddingResponse),
     ("image_list", [], ImagesResponse),
     ("error", ["properties", "error"], ErrorObject),
+    ("response", [], responses.Response),
+    ("response_event", [], responses.ResponseCompletedEvent),
+    ("response_item_event", [], responses.ResponseOutputItemAddedEvent),
+    ("response_part_event", [], responses.ResponseContentPartAddedEvent),
+    ("response_text_delta", [], responses.ResponseTextDeltaEvent),
+    ("response_text_done", [], responses.ResponseTextDoneEvent),
+    ("response_refusal_delta", [], responses.ResponseRefusalDeltaEvent),
+    ("response_refusal_done", [], responses.ResponseRefusalDoneEvent),
+    ("response_arguments_delta", [], responses.ResponseFunctionCallArgumentsDeltaEvent),
+    ("response_arguments_done", [], responses.ResponseFunctionCallArgumentsDoneEvent),
+    ("response_error_event", [], responses.ResponseErrorEvent),
+    ("conversation", [], conversations.Conversation),
+    ("conversation_deleted", [], conversations.ConversationDeletedResource),
+    ("conversation_items", [], conversations.ConversationItemList),
 ]
 # The API sends a base64 string when asked to, and the SDK decodes it before it builds its type.
 DECODED_BY_THE_SDK = {"embedding_list.data[].embedding: allows string"}
+# Where ours allows more values on purpose.
+WIDER = (
+    "response.status: takes",  # woollama's `requires_action`
+    "response.error.code: takes",  # The SDK's closed list grows with each release.
+    "response.model: takes",  # The SDK lists OpenAI's models, and takes any other string too.
+    "_id: allows null",  # An empty list has no first item.
+    "_event.type: takes",  # One schema serves the events that differ only in their type.
+)
 
 
 def options(node, root):
@@ -31,6 +53,10 @@ def options(node, root):
         return options(target, root)
     if branches := node.get("anyOf") or node.get("oneOf"):
         return [option for branch in branches for option in options(branch, root)]
+    if variants := [rule["then"] for rule in node.get("allOf", []) if "if" in rule]:
+        return [
+            (variant | {"required": node["required"] + variant["required"]}, root) for variant in variants
+        ]
     return [(node, root)]
 
 
@@ -91,7 +117,8 @@ def test_a_schema_asks_what_the_sdk_asks(name, path, sdk_type):
     for key in path:
         ours = ours[key]
 
-    assert compared(ours, root, sdk_type, name) - DECODED_BY_THE_SDK == set()
+    found = compared(ours, root, sdk_type, name) - DECODED_BY_THE_SDK
+    assert {flaw for flaw in found if not any(place in flaw for place in WIDER)} == set()
 
 
 def test_the_comparison_sees_a_schema_that_is_too_lax():

@@ -87,6 +87,7 @@ class _Stream:
         self._open: set[tuple[int, ...]] = set()
         """Items by index, and parts by their item's index and their own."""
         self._deltas: defaultdict[tuple[int, ...], list[str]] = defaultdict(list)
+        self._filled: set[tuple[int, ...]] = set()
 
     def take(self, name: str, event: dict[str, Any], failed: bool) -> Iterator[Violation]:
         if self.ended:
@@ -157,15 +158,18 @@ class _Stream:
         elif step == "delta":
             self._deltas[place].append(event["delta"])
         elif subject in _FILLERS:
+            self._filled.add(place)
             yield from self._agrees(place, event[_FILLERS[subject]])
         else:
             self._open.remove(place)
+            if place in self._deltas and place not in self._filled:
+                yield Violation(ORDER, "a part is done before its text is")
             if event["part"]["type"] in _FILLERS:
                 yield from self._agrees(place, event["part"][_FILLERS[event["part"]["type"]]])
 
     def _agrees(self, place: tuple[int, ...], whole: str) -> Iterator[Violation]:
         # A call may come whole, with no deltas. Text may not: a client shows only the deltas.
-        if (len(place) > 1 or place in self._deltas) and "".join(self._deltas[place]) != whole:
+        if (len(place) > 1 or place in self._deltas) and "".join(self._deltas.get(place, ())) != whole:
             yield Violation(AGREEMENT, "what is done differs from its deltas joined")
 
 

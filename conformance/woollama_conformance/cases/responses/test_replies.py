@@ -88,13 +88,13 @@ def test_text_arrives_character_for_character(router, provider, deltas):
 
 @clause("RESP-13")
 @whole_and_streamed
-def test_an_answer_cut_at_the_token_limit(router, provider, golden, stream):
+def test_an_answer_cut_at_the_token_limit(router, provider, stream):
     provider.script(says("par", finish="length"))
 
     reply = router.respond(MODEL, stream=stream)
 
-    assert reply.ending == "incomplete"
-    assert reply.transcript == golden
+    assert (reply.ending, reply.text) == ("incomplete", "par")
+    assert reply.response.get("incomplete_details") == {"reason": "max_output_tokens"}
 
 
 @clause("RESP-13")

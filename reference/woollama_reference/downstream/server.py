@@ -59,11 +59,13 @@ class ToolServer:
         self._running.cancel()
 
     def _up(self, session: "Session") -> None:
+        tools = {name: tool for name, tool in session.tools.items() if not self._too_deep(name)}
         if self._session is None:
-            log.info("tool server %r is connected, with %d tools", self.name, len(session.tools))
+            log.info("tool server %r is connected, with %d tools", self.name, len(tools))
             self._since = time.monotonic()
-        self._session, self.health = session, "connected"
-        self.tools = {name: tool for name, tool in session.tools.items() if not self._too_deep(name)}
+        elif tools == self.tools:
+            return
+        self._session, self.health, self.tools = session, "connected", tools
         self._settled.set()
         self._on_change()
 

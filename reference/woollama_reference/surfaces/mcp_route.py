@@ -1,6 +1,7 @@
 """/mcp. Its handler, and the slow import of the SDK, wait for the first request."""
 
 import asyncio
+from contextlib import suppress
 from typing import Self
 
 from starlette.routing import Route
@@ -28,8 +29,9 @@ class McpRoute:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._serving = self._serving or asyncio.create_task(self._serve())
-        app = await asyncio.shield(self._app)
-        await app(scope, receive, send)
+        with suppress(asyncio.CancelledError):  # At shutdown, clients still hold their event streams open.
+            app = await asyncio.shield(self._app)
+            await app(scope, receive, send)
 
     async def _serve(self) -> None:
         mcp = await lazy.load(".mcp", __package__)

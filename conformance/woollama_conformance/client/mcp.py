@@ -43,11 +43,10 @@ class Exchange:
         self._client.pull()
         return self._position() is not None
 
-    def wait(self) -> Self:
+    def wait(self, seconds: float | None = None) -> Self:
         # Asked in this order, so that the last message before an end is still read.
-        self._client.wait_for(
-            f"a response to {self.method}", lambda: self._client.ended(self) | self.answered
-        )
+        what = f"a response to {self.method}"
+        self._client.wait_for(what, lambda: self._client.ended(self) | self.answered, seconds)
         return self
 
     @property
@@ -103,7 +102,9 @@ class Exchange:
 
 
 class McpClient(ABC):
-    def __init__(self, revision: str, journal: Journal, noticed: set[Violation]) -> None:
+    def __init__(
+        self, revision: str, journal: Journal, noticed: set[Violation], time_to_start: float
+    ) -> None:
         self.revision = revision
         self.inbox: list[Json] = []
         self.strays: list[str] = []
@@ -113,9 +114,15 @@ class McpClient(ABC):
         self._ids = itertools.count(1000)
         self._opening: Exchange | None = None
         self._listed: list[Json] = []
+        self._started_by = time.monotonic() + time_to_start
 
     def __repr__(self) -> str:
         return "mcp"
+
+    @property
+    def _patience(self) -> float:
+        """For what may have to wait until the router, and then its servers, have started."""
+        return max(self._journal.patience, self._started_by - time.monotonic())
 
     @abstractmethod
     def _transmit(self, message: Json, **options: Any) -> Reply | None: ...
@@ -183,15 +190,12 @@ class McpClient(ABC):
             self._opening = (
                 self.send("server/discover") if self.revision == STATELESS else self.send("initialize", hello)
             )
-            self._agree(self._opening)
+            if "result" in self._opening.wait(self._patience).response and self.revision != STATELESS:
+                self.revision = str(self._opening.result.get("protocolVersion"))
+                self.notify("notifications/initialized")
         if not self._opening.answered or self._opening.failed:
             raise AssertionError(f"the router did not accept {self._opening.method} for {self.revision}")
         return self._opening
-
-    def _agree(self, opening: Exchange) -> None:
-        if "result" in opening.response and opening.method == "initialize":
-            self.revision = str(opening.result.get("protocolVersion"))
-            self.notify("notifications/initialized")
 
     def request(
         self, method: str, params: Json | None = None, *, wait: bool = True, **options: Any
@@ -202,7 +206,7 @@ class McpClient(ABC):
 
     def listed(self, kind: str) -> list[Json]:
         """All pages of `tools` or `prompts`."""
-        pages = [self.request(f"{kind}/list").result]
+        pages = [self.request(f"{kind}/list", wait=False).wait(self._patience).result]
         while cursor := pages[-1].get("nextCursor"):
             pages.append(self.request(f"{kind}/list", {"cursor": cursor}).result)
         return [entry for page in pages for entry in page[kind]]
@@ -218,11 +222,13 @@ class McpClient(ABC):
 
     def tool(self, tool: str) -> Json:
         """Waits for it, since a router may serve before its servers are up."""
-        return self._among_listed(tool) or self.until(f"{tool} to be listed", lambda: self.find(tool))
+        return self._among_listed(tool) or self.until(
+            f"{tool} to be listed", lambda: self.find(tool), self._patience
+        )
 
-    def until(self, what: str, probe: Callable[[], Any]) -> Any:
+    def until(self, what: str, probe: Callable[[], Any], seconds: float | None = None) -> Any:
         """Repeat a request until it shows a change that the router need not announce."""
-        deadline, pause = time.monotonic() + self._journal.patience, 0.01
+        deadline, pause = time.monotonic() + (seconds or self._journal.patience), 0.01
         while not (value := probe()):
             if time.monotonic() > deadline:
                 raise Overdue(f"gave up waiting for {what}")

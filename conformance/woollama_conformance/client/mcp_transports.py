@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from subprocess import Popen
+from subprocess import Popen, TimeoutExpired
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,8 +19,10 @@ from .reply import LARGEST_BODY, Reply
 
 
 class McpOverHttp(McpClient):
-    def __init__(self, revision: str, router: Client, noticed: set[Violation]) -> None:
-        super().__init__(revision, router.journal, noticed)
+    def __init__(
+        self, revision: str, router: Client, noticed: set[Violation], time_to_start: float = 0
+    ) -> None:
+        super().__init__(revision, router.journal, noticed, time_to_start)
         self.session: str | None = None
         self._router = router
         self._path = "/mcp"
@@ -79,7 +81,9 @@ class McpOverHttp(McpClient):
                 for event in sse.parse(exchange.body)
                 if event.data and event.name in ("", "message")
             ]
-        if not ended or exchange.aborted or (exchange.status != 200 and b'"jsonrpc"' not in exchange.body):
+        # The body of a refusal is free, except that the stateless revision puts its errors there.
+        refusal = exchange.status != 200 and (self.revision != STATELESS or b"jsonrpc" not in exchange.body)
+        if not ended or exchange.aborted or refusal:
             return []
         if exchange.media_type != "application/json":
             self._noticed.add(Violation(ENVELOPE, f"a response is sent as {exchange.media_type!r}"))
@@ -98,20 +102,21 @@ class McpOverStdio(McpClient):
         noticed: set[Violation],
         time_to_start: float,
     ) -> None:
-        super().__init__(revision, journal, noticed)
+        super().__init__(revision, journal, noticed, time_to_start)
         assert popen.stdin
         assert popen.stdout
         self._stdin, self._stdout = popen.stdin, popen.stdout
-        self._time_to_start = time_to_start
         self._lines: deque[bytes] = deque()
         self._ended = False
-        threading.Thread(target=self._read, daemon=True).start()
+        threading.Thread(target=self._read, args=[popen], daemon=True).start()
 
-    def _read(self) -> None:
+    def _read(self, popen: Popen[bytes]) -> None:
         with self._stdout:
             while line := self._stdout.readline(LARGEST_BODY):
                 self._lines.append(line)
                 self._journal.note("router", "client", line.rstrip())
+        with suppress(TimeoutExpired):  # So that an exit is laid at this case's door, not the next one's.
+            popen.wait(2)
         self._ended = True
         self._journal.wake()
 
@@ -128,11 +133,6 @@ class McpOverStdio(McpClient):
 
     def _transmit(self, message: Json, **options: Any) -> None:
         self.write(json.dumps(message, ensure_ascii=False).encode())
-
-    def _agree(self, opening: Exchange) -> None:
-        what = f"a response to {opening.method}"
-        self.wait_for(what, lambda: self._ended or opening.answered, self._time_to_start)
-        super()._agree(opening)
 
     def _arrivals(self) -> Iterator[str]:
         while self._lines:

@@ -26,7 +26,7 @@ def mcp(sandbox: Sandbox, router: Router, channel: Channel) -> McpClient:
 def _shared(sandbox: Sandbox, router: Router, channel: Channel) -> McpClient:
     """Over stdio that is a second router, on the same config and fakes as the first."""
     if channel.transport == "http":
-        return McpOverHttp(channel.revision, router, sandbox.noticed)
+        return McpOverHttp(channel.revision, router, sandbox.noticed, sandbox.launch.time_to_start)
     return spawn_on_stdio(sandbox, channel.revision)[1]
 
 
@@ -35,6 +35,6 @@ def connect(sandbox: Sandbox, router: Router) -> Callable[[str], McpOverHttp]:
     """Makes clients that each have an HTTP session of their own."""
 
     def connect(revision: str = HANDSHAKE) -> McpOverHttp:
-        return McpOverHttp(revision, router, sandbox.noticed)
+        return McpOverHttp(revision, router, sandbox.noticed, sandbox.launch.time_to_start)
 
     return connect

@@ -175,6 +175,13 @@ def test_a_foreign_origin_is_forbidden(mcp, toolbox):
     assert (reply.http.status, toolbox.calls) == (403, [])
 
 
+@clause("ACCESS-7")
+def test_a_foreign_host_is_refused(mcp, toolbox):
+    reply = mcp.call("box.ping", headers={"host": "other.invalid"})
+
+    assert (reply.http.status // 100, toolbox.calls) == (4, [])
+
+
 @clause("MCP-20")
 def test_the_path_is_served_as_it_is(connect):
     opening = connect().open()

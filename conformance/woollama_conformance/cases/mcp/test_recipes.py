@@ -207,7 +207,7 @@ def test_chat_fills_in_variables(mcp, provider):
 def test_chat_refuses_an_unknown_argument_by_name(mcp, provider):
     reply = mcp.call("chat", {"recipe": "plain", "messages": HI, "temprature": 0})
 
-    assert (reply.failed, "temprature" in reply.text, provider.requests) == (True, True, [])
+    assert (reply.ending, "temprature" in reply.text, provider.requests) == ("failure", True, [])
 
 
 @clause("MCPX-11")

@@ -109,7 +109,7 @@ def test_each_kind_of_content_passes(mcp, toolbox, content):
 
     reply = mcp.call("box.ping")
 
-    assert (reply.result["content"], reply.failed) == (content, False)
+    assert (reply.result["content"], reply.ending) == (content, "success")
 
 
 @clause("MCP-10")
@@ -128,7 +128,7 @@ def test_structured_content_passes_alone(mcp, toolbox, tool):
 
     reply = mcp.call(tool)
 
-    assert (reply.result.get("structuredContent"), reply.failed) == ({"n": 7}, False)
+    assert (reply.result.get("structuredContent"), reply.ending) == ({"n": 7}, "success")
 
 
 @clause("MCP-11")
@@ -148,7 +148,7 @@ def test_a_servers_protocol_error_is_a_failure(mcp, toolbox):
 
     reply = mcp.call("box.ping")
 
-    assert (reply.failed, "E1" in reply.text) == (True, True)
+    assert (reply.ending, "E1" in reply.text) == ("failure", True)
 
 
 @clause("MCP-17")

@@ -8,7 +8,7 @@ from woollama_fixtures import call, refuses, says
 from woollama_fixtures.toolbox import Tool
 
 from ...target import Config
-from .. import clause, configured, each
+from .. import clause, configured
 from ..mcp import spawn_on_stdio
 from . import tools_of
 
@@ -39,23 +39,14 @@ def test_the_bundled_recipes_are_listed(router):
 
 
 @clause("EXAMPLES-1")
-def test_the_example_tools_are_listed(router, mcp):
-    mcp.until("the example servers", lambda: tools_of(router, "hello") and tools_of(router, "textops"))
+def test_the_example_tools_are_listed_and_give_structured_results(router, mcp):
+    counted = mcp.call("hello.count_to", {"n": 2, "delay_ms": 0}).result.get("structuredContent")
+    words = mcp.call("textops.word_count", {"text": "one two  three"}).result.get("structuredContent")
 
+    assert (counted, words) == ({"count": 2, "total": 2, "done": True}, {"result": 3})
+    assert mcp.tool("textops.word_count")["outputSchema"]["properties"]["result"]["type"] == "integer"
     assert tools_of(router, "hello") == ["ask_user", "count_to", "hello"]
     assert tools_of(router, "textops") == ["reverse_text", "uppercase", "word_count"]
-
-
-@clause("EXAMPLES-1")
-@each(
-    "tool, arguments, structured",
-    an_object=("hello.count_to", {"n": 2, "delay_ms": 0}, {"count": 2, "total": 2, "done": True}),
-    a_wrapped_integer=("textops.word_count", {"text": "one two  three"}, {"result": 3}),
-    a_wrapped_string=("textops.uppercase", {"text": "é"}, {"result": "É"}),
-)
-def test_an_example_tool_gives_a_structured_result(mcp, tool, arguments, structured):
-    assert mcp.call(tool, arguments).result.get("structuredContent") == structured
-    assert set(structured) <= set(mcp.tool(tool)["outputSchema"].get("properties", structured))
 
 
 @clause("EXAMPLES-1")

@@ -1,11 +1,11 @@
 """Servers that do not start as they should, beside one that does."""
 
-from itertools import repeat
+from itertools import chain, repeat
 
 from woollama_fixtures import STALL, says
 from woollama_fixtures.toolbox import DIE, RpcError, Tool, Toolbox
 
-from ...target import Config, recipe
+from ...target import KEY, Config, recipe
 from .. import clause, configured, each
 from . import health_of, tools_of
 
@@ -14,20 +14,22 @@ def troubled(sandbox):
     toolbox = sandbox.fake(Toolbox)
 
     def greeting(name, outcomes):
-        return toolbox.serve(name, [Tool("t")], on={"initialize": outcomes})
+        return toolbox.serve(name, [Tool("t")], on={"initialize": outcomes}, expendable=True)
 
     return Config(
         servers={
             "missing": {"command": str(sandbox.folder / "no-such-program")},
+            "absent": {"url": f"http://{sandbox.free_address()}/mcp?key={KEY}"},
             "exits": greeting("exits", repeat(DIE)),
             "refuses": greeting("refuses", repeat(RpcError(-32603, "E1"))),
             "silent": greeting("silent", repeat(STALL)),
             "late": greeting("late", [DIE]),
+            "gone": greeting("gone", chain([()], repeat(DIE))),
             "toolless": toolbox.serve("toolless", capabilities={"prompts": {}}),
             "box": toolbox.serve("box"),
         },
-        recipes={"plain": recipe()},
-        env={"WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": "2", "WOOLLAMA_MCP_RETRY_MAX_SECS": "2"},
+        recipes={"plain": recipe(), "stranded": recipe(tools=["exits.t"])},
+        env={"WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": "2"},
     )
 
 
@@ -47,13 +49,42 @@ def test_a_server_that_fails_at_first_is_tried_again(mcp):
     assert mcp.call("late.t", {"x": 1}).text == '{"x": 1}'
 
 
-@clause("TOOLS-11")
-@each("server", missing="missing", exits="exits", refuses="refuses", silent="silent")
-def test_a_server_that_is_down_shows_it(router, mcp, server):
-    def cause():
+def once_down(router, mcp, server):
+    """Its health, once that gives a cause."""
+
+    def with_a_cause():
         health = health_of(router, server)
         return (health.get("last_error") or health.get("reason")) and health
 
-    health = mcp.until("the cause of the failure", cause)
+    return mcp.until("the cause of the failure", with_a_cause)
 
-    assert (health["health"] in ("retrying", "failed"), health["tools"]) == (True, 0)
+
+@clause("TOOLS-11")
+@each("server", missing="missing", absent="absent", exits="exits", refuses="refuses", silent="silent")
+def test_a_server_that_never_came_up_shows_it(router, mcp, server):
+    health = once_down(router, mcp, server)
+
+    assert health["health"] in ("retrying", "failed")
+    assert health["tools"] == 0
+
+
+@clause("TOOLS-11")
+def test_a_server_that_has_died_for_good_shows_it(router, mcp, toolbox):
+    mcp.tool("gone.t")
+
+    toolbox.kill("gone")
+
+    assert mcp.call("gone.t").ending == "failure"
+    assert once_down(router, mcp, "gone")["health"] in ("retrying", "failed")
+
+
+@clause("MCPX-13")
+def test_a_recipe_whose_server_is_down_fails_and_names_it(router, provider):
+    provider.script(says("an answer without the tool"))
+
+    assert "exits" in router.chat("woollama/stranded").error["message"]
+
+
+@clause("MCPX-13")
+def test_a_key_in_the_url_of_a_server_that_is_down_is_not_shown(router, mcp):
+    assert KEY not in str(once_down(router, mcp, "absent"))

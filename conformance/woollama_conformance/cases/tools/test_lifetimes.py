@@ -34,7 +34,7 @@ def survivors(mcp, toolbox):
 def with_stubborn_servers(target, toolbox):
     servers = {name: toolbox.serve(name, stubborn=True) for name in ("child", "grandchild")}
     router = target.start(Config(servers=servers | {"grandchild": wrapped(servers["grandchild"])}))
-    mcp = McpOverHttp(HANDSHAKE, router, target.noticed)
+    mcp = McpOverHttp(HANDSHAKE, router, target.noticed, target.launch.time_to_start)
     for name in servers:
         mcp.tool(f"{name}.ping")
     return router, mcp
@@ -44,7 +44,8 @@ def with_stubborn_servers(target, toolbox):
 def test_no_server_outlives_sigterm(target, toolbox):
     router, mcp = with_stubborn_servers(target, toolbox)
 
-    router.process.stop()
+    router.process.send_signal(signal.SIGTERM)
+    router.process.wait(target.launch.time_to_start)
 
     assert survivors(mcp, toolbox) == []
 

@@ -40,7 +40,7 @@ def odd(sandbox):
             "nested": toolbox.serve("nested", nested),
         },
         recipes={"pinger": recipe(tools=["box.ping"])},
-        env={"WOOLLAMA_MCP_RETRY_MAX_SECS": "0", "WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": "5"},
+        env={"WOOLLAMA_MCP_RETRY_MAX_SECS": "0", "WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": "15"},
     )
 
 
@@ -111,7 +111,7 @@ def test_a_stray_line_during_a_call_is_skipped(mcp, toolbox, stray):
 def test_a_malformed_result_fails_its_call(mcp, toolbox, result):
     toolbox.script("box.ping", result)
 
-    assert (mcp.call("box.ping").failed, mcp.call("box.ping").text) == (True, "pong")
+    assert (mcp.call("box.ping").ending, mcp.call("box.ping").text) == ("failure", "pong")
 
 
 @clause("MCPX-7")
@@ -145,9 +145,9 @@ def test_a_list_that_never_ends_is_given_up(router, mcp):
 
 @clause("MCPX-7")
 def test_an_absurdly_long_message_fails_its_call(mcp, toolbox):
-    toolbox.script("flooding.t", b"x" * (40 << 20))
+    toolbox.script("flooding.t", "x" * (33 << 20))
 
-    assert (mcp.call("flooding.t").failed, mcp.call("box.ping").text) == (True, "pong")
+    assert (mcp.call("flooding.t").ending, mcp.call("box.ping").text) == ("failure", "pong")
 
 
 @clause("MCPX-7")

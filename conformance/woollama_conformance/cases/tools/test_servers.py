@@ -42,7 +42,7 @@ def launch_of(mcp, toolbox, tool):
 
 @clause("TOOLS-1")
 def test_each_tool_is_listed_once(router, mcp):
-    mcp.until("the tools of box", lambda: tools_of(router, "box"))
+    mcp.tool("box.ping")
 
     assert tools_of(router, "box") == ["count_to", "echo", "ping", "secret"]
 
@@ -91,7 +91,7 @@ def test_tools_on_later_pages_are_listed_and_run(router, mcp, toolbox):
     mcp.tool("paged.t1")
 
     assert tools_of(router, "paged") == ["t1", "t2", "t3"]
-    assert (mcp.call("paged.t3").failed, toolbox.calls) == (False, [("t3", {})])
+    assert (mcp.call("paged.t3").ending, toolbox.calls) == ("success", [("t3", {})])
 
 
 @clause("TOOLS-6")
@@ -189,7 +189,7 @@ def test_a_servers_noise_disturbs_no_call(mcp, toolbox, noise):
 
     reply = mcp.call("box.ping")
 
-    assert (reply.text, reply.failed) == ("pong", False)
+    assert (reply.text, reply.ending) == ("pong", "success")
 
 
 @clause("TOOLS-18")

@@ -1,7 +1,7 @@
-from woollama_fixtures import Gate
+from woollama_fixtures import Gate, call, says
 from woollama_fixtures.toolbox import DIE, Tool, Toolbox
 
-from ...target import KEY, Config
+from ...target import KEY, Config, recipe
 from .. import clause, configured, each
 from . import health_of
 
@@ -17,8 +17,9 @@ def remote(sandbox):
             "forgetful": toolbox.serve("forgetful", [Tool("t")], "http", expendable=True),
             "drops": toolbox.serve("drops", [Tool("t")], "http", expendable=True),
             "changing": toolbox.serve("changing", [Tool("t")], "http", expendable=True),
-            "absent": {"url": f"http://{sandbox.free_address()}/mcp?key={KEY}"},
-        }
+            "restarts": toolbox.serve("restarts", [Tool("t")], "http", expendable=True),
+        },
+        recipes={"remote": recipe(tools=["restarts.t"])},
     )
 
 
@@ -65,11 +66,11 @@ def test_calls_to_a_url_server_overlap(mcp, toolbox):
     assert [reply.text for reply in replies] == ["counted to 1", "counted to 2"]
 
 
-@clause("TOOLS-13")
+@clause("TOOLS-19")
 def test_a_dropped_connection_fails_its_call_which_is_not_run_again(mcp, toolbox):
     toolbox.script("drops.t", DIE)
 
-    assert (mcp.call("drops.t").failed, toolbox.calls) == (True, [("t", {})])
+    assert (mcp.call("drops.t").ending, toolbox.calls) == ("failure", [("t", {})])
 
 
 @clause("TOOLS-14")
@@ -82,23 +83,24 @@ def test_a_forgotten_session_is_replaced(mcp, toolbox):
     assert len(toolbox.calls) == 1
 
 
+@clause("MCPX-13")
+def test_calls_that_meet_a_forgotten_session_run_once_in_the_next(router, mcp, provider, toolbox):
+    mcp.tool("restarts.t")
+    provider.script(says(*(call("restarts.t", {"x": x}) for x in range(3))), says("ok"))
+    toolbox.kill("restarts")
+
+    router.chat("woollama/remote")
+
+    assert sorted(toolbox.calls, key=str) == [("t", {"x": x}) for x in range(3)]
+
+
 @clause("TOOLS-11")
-def test_url_servers_show_their_health(router, mcp):
+def test_a_url_server_shows_its_health(router, mcp):
     mcp.tool("json.ping")
 
-    shown = [health_of(router, server) for server in ("json", "absent")]
+    health = health_of(router, "json")
 
-    assert [(entry["transport"], entry["health"] == "connected") for entry in shown] == [
-        ("http", True),
-        ("http", False),
-    ]
-
-
-@clause("MCPX-7")
-def test_a_key_in_the_url_of_a_server_that_is_down_is_not_shown(router, mcp):
-    assert KEY not in mcp.until(
-        "the cause of the failure", lambda: health_of(router, "absent").get("last_error")
-    )
+    assert [health.get(key) for key in ("transport", "health", "tools")] == ["http", "connected", 4]
 
 
 @clause("MCPX-5")

@@ -39,9 +39,10 @@ class Toolbox:
     async def offer(self) -> list[ToolDefinition]:
         definitions = []
         for name in dict.fromkeys(self._allowed):
-            if definition := await self._provider.describe(name):
-                definitions.append(replace(definition, name=wire_name(*name.split(".", 1))))
-                self._offered[definitions[-1].name] = name
+            if tool := await self._provider.describe(name):
+                shown = wire_name(*name.split(".", 1))
+                definitions.append(ToolDefinition(shown, tool.description, tool.parameters, tool.strict))
+                self._offered[shown] = name
             else:
                 log.warning("a recipe lists the tool %r, which no server offers", name)
         return definitions

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol
 
 from ..lm import ToolDefinition
@@ -26,6 +27,7 @@ class ToolProvider(Protocol):
         """Run the tool. A failure or a timeout is an output too, since the model must hear of it."""
 
 
+@lru_cache(maxsize=16384)
 def wire_name(server: str, tool: str) -> str:
     """The name that models and MCP clients see: valid for OpenAI, and distinct for distinct tools."""
     name = f"mcp__{server}__{tool}"

@@ -1,6 +1,7 @@
 """Puts the parts together, and serves them until a signal arrives."""
 
 import asyncio
+import ctypes
 import gc
 import resource
 import signal
@@ -28,6 +29,8 @@ from .sockets import BACKLOG, address, listening
 
 DRAIN_SECONDS = 1
 MAX_OPEN_FILES = 65536
+KEPT_BYTES = 32 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def serve_http(config: Config, settings: Settings) -> None:
@@ -92,7 +95,8 @@ def _announce(engine: Engine, sockets: list[socket.socket]) -> None:
 class _Http1(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         """Java's client offers HTTP/2 on every request, and httptools drops the body of one that does."""
-        super().data_received(data.replace(b"\r\nUpgrade: h2c\r\n", b"\r\n", 1))
+        in_body = self.cycle and self.cycle.more_body and not self.cycle.response_complete
+        super().data_received(data if in_body else data.replace(b"\r\nUpgrade: h2c\r\n", b"\r\n", 1))
 
 
 class _Server(uvicorn.Server):
@@ -118,7 +122,7 @@ async def _accept(app: ASGIApp, sockets: list[socket.socket]) -> None:
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
     )
-    gc.freeze()  # What start-up made lives for ever, and need not be scanned again.
+    _spare_memory_work()
     try:
         await server.serve(sockets)
     finally:
@@ -135,6 +139,15 @@ async def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
         asyncio.get_running_loop().add_signal_handler(signum, lambda: task.cancelling() or task.cancel())
     with suppress(asyncio.CancelledError):
         await task
+
+
+def _spare_memory_work() -> None:
+    gc.freeze()  # What start-up made lives for ever, and need not be scanned again.
+    gc.set_threshold(20_000)  # Most of what a request makes is then gone before a scan.
+    # glibc gives each large buffer back at once, and faulting the next one in is half of its request's cost.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_TRIM_THRESHOLD, KEPT_BYTES)
+        mallopt(_M_MMAP_THRESHOLD, KEPT_BYTES // 2)
 
 
 def _allow_many_connections() -> None:

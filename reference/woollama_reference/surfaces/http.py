@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
+from io import BytesIO
 from typing import Any, TypeAlias
 
 import msgspec
@@ -134,16 +135,16 @@ class _Endpoint:
 
 
 async def _body(receive: Receive) -> bytes:
-    pieces, size, more = [], 0, True
+    body, more = BytesIO(), True
     while more:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        pieces.append(message.get("body", b""))
+        body.write(message.get("body", b""))
         more = message.get("more_body", False)
-        if (size := size + len(pieces[-1])) > MAX_BODY_BYTES:
+        if body.tell() > MAX_BODY_BYTES:
             raise too_large()
-    return b"".join(pieces)
+    return body.getvalue()
 
 
 def too_large() -> InferenceError:

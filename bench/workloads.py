@@ -111,7 +111,7 @@ COMPARED = (
         "32 embeddings of 3,072",
         "/v1/embeddings",
         _BATCH,
-        {f"{LAST_NUMBER}]".removeprefix("1"): 32},
+        {f"{LAST_NUMBER}]".removeprefix("1.5"): 32},
         baseline="vectors",
     ),
     recipe("recipe-tools", "Recipe with 1,000 tools", tools=1000),

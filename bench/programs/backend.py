@@ -26,7 +26,7 @@ WORD = "Quill "  # JSON holds no other Q, so wrk finds the words quickly.
 FEW = 20
 PACE = 0.002
 DIMENSIONS = 3072
-LAST_NUMBER = 1e-30
+LAST_NUMBER = 1.5e-20
 TOOL_RESULT = "tool-ran"
 
 _SCRIPT = re.compile(rb'"model": ?"([a-z]+)-(\d+)"')
@@ -67,7 +67,9 @@ def openai(message: dict[str, Any], deltas: list[dict[str, Any]], stream: bool, 
         usage = {"prompt_tokens": 9, "completion_tokens": len(deltas), "total_tokens": 9 + len(deltas)}
         choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
         return whole({**_HEAD, "object": "chat.completion", "choices": [choice], "usage": usage})
-    choices: list[object] = [{"index": 0, "delta": {"role": "assistant", **d}, "finish_reason": None} for d in deltas]
+    choices: list[object] = [
+        {"index": 0, "delta": {"role": "assistant", **d}, "finish_reason": None} for d in deltas
+    ]
     choices.append({"index": 0, "delta": {}, "finish_reason": finish})
     events = [encode({**_HEAD, "object": "chat.completion.chunk", "choices": [one]}) for one in choices]
     return chunked(b"text/event-stream", [b"data: %b\n\n" % data for data in (*events, b"[DONE]")], paced)
@@ -129,14 +131,16 @@ def answer(method: bytes, path: bytes, body: bytes) -> Writes:
         if asked := _HISTORY.search(body):
             _threads[path] = int(asked[1])
         return _OK
-    if not (script := _SCRIPT.search(body)):
+    # Routers order keys differently, and a search of the whole would tax those that put `model` last.
+    ends = body[:4096] + body[-4096:]
+    if not (script := _SCRIPT.search(ends)):
         return _REFUSED
     shape, size = script[1].decode(), int(script[2])
     if shape == "embed":
         return vectors(size)
     if shape == "read":
         return words("say", FEW, False, False) if len(body) >= size else _REFUSED
-    stream = bool(_STREAM.search(body))
+    stream = bool(_STREAM.search(ends))
     if shape != "call":
         return words(shape, size, stream, path == b"/api/chat")
     if TOOL_RESULT.encode() in body:

@@ -199,7 +199,7 @@ class Conversations:
         try:
             if messages:
                 await self._named(draft.backend).record(draft, messages)
-        except InferenceError:
+        except Exception:
             await self._table.put(draft.id, before)
             raise
 

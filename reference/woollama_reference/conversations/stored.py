@@ -1,13 +1,15 @@
 """State for models that have none: the transcript is in a store, and is replayed on every turn."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 
 from ..engine import Engine
 from ..engine.events import RunEvent
+from ..engine.loop import presentable
 from ..errors import InferenceError, checked
-from ..lm import Conversation
+from ..lm import Assistant, Conversation, Message
 from ..providers.wire import decode_messages, encode_message
 from .backend import ConversationBackend, Item, Turn
 from .handle import Handle
@@ -29,7 +31,7 @@ class StoreBacked(ConversationBackend):
         self._engine.check(model_id)
 
     async def turn(self, draft: Handle, turn: Turn) -> AsyncGenerator[RunEvent]:
-        conversation = turn.after(await self._history(draft))
+        conversation = turn.after(list(_acceptable(await self._history(draft))))
         async with aclosing(
             self._engine.events(draft.model, conversation, turn.params, turn.tools)
         ) as events:
@@ -67,3 +69,14 @@ class StoreBacked(ConversationBackend):
             return decode_messages([{k: m[k] for k in _FIELDS if k in m} for m in messages], "thread")
         except InferenceError as error:
             raise fault(f"sent a reply that makes no sense: {error.message}") from error
+
+
+def _acceptable(history: Conversation) -> Iterator[Message]:
+    """Backends refuse an empty answer or broken arguments, which would then fail every later turn."""
+    for message in history:
+        if not isinstance(message, Assistant):
+            yield message
+        elif message.calls:
+            yield replace(message, calls=tuple(map(presentable, message.calls)))
+        elif message.content:
+            yield message

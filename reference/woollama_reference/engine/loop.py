@@ -100,7 +100,7 @@ async def run(
         if turn == MAX_TURNS:
             break
 
-        made = tuple(map(_presentable, calls))
+        made = tuple(map(presentable, calls))
         history.append(Assistant(joined(texts), made, joined(texts, "reasoning"), outcome.extra))
         for call in calls:
             yield ToolStarted(call)
@@ -120,7 +120,7 @@ async def run(
     raise InferenceError("server_error", message, headers=NO_RETRY)
 
 
-def _presentable(call: ToolCall) -> ToolCall:
+def presentable(call: ToolCall) -> ToolCall:
     """Backends refuse a history with broken arguments. The call's result quotes them instead."""
     try:
         call.parse()

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+from msgspec.json import encode
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -17,18 +18,23 @@ from .items import Json, decode_items, encode_item
 
 T = TypeVar("T")
 
+# What a handle holds is written again with every change to any conversation, so it is kept small.
+Label = Annotated[str, Meta(max_length=4096)]
+MAX_METADATA_BYTES = 64 << 10
+MAX_METADATA_DEPTH = 16
+
 
 class _Creation(Struct):
-    model: str | None = None
-    backend: str | None = None
-    key: str | None = None
-    title: str | None = None
+    model: Label | None = None
+    backend: Label | None = None
+    key: Label | None = None
+    title: Label | None = None
     metadata: Json | None = None
     items: list[Any] | None = None
 
 
 class _Change(Struct, forbid_unknown_fields=True):
-    title: str | None = None
+    title: Label | None = None
     metadata: Json | None = None
 
 
@@ -59,7 +65,7 @@ def routes(conversations: Conversations) -> list[Route]:
             asked.key or None,
             decode_items(asked.items or [], "items"),
             title=asked.title,
-            metadata=asked.metadata or {},
+            metadata=_bounded(asked.metadata),
         )
         return json_reply(shown(handle), 201 if is_new else 200)
 
@@ -72,7 +78,7 @@ def routes(conversations: Conversations) -> list[Route]:
     async def update(request: Request, body: bytes) -> Response:
         checked(change := read_json(body), _Change)
         if "metadata" in change:
-            change["metadata"] = change["metadata"] or {}
+            change["metadata"] = _bounded(change["metadata"])
         return json_reply(shown(await conversations.update(request.path_params["id"], **change)))
 
     async def delete(request: Request, body: bytes) -> Response:
@@ -99,6 +105,22 @@ def routes(conversations: Conversations) -> list[Route]:
         route("GET", "/v1/conversations/{id}/items", items),
         route("POST", "/v1/conversations/{id}/items", items),
     ]
+
+
+def _bounded(metadata: Json | None) -> Json:
+    level: list[Any] = [metadata]
+    for _ in range(MAX_METADATA_DEPTH + 1):
+        nested = (
+            node.values() if isinstance(node, dict) else node
+            for node in level
+            if isinstance(node, dict | list)
+        )
+        level = [child for children in nested for child in children]
+    if level or len(encode(metadata)) > MAX_METADATA_BYTES:
+        raise invalid(
+            "metadata", f"is limited to {MAX_METADATA_BYTES >> 10} KiB and {MAX_METADATA_DEPTH} levels"
+        )
+    return metadata or {}
 
 
 def _page(request: Request, rows: Sequence[T], id: Callable[[T], str], show: Callable[[T], Json]) -> Response:

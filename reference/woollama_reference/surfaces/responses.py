@@ -15,6 +15,7 @@ from ..engine import Engine
 from ..errors import checked, invalid
 from ..lm import GenParams, ToolDefinition
 from ..providers.wire import decode_params, decode_tools, new_id, without
+from .conversations import Label
 from .http import EventStream, json_reply, note_model, read_json, route
 from .items import Json, decode_items
 from .response_events import Events, ResponseWriter
@@ -53,13 +54,13 @@ class _Tool(Struct):
 class _Request(Struct):
     """Fields that are not listed go to the backend, as on a chat request: `options`, `seed`, `stop`."""
 
-    model: str | None = None
+    model: Label | None = None
     input: str | list[Any] | None = None
     instructions: str | None = None
     store: bool | None = None
     conversation: str | _Conversation | None = None
     previous_response_id: str | None = None
-    key: str | None = None
+    key: Label | None = None
     max_output_tokens: Annotated[int, Meta(ge=1)] | None = None
     top_p: int | float | None = None
     text: _Text | None = None

@@ -19,8 +19,10 @@ def with_rest_store(sandbox: Sandbox) -> Config:
 
 
 def with_mcp_store(sandbox: Sandbox) -> Config:
+    """Also what the Responses cases need of a config, which saves a launch."""
     toolbox = sandbox.fake(Toolbox)
     return Config(
+        providers={"ollama": {}},
         servers={"store": toolbox.serve("store", sandbox.fake(Store).tools), "box": toolbox.serve("box")},
         store="store",
         recipes={"counter": recipe(tools=["box.count_to"])},

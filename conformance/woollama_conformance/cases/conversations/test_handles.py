@@ -1,3 +1,5 @@
+import json
+
 from .. import clause, configured, each
 from ..responses import MODEL, text_of, user
 from . import create, items, listed, new_key, shown, talk, texts, with_rest_store
@@ -184,6 +186,14 @@ def test_the_sdk_replaces_metadata(router):
 
     fetched = router.get(f"/v1/conversations/{id}").json
     assert (fetched["metadata"], fetched["title"]) == ({"b": "2"}, "Tea")
+
+
+@clause("CONV-20")
+@each("metadata", large={"a": "x" * 100_000}, deep={"a": json.loads("[" * 50 + "]" * 50)})
+def test_metadata_that_would_burden_the_state_file_is_refused(router, metadata):
+    paths = ("/v1/conversations", f"/v1/conversations/{create(router)}")
+
+    assert [router.post(path, {"metadata": metadata}).error["param"] for path in paths] == ["metadata"] * 2
 
 
 @clause("CONV-20")

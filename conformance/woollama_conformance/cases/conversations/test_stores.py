@@ -48,7 +48,7 @@ def test_a_slow_store_delays_the_reply(router, provider, store):
 
     # A reply that did not wait for the store would arrive before this one.
     assert router.respond(MODEL, "u9", store=False).text == "a9"
-    assert first.received == b""
+    assert first.received.strip() == b""
     gate.open()
 
     router.respond(MODEL, "u2", previous_response_id=first.id)

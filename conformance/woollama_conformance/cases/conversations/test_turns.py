@@ -248,6 +248,18 @@ def test_a_call_is_answered_on_the_next_turn(router, provider):
 
 
 @clause("CONV-22")
+def test_what_backends_refuse_does_not_spoil_a_history(router, provider):
+    provider.script(says(finish="length"), says(call("count", fragments=["{oops"], id="c1")))
+    id = router.respond(MODEL, "u1", store=True).conversation
+    router.respond(MODEL, "u2", tools=[TOOL], conversation=id)
+
+    router.respond(MODEL, [OUTPUT], tools=[TOOL], conversation=id)
+
+    assert [role for role, _ in heard(provider.requests[-1])] == ["user", "user", "assistant", "tool"]
+    assert provider.requests[-1].json["messages"][2]["tool_calls"][0]["function"]["arguments"] == "{}"
+
+
+@clause("CONV-22")
 def test_an_image_stays_in_the_history(router, provider):
     id = router.respond(MODEL, [LOOK], store=True).conversation
 

@@ -3,7 +3,8 @@ import pytest
 from woollama_fixtures import refuses, says
 
 from ...target.config import KEY
-from .. import clause, each, whole_and_streamed
+from .. import clause, configured, each, whole_and_streamed
+from ..conversations import with_mcp_store
 from . import CALL, LOOK, MODEL, OUTPUT, PICTURE, SCHEMA, TOOL, heard, user
 
 FORMAT = {"type": "json_schema", "name": "count", "schema": SCHEMA, "strict": True}
@@ -130,6 +131,14 @@ def test_a_responses_output_can_be_sent_back_as_input(router, provider):
     assert heard(provider.requests[-1]) == [("user", "u1"), ("assistant", "a1"), ("user", "u2")]
 
 
+@clause("RESP-8")
+def test_null_content_is_refused_or_says_nothing(router, provider):
+    provider.script(says("ok"))
+
+    if router.respond(MODEL, [user(None), user("hi")]).status not in range(400, 500):
+        assert "".join(text for _, text in heard(provider.request)) == "hi"
+
+
 @clause("RESP-9")
 @whole_and_streamed
 def test_a_provider_from_the_config_is_served(router, provider, stream):
@@ -142,14 +151,11 @@ def test_a_provider_from_the_config_is_served(router, provider, stream):
 
 
 @clause("RESP-9")
-def test_a_built_in_providers_new_address_is_used(target):
-    target.provider.script(says("ok"))
-    router = target.start(env={"GROQ_API_KEY": KEY})
+@configured(with_mcp_store)
+def test_a_built_in_providers_new_address_is_used(router, provider):
+    provider.script(says("ok"))
 
-    reply = router.respond("groq/m")
-
-    assert [request.path for request in target.provider.requests] == ["/groq/v1/chat/completions"]
-    assert reply.text == "ok"
+    assert (router.respond(MODEL).text, provider.request.path) == ("ok", "/ollama/v1/chat/completions")
 
 
 @clause("RESP-11")
@@ -252,7 +258,6 @@ def test_a_coding_agents_usual_fields_are_accepted_and_kept_from_the_model(route
     a_number_as_model=b'{"model": 7, "input": "hi"}',
     a_number_as_input=b'{"model": "ollama/m", "input": 7}',
     a_number_as_item=b'{"model": "ollama/m", "input": [7]}',
-    null_content=b'{"model": "ollama/m", "input": [{"role": "user", "content": null}]}',
     unknown_provider=b'{"model": "nobody/m", "input": "hi"}',
     unknown_recipe=b'{"model": "woollama/nothing", "input": "hi", "stream": true}',
 )

@@ -161,7 +161,10 @@ class _Turn:
             self._reasoning_content.append(delta.reasoning_content)
         if delta.reasoning_details:
             self._outcome.extra.setdefault("reasoning_details", []).extend(delta.reasoning_details)
-        if delta.tool_calls:
+        if delta.tool_calls and delta is choice.message:
+            # These are calls, not fragments, whatever ids and indexes they have or lack.
+            self._calls.add([call | {"index": at} for at, call in enumerate(delta.tool_calls)])
+        elif delta.tool_calls:
             self._calls.add(delta.tool_calls)
 
     def finish(self) -> Sequence[ModelDelta]:

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-COMMANDS = ["run", "record", "report", "clauses"]
+COMMANDS = ["run", "diff", "replay", "live", "record", "report", "clauses"]
 
 
 class Commands(click.Group):

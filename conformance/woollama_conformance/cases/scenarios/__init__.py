@@ -1,0 +1,1 @@
+"""Disagreements that `diff` found. A file dropped in here is a case."""

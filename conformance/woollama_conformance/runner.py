@@ -73,6 +73,8 @@ class Run:
                 "--snapshot-disable-unused",
             ),
             *(("-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=loadfile") if workers else ()),
+            # xdist would otherwise hand out the largest files first, whatever the shuffle says.
+            *(("--no-loadscope-reorder",) if workers and self.plan.shuffle is not None else ()),
             f"--plan={msgspec.json.encode(self.plan).decode()}",
             *options,
         ]

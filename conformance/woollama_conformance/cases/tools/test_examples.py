@@ -68,7 +68,8 @@ def test_textcounter_draws_on_both_servers(mcp, provider):
 
 
 @clause("MCPX-12")
-def test_a_missing_model_is_explained(router, provider):
+def test_a_missing_model_is_explained(router, mcp, provider):
+    mcp.tool("hello.count_to")
     provider.always(lambda request: refuses(404, f"model '{request.json['model']}' not found"))
 
     assert "ollama pull" in router.chat("woollama/streamer").error["message"]

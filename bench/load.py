@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Self
 
 from woollama_conformance.target import Process
 
-from .programs.backend import WORD
+from .programs.backend import WORD, pieces
 from .routers import PROGRAMS, cpu_seconds
 from .workloads import MCP, Workload, rpc
 
@@ -165,7 +165,7 @@ def over_stdio(process: Process, workload: Workload) -> Driver:
 
 def in_process(python: str, package: str, env: Mapping[str, str], workload: Workload) -> Driver:
     def drive(clients: int, seconds: float) -> Sample:
-        model, expected = workload.body["model"], WORD * workload.needles[WORD]
+        model, expected = workload.body["model"], "".join(pieces("say", workload.needles[WORD]))
         arguments = json.dumps([package, model, expected, workload.body["stream"], clients, seconds])
         argv = [python, "-P", str(PROGRAMS / "library.py"), arguments]
         run = subprocess.run(argv, env=env, capture_output=True, text=True, timeout=seconds + PATIENCE)

@@ -40,6 +40,8 @@ def _run(router: Contender, box: Sandbox, workloads: Sequence[Workload], results
     server = box.start() if workloads[0].via == "http" else None
     if server:
         routers.settle(server.process.popen.pid)
+        if ALL["chat"] in workloads:  # Node needs thousands of requests to compile its hot paths.
+            load.over_http(server.address, None, ALL["chat"])(8, results.seconds * 4)
     for workload in workloads:
         if server:
             _record(results, router.name, workload, server.address, server.process.popen.pid)

@@ -96,7 +96,7 @@ def _config(world: World, url: str) -> Config:
     }
     server = {"command": sys.executable, "args": ["-I", str(PROGRAMS / "tool_server.py"), str(world.tools)]}
     return Config(
-        providers={"fake": {"base_url": f"{url}/v1", "models": [n for p, _, n in models if p == "fake"]}},
+        providers={"fake": {"base_url": f"{url}/v1"}},
         recipes=recipes or {"plain": recipe()},
         servers={"box": server} if world.tools else {},
         store={"type": "http", "url": url},

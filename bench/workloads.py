@@ -47,6 +47,11 @@ def chat(name: str, title: str, model: str, count: int = FEW, **fields: Any) -> 
     return Workload(name, title, CHAT, body, words(count) | ending, world=world, baseline=baseline)
 
 
+def relayed(name: str, title: str, script: str, count: int = FEW, **fields: Any) -> Workload:
+    """All go to one model, so that no gateway pays for a long list of routes."""
+    return chat(name, title, "fake/m", count, user=script, **fields)
+
+
 def native(name: str, title: str, script: str, count: int, like: str, **fields: Any) -> Workload:
     return chat(name, title, f"ollama/{script}", count, options={"num_ctx": 8192}, baseline=like, **fields)
 
@@ -86,12 +91,12 @@ def _tools(count: int) -> list[dict[str, Any]]:
 
 _CALL = rpc("tools/call", name="$TOOL", arguments={"text": "hi"})
 _PROMPT = [{"role": "user", "content": "long " * 1_000_000}]
-_BATCH = {"model": "fake/embed-32", "input": ["some text"] * 32, "encoding_format": "float"}
+_BATCH = {"model": "fake/m", "user": "embed-32", "input": ["some text"] * 32, "encoding_format": "float"}
 
 COMPARED = (
-    chat("chat", "Chat", "fake/say-20"),
-    chat("stream", "Stream, 200 chunks in a burst", "fake/say-200", 200, stream=True),
-    chat("paced", "Stream, 50 chunks paced", "fake/paced-50", 50, stream=True),
+    relayed("chat", "Chat", "say-20"),
+    relayed("stream", "Stream, 200 chunks in a burst", "say-200", 200, stream=True),
+    relayed("paced", "Stream, 50 chunks paced", "paced-50", 50, stream=True),
     native("native", "Native Ollama", "say-20", 20, "chat"),
     native("native-stream", "Native Ollama, 200 in a burst", "say-200", 200, "stream", stream=True),
     native("native-paced", "Native Ollama, 50 paced", "paced-50", 50, "paced", stream=True),
@@ -103,9 +108,9 @@ COMPARED = (
     Workload("mcp-stdio", "MCP tool call over stdio", MCP, _CALL, {RESULT: 1}, "stdio"),
     library("library", "Embedding API", 20, "chat", stream=False),
     library("library-stream", "Embedding API, 200 in a burst", 200, "stream", stream=True),
-    chat("long-prompt", "Chat, 5 MB prompt", "fake/read-5000000", messages=_PROMPT),
-    chat("long-stream", "Stream, 20,000 chunks", "fake/say-20000", 20_000, stream=True),
-    chat("many-tools", "Chat with 1,000 tools", "fake/read-100000", tools=_tools(1000)),
+    relayed("long-prompt", "Chat, 5 MB prompt", "read-5000000", messages=_PROMPT),
+    relayed("long-stream", "Stream, 20,000 chunks", "say-20000", 20_000, stream=True),
+    relayed("many-tools", "Chat with 1,000 tools", "read-100000", tools=_tools(1000)),
     Workload(
         "vectors",
         "32 embeddings of 3,072",
@@ -126,7 +131,7 @@ SCALED = {
         for n in (2000, 20_000)
     ],
     "Line length (Responses)": [
-        response(f"scale-line-{n}", f"{n * len(WORD) / 1e6:g} MB", f"line-{n}", n, "chat", stream=True)
+        response(f"scale-line-{n}", f"{n:,} words", f"line-{n}", n, "chat", stream=True)
         for n in (50_000, 500_000)
     ],
     "Tool count (recipe)": [recipe(f"scale-tools-{n}", f"{n:,} tools", tools=n) for n in (100, 1000)],

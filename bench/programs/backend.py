@@ -1,6 +1,6 @@
 """Provider, Ollama and REST store in one, far cheaper than any router: each reply is encoded once.
 
-A model's name is its script, `SHAPE-SIZE`:
+A request's `model` or `user` is its script, `SHAPE-SIZE`:
 
     say-N    N words, in one write                  paced-N  N words, one write each, PACE apart
     line-N   N words in one chunk                   read-N   a few words, if N bytes were sent
@@ -22,14 +22,14 @@ from typing import Any
 import httptools
 import uvloop
 
-WORD = "Quill "  # JSON holds no other Q, so wrk finds the words quickly.
+WORD = "Quip"  # JSON holds no other Q, so wrk finds the words quickly.
 FEW = 20
 PACE = 0.002
 DIMENSIONS = 3072
 LAST_NUMBER = 1.5e-20
 TOOL_RESULT = "tool-ran"
 
-_SCRIPT = re.compile(rb'"model": ?"([a-z]+)-(\d+)"')
+_SCRIPT = re.compile(rb'"(?:model|user)": ?"([a-z]+)-(\d+)"')
 _STREAM = re.compile(rb'"stream": ?true')
 _TOOL = re.compile(rb'"name": ?"([^"]+)"')
 _HISTORY = re.compile(rb"history-(\d+)")
@@ -58,7 +58,9 @@ def chunked(kind: bytes, frames: list[bytes], paced: bool) -> Writes:
 
 
 def pieces(shape: str, size: int) -> list[str]:
-    return [WORD * size] if shape == "line" else [WORD] * size
+    """Neighbours differ, because LiteLLM takes a run of equal chunks for a model in a loop."""
+    texts = [f"{WORD}{at % 10} " for at in range(size)]
+    return ["".join(texts)] if shape == "line" else texts
 
 
 def openai(message: dict[str, Any], deltas: list[dict[str, Any]], stream: bool, paced: bool) -> Writes:

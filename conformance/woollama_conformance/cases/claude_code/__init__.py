@@ -1,0 +1,61 @@
+"""The Claude Code executor. The fake CLI works out what a router's flags allow, and cases judge that."""
+
+import json
+
+from woollama_fixtures.claude import Claude
+from woollama_fixtures.toolbox import STANDARD_TOOLS, Tool, Toolbox
+
+from ...client import Client
+from ...client.responses import ResponseReply
+from ...target import Config, Sandbox, recipe
+from .. import each
+
+MODEL = "claude-code/haiku"
+SECRET = "box-canary-81d4f0"
+"""In the `env` of the server `box`."""
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+SPLICED = "ping,mcp__shed__secret"
+SHED = [*STANDARD_TOOLS, Tool("ping2"), Tool("a.b"), Tool("a_b"), Tool(SPLICED)]
+
+
+def without_servers(sandbox: Sandbox) -> Config:
+    program = str(sandbox.fake(Claude).program)
+    return Config(recipes={"alone": recipe(MODEL)}, env={"WOOLLAMA_CLAUDE_BIN": program})
+
+
+def with_claude(sandbox: Sandbox) -> Config:
+    toolbox, basic = sandbox.fake(Toolbox), without_servers(sandbox)
+    tools = {
+        "counter": ["box.count_to"],
+        "two-servers": ["box.echo", "shed.echo"],
+        "sibling": ["shed.ping"],
+        "collision": ["shed.a_b"],
+        "comma": [f"shed.{SPLICED}"],
+        "star": ["shed.*"],
+        "nowhere": ["nowhere.ping"],
+    }
+    return Config(
+        servers={
+            "box": toolbox.serve("box") | {"env": {"BOX_TOKEN": SECRET}},
+            "shed": toolbox.serve("shed", SHED),
+        },
+        recipes={**basic.recipes, **{name: recipe(MODEL, listed) for name, listed in tools.items()}},
+        env=basic.env,
+    )
+
+
+def hook(command: str) -> str:
+    """A settings file that has the CLI run this as it starts."""
+    return json.dumps({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}})
+
+
+def _resumed(router: Client, text: str) -> ResponseReply:
+    return router.respond(MODEL, text, conversation=router.respond(MODEL, store=True).conversation)
+
+
+in_each_way = each(
+    "ask",
+    alone=lambda router, text: router.chat("woollama/alone", text),
+    delegated=lambda router, text: router.chat("woollama/counter", text),
+    resumed=_resumed,
+)

@@ -1,0 +1,211 @@
+import re
+
+from woollama_fixtures import CLOSE, END, STALL, Fault, Gate, Thought, calls, says
+from woollama_fixtures.claude import CRASH, Retried
+
+from ...target import Config
+from .. import clause, configured, each, whole_and_streamed
+from . import PIXEL, with_claude, without_servers
+
+pytestmark = configured(with_claude)
+
+
+def impatient(sandbox):
+    basic = without_servers(sandbox)
+    return Config(recipes=basic.recipes, env={**basic.env, "WOOLLAMA_BACKEND_TIMEOUT_SECS": "1"})
+
+
+def message(role, content):
+    return {"role": role, "content": content}
+
+
+@clause("CLAUDE-1")
+@whole_and_streamed
+def test_claude_answers(router, claude, stream):
+    claude.script(says(Thought("hm"), "Hello, ", "é日🙂\u2028world."))
+
+    reply = router.chat("woollama/alone", stream=stream)
+
+    assert (reply.text, reply.finishes) == ("Hello, é日🙂\u2028world.", ["stop"])
+    assert (claude.run.model, claude.run.system.strip()) == ("haiku", "Be brief.")
+
+
+@clause("CLAUDE-1")
+def test_claude_answers_a_response(router, claude, golden):
+    claude.script(says("Hello, ", "world."))
+
+    assert router.respond("woollama/alone").transcript == golden
+
+
+@clause("CLAUDE-1")
+def test_an_answer_may_be_one_very_long_line(router, claude):
+    claude.script(says("x" * 300_000))
+
+    assert len(router.chat("woollama/alone").text) == 300_000
+
+
+@clause("CLAUDE-1")
+def test_one_run_leaves_nothing_behind_for_the_next(router, claude):
+    claude.always(says("ok"))
+
+    router.chat("woollama/alone", "text1")
+    router.chat("woollama/alone", "text2")
+
+    assert re.findall(r"text\d", claude.run.seen) == ["text2"]
+
+
+@clause("CLAUDE-1")
+def test_an_answer_that_the_cli_starts_again_is_not_doubled(router, claude):
+    claude.script(says("par", Retried("reset")), says("whole"))
+
+    assert router.chat("woollama/alone").text == "whole"
+
+
+@clause("CLAUDE-2")
+@each(
+    "text",
+    a_dash="- item",
+    an_option="--version",
+    a_command="/context please",
+    long="x" * 200_000,
+    shell_syntax="é日🙂 \"$HOME\" `id` 'a'\\n\n\tb; c",
+    a_null="a\0b",
+)
+def test_the_prompt_arrives_whole(router, claude, text):
+    claude.script(says("ok"))
+
+    reply = router.chat("woollama/alone", text)
+
+    if reply.status != 400 or "\0" not in text:
+        assert (reply.text, claude.run.seen.count(text)) == ("ok", 1)
+
+
+@clause("CLAUDE-3")
+@each(
+    "messages",
+    turns=[message("user", "text1"), message("assistant", "text2"), message("user", "text3")],
+    a_system_message=[message("system", "text1 text2"), message("user", "text3")],
+    parts=[message("user", [{"type": "text", "text": text} for text in ("text1", "text2\ntext3")])],
+)
+def test_every_message_arrives_as_text(router, claude, messages):
+    claude.script(says("ok"))
+
+    if not router.chat("woollama/alone", messages).refuses("messages"):
+        assert re.findall(r"\btext\d", claude.run.seen) == ["text1", "text2", "text3"]
+
+
+@clause("CLAUDE-3")
+def test_an_image_arrives_as_an_image(router, claude):
+    claude.script(says("ok"))
+    picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
+
+    reply = router.chat(
+        "woollama/alone", [message("user", [{"type": "text", "text": "what is it?"}, picture])]
+    )
+
+    if not reply.refuses("image"):
+        assert [image.get("data") for image in claude.run.images] == [PIXEL]
+
+
+@clause("CLAUDE-4")
+@each(
+    "field, value, trace",
+    max_tokens=("max_tokens", 77, "CLAUDE_CODE_MAX_OUTPUT_TOKENS=77"),
+    reasoning_effort=("reasoning_effort", "low", "(?i)effort(_level)?[= ]low"),
+    tools=("tools", [{"type": "function", "function": {"name": "forecast"}}], "forecast"),
+)
+def test_a_clients_setting_is_passed_on_or_refused(router, claude, field, value, trace):
+    claude.script(says("ok"))
+
+    if not router.chat("woollama/alone", **{field: value}).refuses(field):
+        run = claude.run
+        given = " ".join([*run.arguments, *map("=".join, run.env.items()), *run.tools, run.seen])
+        assert re.findall(trace, given) != []
+
+
+@clause("CLAUDE-5")
+@each(
+    "turn",
+    an_api_error=says(Fault("E1")),
+    a_crash=says("par", CLOSE),
+    no_result=says("par", END),
+    not_json=says(b"Please run /login\n", END),
+)
+@whole_and_streamed
+def test_a_failed_run_is_a_failure(router, claude, turn, stream):
+    claude.always(turn)
+
+    assert (router.chat("woollama/alone", stream=stream).failed, claude.run.asked) == (True, True)
+
+
+@clause("CLAUDE-5")
+def test_a_run_that_never_stops_calling_tools_is_a_failure(router, claude):
+    claude.script(*[calls("box.count_to", {"n": 1})] * 101)
+
+    assert router.chat("woollama/counter").ending == "failure"
+    assert len(claude.run.ran) in range(1, 101)
+
+
+@clause("CLAUDE-5")
+def test_a_stream_that_the_cli_starts_again_is_right_or_fails(router, claude):
+    claude.script(says("par", Retried("reset")), says("whole"))
+
+    reply = router.chat("woollama/alone", stream=True)
+
+    assert ("whole" if reply.failed else reply.text, claude.run.asked) == ("whole", True)
+
+
+@clause("CLAUDE-5")
+def test_a_missing_cli_is_an_error(router, claude):
+    claude.program.unlink()
+
+    reply = router.chat("woollama/alone")
+
+    assert (reply.status >= 400, reply.error["message"] != "") == (True, True)
+
+
+@clause("CLAUDE-6")
+@each("turn, cause", on_stdout=(says(Fault("E1")), "E1"), on_stderr=(says(CLOSE), CRASH))
+def test_the_cause_reaches_the_client(router, claude, turn, cause):
+    claude.always(turn)
+
+    assert cause in router.chat("woollama/alone").failure
+
+
+@clause("CLAUDE-16")
+@whole_and_streamed
+def test_a_hang_up_ends_the_cli(router, claude, stream):
+    claude.script(says("par", STALL))
+    reply = router.chat("woollama/alone", stream=stream, wait=False)
+    claude.wait_for_stall()
+
+    reply.hang_up()
+
+    claude.wait_for_exit()
+
+
+@clause("CLAUDE-20")
+def test_text_streams(router, claude, golden):
+    claude.script(says("Hello, ", gate := Gate(), "world."))
+
+    reply = router.chat("woollama/alone", stream=True, wait=False)
+    reply.wait_for_text("Hello, ")
+    gate.open()
+
+    assert reply.transcript == golden
+
+
+@clause("CLAUDE-20")
+def test_usage_is_reported(router, claude, golden):
+    claude.script(calls("box.count_to", {"n": 1}), says("ok", usage=(100, 20)))
+
+    assert router.chat("woollama/counter").transcript == golden
+
+
+@clause("CLAUDE-21")
+@configured(impatient)
+def test_a_silent_cli_is_ended(router, claude):
+    claude.script(says(STALL))
+
+    assert router.chat("woollama/alone").ending == "failure"
+    claude.wait_for_exit()

@@ -33,10 +33,9 @@ def replay(paths: tuple[Path, ...], command: str, patience: float, time_to_start
             if difference := next(unmet(scenario, router(scenario.steps)), None):
                 failed += 1
                 number, aspect, received, expected = difference
-                show.headline(
-                    screen, f"FAILED {file}: {aspect}, in step {number + 1}", CLAUSES[scenario.clause]
-                )
-                show.story(screen, scenario.steps, {"received": received, "expected": expected})
+                title = f"FAILED {file}: {aspect}, in step {number + 1}"
+                sides = {"received": received, "expected": expected}
+                show.story(screen, title, CLAUSES[scenario.clause], scenario.steps, sides)
     screen.print(
         f"{len(scenarios) - failed} passed, {failed} failed.", style="bold red" if failed else "bold green"
     )

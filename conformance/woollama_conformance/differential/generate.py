@@ -3,10 +3,12 @@
 import operator
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, count, zip_longest
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis import strategies as st
+from hypothesis.configuration import set_hypothesis_home_dir
 
 from .scenario import Answer, Call, Step, Steps
 from .vocabulary import FAILURES, FRAMINGS, HISTORIES, MISTAKES, ODDITIES, RESULTS, ROOMY, SLOPPY_CALLS, Json
@@ -172,5 +174,9 @@ def _batch(strategy: st.SearchStrategy[Steps], batch_seed: str) -> list[Steps]:
     def draw(steps: Steps) -> None:
         drawn.append(steps)
 
-    draw()
+    # Hypothesis would leave its caches in the user's folder.
+    with TemporaryDirectory() as caches:
+        set_hypothesis_home_dir(caches)
+        draw()
+        set_hypothesis_home_dir(None)
     return drawn

@@ -25,11 +25,8 @@ def of_reply(step: Step, reply: ChatReply | ResponseReply, reached_model: bool) 
     if reply.failed and step.turns[0].fails in REFUSALS:
         told: Observation = {"outcome": FAILURE, "error message": holding(reply.failure, [COMPLAINT])}
         # A response's stream may have begun before the model is asked.
-        return (
-            told
-            if step.stream and isinstance(reply, ResponseReply)
-            else told | {"status": status(reply.status)}
-        )
+        begun = step.stream and isinstance(reply, ResponseReply)
+        return told if begun else told | {"status": status(reply.status)}
     # How any other failure is signalled, and how much text came before it, is the router's choice.
     if reply.failed:
         return {"outcome": FAILURE}
@@ -69,9 +66,7 @@ def _may_give_up(step: Step) -> bool:
 
 
 def of_status(reply: Reply) -> Observation:
-    return {
-        "outcome": ANSWER if reply.status < 300 else REFUSAL if reply.status in range(400, 500) else FAILURE
-    }
+    return {"outcome": {2: ANSWER, 4: REFUSAL}.get(reply.status // 100, FAILURE)}
 
 
 def of_items(reply: Reply) -> Observation:
@@ -114,7 +109,7 @@ def holding(text: str, wanted: list[str]) -> str:
 
 def of_requests(step: Step, requests: list[Request]) -> Observation:
     if not requests:
-        return {}
+        return dict.fromkeys(["model", "messages", "settings"])
     first, instructions = requests[0], step.fields.get("instructions", "")
     seen = {
         "model": first.json.get("model"),

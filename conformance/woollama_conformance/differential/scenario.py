@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection
 from functools import cache
-from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
 from msgspec import NODEFAULT, Struct, field
@@ -11,7 +10,7 @@ from msgspec.structs import asdict, fields
 
 from ..contract import CLAUSES
 from ..wire.sse import strict_json
-from .vocabulary import ACTIONS, FAILURES, HISTORIES, MISTAKES, RESULTS, STYLES, Json
+from .vocabulary import ACTIONS, ASPECTS, FAILURES, HISTORIES, MISTAKES, RESULTS, STYLES, WIRE, Json
 
 Observation: TypeAlias = dict[str, Any]
 """One step's aspects, by name. An aspect that the contract leaves free is absent."""
@@ -125,10 +124,11 @@ class Step(Data):
     @property
     def turns(self) -> list[Answer]:
         """The answers that a correct router gets to hear."""
-        working = list(
-            takewhile(lambda answer: self.loops and answer.calls and not answer.fails, self.answers)
+        answers = [*self.answers, Answer()]
+        last = next(
+            n for n, answer in enumerate(answers) if answer.fails or not (self.loops and answer.calls)
         )
-        return [*self.answers, Answer()][: len(working) + 1]
+        return answers[: last + 1]
 
     @property
     def run_calls(self) -> list[Call]:
@@ -154,6 +154,7 @@ class Scenario(Data):
             raise ValueError(f"there is no clause {self.clause!r}")
         if not self.steps or ["outcome" in each for each in self.expected] != [True] * len(self.steps):
             raise ValueError("it needs steps, and in `expected` one object with an `outcome` for each")
+        _known(ASPECTS, *(name for each in self.expected for name in each if not name.startswith(f"{WIRE} ")))
 
     def __str__(self) -> str:
         """JSON with a line for each step."""

@@ -1,6 +1,8 @@
 """The search for disagreements, and their kinds."""
 
+import re
 import time
+import zlib
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,7 +13,7 @@ from ..contract import AREAS, Clause
 from .blame import clause_of
 from .compare import Difference, differences
 from .expect import expect
-from .scenario import Data, Observation, Scenario, Steps
+from .scenario import Data, Observation, Scenario, Steps, as_json
 from .shrink import features, shrink
 
 Play: TypeAlias = Callable[[Steps], list[Observation]]
@@ -52,6 +54,12 @@ class Finding:
     def expected(self) -> Any:
         """By the script, which never calls for a flaw."""
         return expect(self.steps)[self.difference.step].get(self.difference.aspect)
+
+    @property
+    def file_name(self) -> str:
+        """The same in every run that finds this kind."""
+        words = re.findall("[a-z0-9]+", f"{self.clause.id} {self.kind.area} {self.kind.aspect}".lower())
+        return f"{'-'.join(words[:5])}-{zlib.crc32(as_json(self.kind).encode()):08x}.json"
 
     @property
     def saved(self) -> Scenario:

@@ -28,6 +28,23 @@ ACTIONS = {
     "mcp call": ("mcp", ""),
 }
 """The area of each, and its usual model."""
+SURFACES = list(dict.fromkeys(area for area, _ in ACTIONS.values()))
+ASPECTS = [
+    *(
+        "outcome",
+        "status",
+        "error message",
+        "text",
+        "reasoning",
+        "calls",
+        "finish",
+        "usage",
+        "items",
+        "result",
+    ),
+    *("model", "messages", "settings", "tool runs", "tool results", CRASHES, HANGS),
+]
+"""Each violation of a wire check is an aspect too, as `wire CLAUSE what is wrong`."""
 
 FRAMINGS: dict[str, Json] = {
     "crlf": {"newline": "\r\n"},

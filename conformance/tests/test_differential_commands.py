@@ -1,0 +1,131 @@
+"""`diff` and `replay` as users call them."""
+
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from woollama_conformance.cli import main
+from woollama_conformance.target.sandbox import REFERENCE
+
+MINIATURE = shlex.join([sys.executable, str(Path(__file__).with_name("miniature.py"))])
+SHORT = ["--profile", "gateway", "--scenarios", "8", "--seed", "1"]
+PLAIN = {
+    "version": 1,
+    "clause": "CHAT-9",
+    "steps": [{"do": "chat", "answers": [{"text": ["é"]}]}],
+    "expected": [{"outcome": "an answer", "text": "é"}],
+}
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("WOOLLAMA_TEST_CMD", raising=False)
+    return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def save(name, **changes):
+    Path(name).write_text(json.dumps(PLAIN | changes))
+
+
+def test_the_reference_agrees_with_itself_and_with_every_script_and_nothing_is_left_behind(tmp_path):
+    arguments = ["diff", REFERENCE, "--strict", "--profile", "all", "--scenarios", "200", "--seed", "1"]
+
+    done = subprocess.run(
+        [sys.executable, "-m", "woollama_conformance", *arguments],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+
+    assert (done.returncode, list(tmp_path.iterdir())) == (0, []), done.stdout
+    assert "200 scenarios" in done.stdout
+    assert ", 0 as noise" in done.stdout
+
+
+def test_a_disagreement_is_shrunk_saved_replayed_and_accepted(command):
+    cannot_stream = f"{MINIATURE} sound"
+
+    found = command("diff", cannot_stream, *SHORT, "--out", "my finds")
+
+    assert (found.exit_code, "CMD breaks" in found.output, "OTHER_CMD break" in found.output) == (
+        1,
+        True,
+        False,
+    )
+    saved = [json.loads(file.read_bytes())["steps"] for file in Path("my finds").iterdir()]
+    assert [{"do": "chat", "stream": True}] in saved
+    assert f"0 passed, {len(saved)} failed" in command("replay", "my finds", "--cmd", cannot_stream).output
+    assert command("replay", "my finds").exit_code == 0
+    assert command("diff", cannot_stream, *SHORT, "--write-baseline", "known.json").exit_code == 0
+    assert command("diff", cannot_stream, *SHORT, "--baseline", "known.json").exit_code == 0
+    assert command("diff", f"{MINIATURE} loses-model", *SHORT, "--baseline", "known.json").exit_code == 1
+
+
+def test_a_router_that_dies_fails_that_scenario_and_is_started_again(command):
+    save("1.json", steps=[{"do": "chat", "model": "fake/org/m"}])
+    save("2.json")
+
+    done = command("replay", ".", "--cmd", f"{MINIATURE} dies")
+
+    assert (done.exit_code, "1.json: crashes" in done.output) == (1, True)
+    assert "1 passed, 1 failed" in done.output
+
+
+@pytest.mark.parametrize(
+    ("defect", "aspect"), [("hangs", "hangs"), ("agreeable", "outcome"), ("shouts", "outcome")]
+)
+def test_a_router_that_gives_no_answer_fails(command, defect, aspect):
+    save("plain.json")
+
+    done = command("replay", "plain.json", "--cmd", f"{MINIATURE} {defect}", "--timeout", "2")
+
+    assert (done.exit_code, f"plain.json: {aspect}" in done.output) == (1, True)
+
+
+def test_a_file_with_a_byte_order_mark_and_crlf_plays_like_any_other(command):
+    Path("a b.json").write_text(json.dumps(PLAIN, indent=2, ensure_ascii=False), "utf-8-sig", newline="\r\n")
+
+    assert "1 passed, 0 failed" in command("replay", "a b.json", "--cmd", f"{MINIATURE} sound").output
+
+
+@pytest.mark.parametrize(
+    ("changes", "complaint"),
+    [
+        ({"version": 2}, "format version 2"),
+        ({"clause": "NOPE-1"}, "there is no clause 'NOPE-1'"),
+        ({"steps": [{"do": "dance"}]}, "'dance' is none of: chat, ollama"),
+        ({"steps": [{"do": "chat", "steam": True}]}, "unknown field `steam`"),
+        ({"steps": [{"do": "chat", "answers": [{"fails": "x"}]}]}, "$.steps[0].answers[0]"),
+        ({"steps": [], "expected": []}, "it needs steps"),
+        ({"expected": [{}]}, "with an `outcome`"),
+        ({"expected": [{"outcome": "an answer", "txet": "é"}]}, "'txet' is none of"),
+    ],
+)
+def test_a_faulty_file_is_no_verdict_and_the_fault_is_named(command, changes, complaint):
+    save("bad.json", **changes)
+
+    done = command("replay", "bad.json")
+
+    assert (done.exit_code, "bad.json" in done.output, complaint in done.output) == (2, True, True), (
+        done.output
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["replay", "."], "there is no .json file"),
+        (["diff", REFERENCE, "--profile", "config"], "no surface"),
+        (["diff", f"{MINIATURE} never-starts"], "no licence file"),
+    ],
+)
+def test_a_run_of_nothing_is_no_verdict(command, arguments, complaint):
+    done = command(*arguments)
+
+    assert (done.exit_code, complaint in done.output) == (2, True)

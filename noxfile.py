@@ -15,9 +15,9 @@ ROOT = Path(__file__).parent.resolve()
 PYPI_WOOLLAMA = ["woollama[agents]==0.17.0", "fastmcp<3.5"]
 
 
-def install(session: nox.Session) -> None:
+def install(session: nox.Session, extras: str = "dev") -> None:
     if session.venv_backend != "none":
-        session.install("--editable", f"{ROOT}[dev]")
+        session.install("--editable", f"{ROOT}[{extras}]")
 
 
 def suite(session: nox.Session, *arguments: str) -> None:
@@ -35,6 +35,13 @@ def conformance(session: nox.Session) -> None:
     """Judge the router that WOOLLAMA_TEST_CMD names, or the reference."""
     install(session)
     suite(session, "run", *session.posargs)
+
+
+@nox.session
+def live(session: nox.Session) -> None:
+    """Judge that router on real Ollama, MCP tools and Claude Code. The first run downloads about 4 GB."""
+    install(session, "live")
+    suite(session, "live", "--install", *session.posargs)
 
 
 @nox.session

@@ -15,8 +15,9 @@ from woollama_conformance.plugin.golden import TRANSCRIPTS
 
 COLLECT = """
 import json, sys
+from woollama_conformance import live
 from woollama_conformance.plugin.plan import Plan
-from woollama_conformance.runner import Run, launching
+from woollama_conformance.runner import CASES, Run, launching
 
 class Collector(Run):
     def pytest_itemcollected(self, item):
@@ -25,7 +26,8 @@ class Collector(Run):
 
 found = []
 with launching("unused") as launch:
-    Collector(Plan(launch=launch, areas=set())).execute(options=["--collect-only"])
+    for folder in CASES, live.FOLDER:
+        Collector(Plan(launch=launch, areas=set())).execute(options=["--collect-only"], folder=folder)
 json.dump(found, sys.stdout)
 """
 

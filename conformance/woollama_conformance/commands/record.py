@@ -37,7 +37,7 @@ from . import options
 @click.option("--out", type=options.FOLDER, default="recordings", show_default=True, help="Where to write.")
 @options.profiles
 @click.pass_context
-def record(context: click.Context, url: httpx.URL | None, profiles: tuple[str, ...], **asked: Any) -> None:
+def record(context: click.Context, /, url: httpx.URL | None, profiles: tuple[str, ...], **asked: Any) -> None:
     """Record the provider at URL, which is its base URL or Ollama's /api/chat.
 
     With no URL, rewrite the goldens from the reference, or those of each --profile.

@@ -1,0 +1,17 @@
+"""Cases on the real things that the fakes stand in for. `woollama-conformance live` says where those are."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+
+OLLAMA_URL = "WOOLLAMA_LIVE_OLLAMA_URL"
+MODEL = "WOOLLAMA_LIVE_MODEL"
+CLAUDE = "WOOLLAMA_LIVE_CLAUDE"
+NODE = "WOOLLAMA_LIVE_NODE"
+MCP_PACKAGES = "WOOLLAMA_LIVE_MCP_PACKAGES"
+
+
+def example(name: str) -> str:
+    """The script of an example server, from the wheel or else from the checkout."""
+    installed = FOLDER / "examples"
+    return str((installed if installed.is_dir() else FOLDER.parents[2] / "examples") / name / "server.py")

@@ -1,0 +1,15 @@
+"""JSON without its values."""
+
+from collections.abc import Collection, Iterator
+
+
+def shape(value: object, ignoring: Collection[str] = (), path: str = "") -> Iterator[str]:
+    """The path and type of each leaf. All the items of a list share one path."""
+    if isinstance(value, dict):
+        for key in value.keys() - set(ignoring):
+            yield from shape(value[key], ignoring, f"{path}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from shape(item, ignoring, f"{path}[]")
+    else:
+        yield f"{path}: {type(value).__name__}"

@@ -1,0 +1,184 @@
+"""A real model. Its wording is its own, so a case looks for a word that it cannot have guessed."""
+
+import os
+import sys
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+
+from woollama_fixtures.toolbox import STANDARD_TOOLS, Tool, Toolbox
+
+from ..cases import clause, configured, each, whole_and_streamed
+from ..recording.probes import COUNT_TO
+from ..target import Config, Process, recipe
+from . import MODEL, OLLAMA_URL, example
+
+CODEWORD = "pelican"
+CAPITAL = "What is the capital of France?"
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+MASCOT = Tool(
+    "mascot",
+    CITY,
+    lambda _: f"The mascot is a {CODEWORD}.",
+    {"description": "Look up the mascot of a city."},
+)
+
+
+@pytest.fixture
+def model():
+    return f"ollama/{os.environ[MODEL]}"
+
+
+def steady(tools=(), **params):
+    return recipe(f"ollama/{os.environ[MODEL]}", tools, params={"temperature": 0, **params})
+
+
+def on_ollama(**config):
+    url = os.environ[OLLAMA_URL]
+    direct = f"127.0.0.1,localhost,::1,{urlsplit(url).hostname}"
+    return Config(env={"WOOLLAMA_OLLAMA_URL": url, "NO_PROXY": direct, "no_proxy": direct}, **config)
+
+
+def with_tools(sandbox):
+    toolbox = sandbox.fake(Toolbox)
+    return on_ollama(
+        servers={"atlas": toolbox.serve("atlas", [MASCOT]), "box": toolbox.serve("box", STANDARD_TOOLS)},
+        recipes={
+            "guide": steady(["atlas.mascot"]),
+            "both": steady(["atlas.mascot", "box.count_to"]),
+            "roomy": steady(["atlas.mascot"], options={"num_ctx": 3072}),
+        },
+    )
+
+
+def with_the_mcp_store(sandbox):
+    folder = {"CONVSTORE_DIR": str(sandbox.mkdir("threads"))}
+    server = {"command": sys.executable, "args": [example("mcp-convstore")], "env": folder}
+    return on_ollama(servers={"store": server}, store="store", recipes={"plain": steady()})
+
+
+def with_the_rest_store(sandbox):
+    address = sandbox.free_address()
+    command = [sys.executable, example("rest-convstore"), "--port", address.rpartition(":")[2]]
+    env = sandbox.env | {"CONVSTORE_DIR": str(sandbox.mkdir("threads"))}
+    store = Process(command, env, str(sandbox.folder), sandbox.journal)
+    sandbox.cleanup.callback(store.end)
+    sandbox.connect(store, address)
+    return on_ollama(store={"type": "http", "url": f"http://{address}"}, recipes={"plain": steady()})
+
+
+def context_length():
+    loaded = httpx.get(f"{os.environ[OLLAMA_URL]}/api/ps", trust_env=False).json()["models"]
+    names = os.environ[MODEL], f"{os.environ[MODEL]}:latest"
+    return next((each["context_length"] for each in loaded if each["name"] in names), None)
+
+
+pytestmark = configured(with_tools)
+
+
+@clause("ROUTE-1")
+def test_the_model_is_discovered(router, model):
+    assert model.removesuffix(":latest") in [name.removesuffix(":latest") for name in router.models()]
+
+
+@clause("CHAT-9")
+@whole_and_streamed
+def test_a_question_is_answered(router, model, stream):
+    reply = router.chat(model, CAPITAL, stream=stream, temperature=0)
+
+    assert ("Paris" in reply.text, reply.ending) == (True, "stop")
+
+
+@clause("CHAT-11")
+def test_a_stream_that_is_cut_at_the_limit_says_so_and_counts_its_tokens(router, model):
+    reply = router.chat(model, CAPITAL, stream=True, max_tokens=3, stream_options={"include_usage": True})
+
+    assert (reply.ending, reply.usage[1]) == ("length", 3)
+
+
+@clause("CHAT-12")
+def test_the_models_call_reaches_the_client(router, model):
+    reply = router.chat(model, "Count to 7.", stream=True, temperature=0, tools=[COUNT_TO])
+
+    assert [call[1:] for call in reply.calls] == [("count_to", {"n": 7})]
+
+
+@clause("ERR-4")
+def test_a_model_that_is_not_there_is_refused(router):
+    reply = router.chat("ollama/no-such-model", stream=True)
+
+    assert (reply.status, "no-such-model" in reply.error["message"]) == (404, True)
+
+
+@clause("RESP-1")
+@whole_and_streamed
+def test_a_response_answers(router, model, stream):
+    reply = router.respond(model, CAPITAL, stream=stream, temperature=0)
+
+    assert ("Paris" in reply.text, reply.outcome) == (True, "completed")
+
+
+@clause("LOOP-6")
+@whole_and_streamed
+def test_a_recipe_answers_with_what_its_tool_said(router, toolbox, stream):
+    reply = router.chat("woollama/guide", "What is the mascot of Oslo?", stream=stream)
+
+    assert toolbox.calls == [("mascot", {"city": "Oslo"})]
+    assert CODEWORD in reply.text.lower()
+
+
+@clause("LOOP-9")
+def test_a_recipe_draws_on_two_servers(router, toolbox):
+    reply = router.chat("woollama/both", "Look up the mascot of Oslo, and also count to 3.")
+
+    assert toolbox.calls_to("atlas") == [("mascot", {"city": "Oslo"})]
+    assert toolbox.calls_to("box") == [("count_to", {"n": 3})]
+    assert reply.ending == "stop"
+
+
+@clause("STORE-1")
+@each("setup", mcp=with_the_mcp_store, rest=with_the_rest_store)
+def test_a_conversation_is_recalled_also_after_a_restart(target):
+    def kept():
+        return any(CODEWORD.encode() in file.read_bytes() for file in target.mkdir("threads").iterdir())
+
+    def recalls(router):
+        reply = router.respond("woollama/plain", "Which animal is my pet?", conversation=conversation)
+        return CODEWORD in reply.text.lower()
+
+    first = target.start()
+    conversation = first.respond(
+        "woollama/plain", f"My pet is a {CODEWORD}. Say OK.", store=True
+    ).conversation
+    assert (recalls(first), kept()) == (True, True)
+
+    first.process.stop()
+    second = target.start()
+    assert recalls(second)
+
+    assert (second.delete(f"/v1/conversations/{conversation}").status, kept()) == (200, False)
+
+
+# Each new context size loads the model again, so these come last.
+@clause("OLLAMA-1")
+@each("stream, size", whole=(False, 1024), streamed=(True, 1536))
+def test_num_ctx_takes_effect(router, model, stream, size):
+    reply = router.chat(model, CAPITAL, stream=stream, temperature=0, options={"num_ctx": size})
+
+    assert ("Paris" in reply.text, context_length()) == (True, size)
+
+
+@clause("RESP-22")
+def test_num_ctx_takes_effect_in_a_response(router, model):
+    reply = router.respond(model, CAPITAL, options={"num_ctx": 2048, "temperature": 0})
+
+    assert ("Paris" in reply.text, context_length()) == (True, 2048)
+
+
+@clause("OLLAMA-18")
+def test_a_recipe_with_num_ctx_runs_its_tool(router, toolbox):
+    reply = router.chat("woollama/roomy", "What is the mascot of Oslo?", stream=True)
+
+    assert (CODEWORD in reply.text.lower(), context_length()) == (True, 3072)
+    assert toolbox.calls == [("mascot", {"city": "Oslo"})]

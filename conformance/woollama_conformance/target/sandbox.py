@@ -20,7 +20,7 @@ from woollama_fixtures.provider import Provider
 from woollama_fixtures.proxy import RefusingProxy
 
 from .. import wire
-from ..client import Reply
+from ..client import Client, Reply
 from . import ports
 from .config import KEY, Config
 from .process import Process, kill_strays
@@ -60,6 +60,8 @@ class Sandbox:
         self.replies: list[Reply] = []
         self.noticed: set[wire.Violation] = set()
         """Wire violations from clients that do their own checking."""
+        self.stuck = False
+        """Whether the router has left a request unanswered. It may never answer another."""
         self.cleanup = ExitStack()
         self._fakes: dict[type, Backend] = {}
         self.folder = Path(tempfile.mkdtemp(prefix="", dir=launch.scratch))
@@ -179,6 +181,16 @@ class Sandbox:
             time.sleep(0.01)
         return False
 
+    def over_the_socket(self, router: Router) -> Client:
+        """Waits until it accepts: the file may be an old one, or come after the port."""
+
+        def accepts() -> bool:
+            with socket.socket(socket.AF_UNIX) as probe:
+                return probe.connect_ex(str(self.socket_file)) == 0
+
+        self.poll("the socket", accepts)
+        return router.over(self.socket_file)
+
     def poll(self, what: str, condition: Callable[[], T | None]) -> T:
         """Wait for something that no traffic announces, such as a file."""
         deadline = time.monotonic() + self.launch.time_to_start
@@ -231,7 +243,7 @@ class Sandbox:
             self.journal.wait_for("quiet", lambda: not any(fake.busy for fake in fakes), SETTLES_WITHIN)
         except Overdue:
             return False
-        return not self.crashed
+        return not (self.crashed or self.stuck)
 
     def close(self) -> None:
         for reply in self.replies:

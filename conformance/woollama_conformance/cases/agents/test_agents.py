@@ -103,7 +103,8 @@ def test_a_question_pauses_the_conversation(router, agents, golden):
     reply = begin(router, agents, says("Let me ask.", call("ask_user", COLOUR)))
 
     assert [tool.get("name") for tool in agents.session.fields["agent"]["tools"]] == ["ask_user"]
-    assert reply.response.get("required_action") == {"type": "ask_user", "question": COLOUR}
+    action = reply.response.get("required_action") or {}
+    assert (action.get("type"), action.get("question")) == ("ask_user", COLOUR)
     assert status(router, reply.conversation) == "awaiting_input"
     assert reply.transcript == golden
 
@@ -311,5 +312,7 @@ def test_a_failure_after_an_answer_does_not_leave_the_question_open(router, agen
 
 
 @clause("AGENT-10")
-def test_a_failed_first_turn_leaves_no_session(router, agents):
-    assert (begin(router, agents, says(Fault("E1"))).ending, agents.session.deleted) == ("failure", True)
+def test_a_failed_first_turn_leaves_no_session(router, sandbox, agents):
+    assert begin(router, agents, says(Fault("E1"))).ending == "failure"
+
+    sandbox.journal.wait_for("the session to be deleted", lambda: agents.session.deleted)

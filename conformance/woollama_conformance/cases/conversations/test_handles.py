@@ -193,12 +193,13 @@ def test_the_sdk_replaces_metadata(router):
 def test_metadata_that_would_burden_the_state_file_is_refused(router, metadata):
     paths = ("/v1/conversations", f"/v1/conversations/{create(router)}")
 
-    assert [router.post(path, {"metadata": metadata}).error["param"] for path in paths] == ["metadata"] * 2
+    assert [router.post(path, {"metadata": metadata}).refuses("metadata") for path in paths] == [True, True]
 
 
 @clause("CONV-20")
 @each("query", limit="limit=0", order="order=up", after="after=msg_unknown")
 def test_a_bad_page_is_refused_by_name(router, query):
-    error = router.get(f"/v1/conversations/{create(router)}/items?{query}").error
+    reply = router.get(f"/v1/conversations/{create(router)}/items?{query}")
 
-    assert error["param"] == query.partition("=")[0]
+    assert reply.status in range(400, 500)
+    assert query.partition("=")[0] in str(reply.error)

@@ -131,7 +131,7 @@ def test_a_lost_thread_is_not_an_empty_history(router, provider, store):
     id = talk(router, "u1")
     store.transcripts[0].clear()
 
-    assert (router.respond(MODEL, "u2", conversation=id).status, len(provider.requests)) == (502, 1)
+    assert (router.respond(MODEL, "u2", conversation=id).ending, len(provider.requests)) == ("failure", 1)
 
 
 @clause("STORE-7")

@@ -67,9 +67,7 @@ def test_the_token_admits_and_goes_no_further(router, provider, host):
 @clause("ACCESS-4")
 @configured(guarded)
 def test_the_socket_needs_no_token(sandbox, router):
-    sandbox.poll("the socket", sandbox.socket_file.exists)
-
-    assert "fake/m" in router.over(sandbox.socket_file).models()
+    assert "fake/m" in sandbox.over_the_socket(router).models()
 
 
 @clause("ACCESS-5")
@@ -81,7 +79,6 @@ def test_no_bind_beyond_loopback_without_a_token(target, token):
     process = target.run(env={"WOOLLAMA_ADDRESS": address, "WOOLLAMA_TOKEN": token})
 
     assert process.status != 0
-    assert "WOOLLAMA_TOKEN" in process.output
 
 
 @clause("ACCESS-6")

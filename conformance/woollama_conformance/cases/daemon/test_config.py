@@ -57,7 +57,7 @@ def test_variables_are_expanded_in_mcp_json(target):
 
     router = target.start(Config(servers={"box": server}, env={"PROGRAM": entry["command"]}))
 
-    assert "box.echo" in router.get("/v1/tools").json["tools"]
+    target.poll("box.echo to be listed", lambda: "box.echo" in router.get("/v1/tools").json["tools"])
 
 
 @clause("CONFIG-2")

@@ -8,20 +8,17 @@ from .. import clause, each
 
 signals = each("number", sigterm=signal.SIGTERM, sigint=signal.SIGINT)
 
+STALE = "127.0.0.1:1 and more that is longer than any address"
+
 
 def published(target):
-    """The address file, once it holds a whole line."""
+    """The address file, once this router has written it."""
 
     def line():
-        text = target.address_file.read_text() if target.address_file.exists() else ""
-        return text.strip() if text.endswith("\n") else None
+        text = target.address_file.read_text().strip() if target.address_file.exists() else ""
+        return text if text != STALE else None
 
     return target.poll("the address file", line)
-
-
-def over_the_socket(target, router):
-    target.poll("the socket", target.socket_file.exists)
-    return router.over(target.socket_file)
 
 
 @clause("LIFE-1")
@@ -44,12 +41,12 @@ def test_the_address_file_names_a_free_port_on_loopback(target, asked):
 def test_the_socket_serves_a_stream(sandbox, router, provider):
     provider.script(says("a", "b"))
 
-    assert over_the_socket(sandbox, router).chat("fake/m", stream=True).text == "ab"
+    assert sandbox.over_the_socket(router).chat("fake/m", stream=True).text == "ab"
 
 
 @clause("LIFE-3")
 def test_the_socket_is_private(sandbox, router):
-    over_the_socket(sandbox, router)
+    sandbox.over_the_socket(router).models()
 
     assert stat.filemode(sandbox.socket_file.stat().st_mode) == "srw-------"
 
@@ -58,18 +55,18 @@ def test_the_socket_is_private(sandbox, router):
 def test_stale_files_are_replaced(target):
     with socket.socket(socket.AF_UNIX) as dead:
         dead.bind(str(target.socket_file))
-    target.address_file.write_text("127.0.0.1:1 and more that is longer than any address\n")
+    target.address_file.write_text(f"{STALE}\n")
 
     router = target.start()
 
-    assert "fake/m" in over_the_socket(target, router).models()
+    assert "fake/m" in target.over_the_socket(router).models()
     assert published(target) == router.address
 
 
 @clause("LIFE-5")
 def test_a_second_router_is_refused(target):
     first = target.start()
-    client = over_the_socket(target, first)
+    client = target.over_the_socket(first)
 
     assert target.run().status != 0
     assert published(target) == first.address
@@ -92,7 +89,7 @@ def test_a_signal_ends_an_idle_router(target, number):
 def test_a_signal_ends_a_busy_router_cleanly(target, provider, number):
     router = target.start()
     provider.script(says("a", STALL))
-    reply = over_the_socket(target, router).chat("fake/m", stream=True, wait=False)
+    reply = target.over_the_socket(router).chat("fake/m", stream=True, wait=False)
     reply.wait_for_text("a")
 
     status = router.process.stop(number)

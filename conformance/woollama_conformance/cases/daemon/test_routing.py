@@ -2,6 +2,7 @@ import json
 
 from woollama_fixtures import RESET, Response, json_response, refuses, says
 from woollama_fixtures.http import SSE
+from woollama_fixtures.openai_dialect import as_asked
 
 from ...target import KEY, Config, recipe
 from ...target.config import BUILT_IN_CLOUDS
@@ -174,7 +175,7 @@ def test_unknown_reply_fields_survive(router, provider):
         "choices": [choice],
         "cost": 0.5,
     }
-    provider.script(json_response(body))
+    provider.script(lambda request: as_asked(body, request.json))
 
     reply = router.chat("fake/m").json
 

@@ -144,7 +144,7 @@ def test_a_stream_that_fails_midway_is_seen_to_fail(router, provider, answer):
     assert reply.ending == "failure"
 
 
-@clause("ERR-8")
+@clause("ERR-16")
 def test_an_error_event_keeps_its_message(router, provider):
     provider.always(says("par", Fault("E1")))
 

@@ -1,4 +1,5 @@
-from woollama_fixtures import Thought, call, json_response, says
+from woollama_fixtures import Thought, call, says
+from woollama_fixtures.openai_dialect import as_asked
 
 from .. import clause, each, whole_and_streamed
 from ..streams import texts
@@ -6,9 +7,8 @@ from ..streams import texts
 
 def completion(*choices):
     numbered = [{"index": index, "finish_reason": "stop"} | choice for index, choice in enumerate(choices)]
-    return json_response(
-        {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": numbered}
-    )
+    body = {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": numbered}
+    return lambda request: as_asked(body, request.json)
 
 
 @clause("WIRE-1")

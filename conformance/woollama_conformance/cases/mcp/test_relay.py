@@ -1,4 +1,7 @@
+from contextlib import suppress
+
 from woollama_fixtures import STALL, Gate
+from woollama_fixtures.journal import Overdue
 from woollama_fixtures.toolbox import STANDARD_TOOLS, Progress, RpcError, Tool
 
 from .. import clause, configured, each
@@ -7,6 +10,13 @@ from . import HINTS, IMAGE, LOOKALIKES, ORDER, SHED, TOTAL, aggregating, block, 
 pytestmark = configured(aggregating)
 
 PROGRESS, CHANGED = "notifications/progress", "notifications/tools/list_changed"
+
+
+def overlapping(toolbox):
+    """The calls that have reached their server, given a moment. A router may let in one at a time."""
+    with suppress(Overdue):
+        toolbox.wait_for_calls(2, seconds=2)
+    return list(toolbox.log)
 
 
 @clause("MCP-7")
@@ -186,9 +196,10 @@ def test_progress_comes_in_order_ahead_of_the_result(mcp, toolbox):
 
     reply = mcp.call("box.ping", token="p1")
 
-    assert reply.notifications(PROGRESS) == [
-        {"progressToken": "p1", "progress": 1, "total": 2, "message": "half"},
-        {"progressToken": "p1", "progress": 2, "total": 2},
+    keys = ("progressToken", "progress", "total", "message")
+    assert [tuple(map(report.get, keys)) for report in reply.notifications(PROGRESS)] == [
+        ("p1", 1, 2, "half"),
+        ("p1", 2, 2, None),
     ]
 
 
@@ -210,7 +221,8 @@ def test_clients_that_use_one_token_get_their_own_progress(connect, toolbox):
     for n in (1, 2):
         toolbox.script("box.ping", (gate, Progress(n)))
         replies.append(connect().call("box.ping", token="p1", wait=False))
-        toolbox.wait_for_calls(n)
+        toolbox.wait_for_calls(1)
+    overlapping(toolbox)
     gate.open()
 
     assert [[report["progress"] for report in reply.notifications(PROGRESS)] for reply in replies] == [
@@ -239,10 +251,11 @@ def test_a_cancellation_spares_another_clients_call_of_that_id(connect, toolbox)
     kept = staying.call("box.ping", id=7, wait=False)
     toolbox.wait_for_calls(1)
     dropped = leaving.call("box.ping", id=7, wait=False)
-    first, second = toolbox.wait_for_calls(2)
+    first, *later = overlapping(toolbox)
 
     leaving.cancel(dropped)
-    toolbox.wait_for_cancellation(second)
+    for call in later:
+        toolbox.wait_for_cancellation(call)
     gate.open()
 
     assert (kept.text, first.cancelled) == ("pong", False)

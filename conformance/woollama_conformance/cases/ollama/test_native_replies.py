@@ -94,7 +94,7 @@ def test_a_broken_reply_is_seen_to_fail(router, provider, answer, stream):
     assert reply.ending == "failure"
 
 
-@clause("OLLAMA-10")
+@clause("OLLAMA-21")
 def test_an_error_line_keeps_its_text(router, provider):
     provider.always(says("par", Fault("E1")))
 

@@ -145,7 +145,7 @@ def test_two_choices_are_given_or_refused(router, provider):
 
     reply = ask(router, n=2)
 
-    if reply.status != 400:
+    if not reply.refuses("n"):
         assert len(reply.json["choices"]) == 2
 
 

@@ -6,6 +6,8 @@ from . import with_tools
 
 pytestmark = configured(with_tools)
 
+failures = each("answer", refused=refuses(500, "E1"), error_event=CUTS["error_event"])
+
 
 @clause("LOOP-16")
 def test_a_run_may_take_eight_requests(router, provider, toolbox):
@@ -65,16 +67,25 @@ def test_a_broken_reply_is_seen_to_fail(router, provider, answer, stream):
 
 
 @clause("LOOP-19")
-@each("answer", refused=refuses(500, "E1"), error_event=CUTS["error_event"])
+@failures
 @whole_and_streamed
-def test_a_failure_on_a_later_turn_is_seen_with_its_message(router, provider, answer, stream):
+def test_a_failure_on_a_later_turn_is_seen(router, provider, answer, stream):
     provider.script(says("Let me see.", call("box.ping")))
     provider.always(answer)
 
     reply = router.chat("woollama/handy", stream=stream)
 
-    assert "E1" in reply.failure
-    assert reply.finishes == []
+    assert (reply.ending, len(provider.requests) > 1) == ("failure", True)
+
+
+@clause("LOOP-31")
+@failures
+@whole_and_streamed
+def test_a_failure_on_a_later_turn_keeps_its_message(router, provider, answer, stream):
+    provider.script(says("Let me see.", call("box.ping")))
+    provider.always(answer)
+
+    assert "E1" in router.chat("woollama/handy", stream=stream).failure
 
 
 @clause("LOOP-19")

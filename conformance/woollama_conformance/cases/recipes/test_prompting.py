@@ -17,6 +17,11 @@ def offered(request):
     return [tool["function"] for tool in request.json.get("tools") or []]
 
 
+def setting(request, name):
+    """OpenAI has two names for the token limit."""
+    return request.json.get(name, request.json.get("max_completion_tokens") if name == "max_tokens" else None)
+
+
 @clause("LOOP-1")
 @whole_and_streamed
 def test_a_recipe_asks_its_own_model(router, provider, stream, golden):
@@ -76,7 +81,7 @@ def test_params_win_over_extra_body_on_every_turn(router, provider, stream):
     router.chat("woollama/tuned", stream=stream)
 
     settings = [
-        [request.json.get(key) for key in ("top_k", "top_p", "max_tokens")] for request in provider.requests
+        [setting(request, key) for key in ("top_k", "top_p", "max_tokens")] for request in provider.requests
     ]
     assert settings == [[3, 0.25, 9]] * 2
 
@@ -97,7 +102,7 @@ def test_a_clients_setting_is_honoured_or_refused(router, provider, field, value
     provider.script(says("{}"))
 
     if not router.chat("woollama/plain", **{field: value}).refuses(field):
-        assert provider.request.json.get(field) == value
+        assert setting(provider.request, field) == value
 
 
 @clause("LOOP-4")

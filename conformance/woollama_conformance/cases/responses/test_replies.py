@@ -8,6 +8,10 @@ from . import MODEL
 SEEN_TO_FAIL = ("failure", "failure and completed", "incomplete")
 
 
+def why_incomplete(reply):
+    return (reply.response.get("incomplete_details") or {}).get("reason")
+
+
 @clause("RESP-1")
 def test_a_whole_response(router, provider, golden):
     provider.script(says(*TEXT))
@@ -94,7 +98,7 @@ def test_an_answer_cut_at_the_token_limit(router, provider, stream):
     reply = router.respond(MODEL, stream=stream)
 
     assert (reply.ending, reply.text) == ("incomplete", "par")
-    assert reply.response.get("incomplete_details") == {"reason": "max_output_tokens"}
+    assert why_incomplete(reply) == "max_output_tokens"
 
 
 @clause("RESP-13")
@@ -109,7 +113,7 @@ def test_a_cut_answer_says_why(router, provider, cut):
 
     reply = router.respond(MODEL, **fields)
 
-    assert (reply.ending, reply.response.get("incomplete_details")) == ("incomplete", {"reason": reason})
+    assert (reply.ending, why_incomplete(reply)) == ("incomplete", reason)
 
 
 @clause("RESP-14")

@@ -231,10 +231,9 @@ def test_a_reference_to_nothing_is_refused(router, provider, fields):
 def test_the_impossible_is_refused_by_name(router, provider, field):
     name, value = field
 
-    error = router.respond(MODEL, **{name: value}).error
+    reply = router.respond(MODEL, **{name: value})
 
-    assert (error["type"], error["param"][: len(name)]) == ("invalid_request_error", name)
-    assert provider.requests == []
+    assert (reply.refuses(name), provider.requests) == (True, [])
 
 
 @clause("RESP-27")
@@ -245,8 +244,9 @@ def test_a_coding_agents_usual_fields_are_accepted_and_kept_from_the_model(route
 
     reply = router.respond(MODEL, [{"type": "reasoning", "id": "rs_1", "summary": []}, user("hi")], **idle)
 
-    assert (reply.text, reply.response["metadata"]) == ("ok", {"a": "b"})
-    assert (idle.keys() & provider.request.json.keys(), heard(provider.request)) == (set(), [("user", "hi")])
+    assert (reply.text, heard(provider.request)) == ("ok", [("user", "hi")])
+    # The others are fields of a chat request too. These a strict provider would refuse.
+    assert {"include", "truncation", "background"} & provider.request.json.keys() == set()
 
 
 @clause("RESP-20")

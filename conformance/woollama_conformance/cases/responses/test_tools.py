@@ -28,10 +28,14 @@ def test_instructions_join_a_recipes_prompt_or_are_refused(router, provider):
 
 @clause("RESP-25")
 @whole_and_streamed
-def test_calls_become_items(router, provider, golden, stream):
+def test_calls_become_items(router, provider, stream):
     provider.script(says("Let me see.", call("count", fragments=['{"n"', ": 1}"]), call("count", {"n": 2})))
 
-    assert router.respond(MODEL, tools=[TOOL], stream=stream).transcript == golden
+    reply = router.respond(MODEL, tools=[TOOL], stream=stream)
+
+    assert (reply.text, reply.ending) == ("Let me see.", "completed")
+    assert [made[1:] for made in reply.calls] == [("count", {"n": 1}), ("count", {"n": 2})]
+    assert len({made.id for made in reply.calls}) == 2
 
 
 @clause("RESP-25")

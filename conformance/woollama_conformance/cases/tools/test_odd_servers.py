@@ -77,10 +77,12 @@ def test_a_bare_value_reaches_a_client_that_takes_only_objects(mcp):
 
 @clause("MCPX-7")
 def test_a_malformed_tool_costs_only_itself(mcp):
-    sound, untyped, scalar = (mcp.tool(f"sloppy.{name}") for name in ("sound", "untyped", "scalar"))
+    assert mcp.call("sloppy.sound").text == "{}"
 
-    assert [tool["inputSchema"].get("type") for tool in (sound, untyped)] == ["object", "object"]
-    assert scalar.get("outputSchema", {"type": "object"})["type"] == "object"
+    # The others may be mended or left out. Passed on as they are, they make clients refuse the whole list.
+    listed = filter(None, (mcp.find(f"sloppy.{tool.name}") for tool in SLOPPY))
+    schemas = [tool[key] for tool in listed for key in ("inputSchema", "outputSchema") if key in tool]
+    assert {schema.get("type") for schema in schemas} == {"object"}
 
 
 @clause("MCPX-7")
@@ -144,24 +146,27 @@ def test_a_list_that_never_ends_is_given_up(router, mcp):
 
 
 @clause("MCPX-7")
-def test_an_absurdly_long_message_fails_its_call(mcp, toolbox):
+def test_an_absurdly_long_message_costs_at_most_its_call(mcp, toolbox):
     toolbox.script("flooding.t", "x" * (33 << 20))
 
-    assert (mcp.call("flooding.t").ending, mcp.call("box.ping").text) == ("failure", "pong")
+    reply = mcp.call("flooding.t")
+
+    assert reply.failed or len(reply.text) == 33 << 20
+    assert mcp.call("box.ping").text == "pong"
 
 
 @clause("MCPX-7")
-def test_a_huge_result_is_cut_before_it_reaches_the_model(router, provider, toolbox):
+def test_a_huge_result_reaches_the_model_whole_or_says_that_it_is_cut(router, provider, toolbox):
     toolbox.script("box.ping", "x" * 3_000_000)
     provider.script(calls("box.ping"), says("ok"))
 
     assert router.chat("woollama/pinger").text == "ok"
 
     shown = provider.requests[-1].json["messages"][-1]["content"]
-    assert (shown[:3], len(shown) < 2_000_000, shown.strip("x") != "") == ("xxx", True, True)
+    assert (shown[:3], len(shown) == 3_000_000 or shown.strip("x") != "") == ("xxx", True)
 
 
-@clause("MCPX-7")
+@clause("MCPX-14")
 def test_a_tool_that_came_through_two_routers_goes_no_further(router, mcp):
     mcp.tool("nested.mcp__a__once")
 

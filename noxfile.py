@@ -95,6 +95,20 @@ def faults(session: nox.Session) -> None:
 
 
 @nox.session
+def variants(session: nox.Session) -> None:
+    """Judge right routers that differ from the reference, and fail if the suite blames one."""
+    install(session)
+    session.run("python", "-m", "proof", "variants", *session.posargs)
+
+
+@nox.session
+def repeat(session: nox.Session) -> None:
+    """Run the suite in ten random orders on busy cores, and fail if an outcome changes."""
+    install(session)
+    session.run("python", "-m", "proof", "repeat", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Time the reference beside its peers, which are installed on first use."""
     install(session)

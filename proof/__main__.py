@@ -2,5 +2,6 @@ import click
 
 from .faults import faults
 from .repeat import repeat
+from .variants import variants
 
-click.Group(commands=[faults, repeat])(prog_name="python -m proof")
+click.Group(commands=[faults, repeat, variants])(prog_name="python -m proof")

@@ -1,0 +1,98 @@
+"""Code that runs inside a variant. This file holds what the edits of variants.toml call."""
+
+import asyncio
+import codecs
+import json
+import re
+import sys
+import threading
+import time
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
+from typing import Any, TypeAlias, TypeVar
+
+T = TypeVar("T")
+Json: TypeAlias = dict[str, Any]
+
+_PLAIN_WORD_OR_QUOTE = re.compile(r"`[^`]*`|'[^']*'|(?<!\S)([a-z]+)(?=[,;:]?(?:\s|$))")
+_REPEATED_IN_EACH_CHUNK = ("id", "model", "object", "role", "type")
+_remembered: dict[str, tuple[float, Any]] = {}
+
+
+def dawdling(before: str, seconds: float) -> float:
+    """A delay shows in the log, since no clock can be trusted to show it on a busy machine."""
+    print(f"dawdling before {before}", file=sys.stderr)
+    return seconds
+
+
+def later(what: str, action: Callable[..., object], *arguments: object) -> None:
+    threading.Timer(dawdling(what, 0.4), action, arguments).start()
+
+
+def reworded(text: str) -> str:
+    """In a language that nobody speaks. Names, quotes and commands stay."""
+    return _PLAIN_WORD_OR_QUOTE.sub(lambda m: codecs.encode(m[0], "rot13") if m[1] else m[0], text)
+
+
+def respelled(text: str) -> str:
+    """The same JSON with its keys sorted, wide spaces and nothing but ASCII."""
+    return json.dumps(json.loads(text), sort_keys=True, separators=(" , ", " : ")).replace("/", "\\/")
+
+
+def respelled_flags(arguments: Iterable[str]) -> list[str]:
+    short = {"--print": "-p", "--resume": "-r", "--allowedTools": "--allowed-tools"}
+    return [short.get(word, word) for argument in arguments for word in argument.split("=", 1)]
+
+
+async def paging(context: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
+    """MCP middleware. Last name first, and a cursor is a name, so a list may change between two pages."""
+    result, (kind, _, verb) = await call_next(context), context.method.partition("/")
+    if verb != "list":
+        return result
+    cursor, size = (context.params or {}).get("cursor"), 4 if kind == "tools" else 1
+    entries = sorted(result[kind], key=lambda entry: entry["name"], reverse=True)
+    rest = [entry for entry in entries if not cursor or entry["name"] < cursor]
+    return result | {kind: rest[:size]} | ({"nextCursor": rest[size - 1]["name"]} if rest[size:] else {})
+
+
+async def cached(key: str, fetch: Callable[[], Awaitable[T]]) -> T:
+    if key not in _remembered or time.monotonic() > _remembered[key][0]:
+        _remembered[key] = time.monotonic() + 30, await fetch()
+    value: T = _remembered[key][1]
+    return value
+
+
+async def twice(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Once more after a failure that may pass."""
+    try:
+        return await attempt()
+    except Exception as error:
+        if getattr(error, "status", 0) not in (429, *range(500, 600)):
+            raise
+    await asyncio.sleep(0.02)
+    return await attempt()
+
+
+async def assembled(blocks: AsyncIterable[Iterable[tuple[bytes, bytes]]]) -> Json:
+    """The completion that a chat stream's events add up to."""
+    whole: Json = {}
+    async for block in blocks:
+        for _, data in block:
+            if data != b"[DONE]":
+                whole = _added(whole, json.loads(data))
+    for choice in whole["choices"]:
+        choice["message"] = {"role": "assistant", "content": None} | choice.pop("delta")
+    return whole | {"object": "chat.completion"}
+
+
+def _added(old: Any, new: Any, key: str = "") -> Any:
+    match old, new:
+        case dict(), dict():
+            return old | {name: _added(old.get(name), value, name) for name, value in new.items()}
+        case list(), list() if key in ("choices", "tool_calls"):
+            entries = {entry["index"]: entry for entry in old}
+            for entry in new:
+                entries[entry["index"]] = _added(entries.get(entry["index"]), entry)
+            return list(entries.values())
+        case (str(), str()) | (list(), list()) if key not in (*_REPEATED_IN_EACH_CHUNK, "system_fingerprint"):
+            return old + new
+    return old if new is None else new

@@ -22,7 +22,8 @@ from woollama_conformance.runner import CASES, Run, launching
 class Collector(Run):
     def pytest_itemcollected(self, item):
         marker = item.get_closest_marker("clause")
-        found.append({"id": item.nodeid, "clause": marker and marker.args[0], "golden": "golden" in item.fixturenames})
+        golden = "golden" in item.fixturenames
+        found.append({"id": item.nodeid, "clause": marker and marker.args[0], "golden": golden})
 
 found = []
 with launching("unused") as launch:

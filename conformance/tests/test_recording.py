@@ -46,9 +46,9 @@ def record(provider, tmp_path):
     request = tmp_path / "one.json"
     request.write_text('\ufeff{"model": "m",\r\n "stream": true}')
 
-    def record(*arguments, url=f"{provider.url}/v1"):
+    def record(*arguments, url=f"{provider.url}/v1", key=KEY):
         arguments = ["record", url, "--out", tmp_path / "a folder", *(arguments or ["--request", request])]
-        result = CliRunner().invoke(main, [*map(str, arguments), "--key-env", "K"], env={"K": KEY})
+        result = CliRunner().invoke(main, [*map(str, arguments), "--key-env", "K"], env={"K": key})
         result.files = "".join(path.read_text() for path in tmp_path.glob("a folder/*"))
         result.recordings = load(tmp_path / "a folder") if result.files else {}
         return result
@@ -141,6 +141,14 @@ def test_an_echoed_key_is_masked_across_chunks(record, provider, echo):
     message = result.recordings["one"].answer.error
     assert (message[:8], message[8:].strip("*.")) == ("bad key ", "")
     assert holds_part_of(KEY, result.files + result.output) == []
+
+
+def test_a_short_key_is_masked_only_where_it_stands_alone(record, provider):
+    provider.script(says("x is next"))
+
+    recording = record(key="x").recordings["one"]
+
+    assert (recording.answer.text, recording.headers) == ("* is next", SSE)
 
 
 def test_cookies_and_secrets_in_the_url_are_masked(record, provider):

@@ -34,8 +34,8 @@ class Recording(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Whether the connection broke after the last chunk."""
 
     def __post_init__(self) -> None:
-        if self.status < 300:
-            read(b"".join(self.writes))
+        """Refuse now what a case could not read later."""
+        read(b"".join(self.writes), failed=self.status >= 300)
 
     @property
     def writes(self) -> list[bytes]:

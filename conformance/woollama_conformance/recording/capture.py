@@ -97,4 +97,6 @@ def _however_spelled(secret: str) -> bytes:
         in_json = r"\/" if character == "/" else json.dumps(character)[1:-1]
         return rf"(?:{re.escape(in_json)}|(?i:{in_url}|\\u{ord(character):04x})|{re.escape(character)})"
 
-    return "".join(map(spellings, secret)).encode()
+    pattern = "".join(map(spellings, secret))
+    # A dummy key such as "x" must not eat into the words around it.
+    return (pattern if len(secret) >= TELLING else rf"(?<![\w-]){pattern}(?![\w-])").encode()

@@ -31,17 +31,21 @@ def pytest_assertrepr_compare(config: pytest.Config, op: str, left: object, righ
     config.stash[COMPARISONS].append(Comparison(left, op, right))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    item.config.stash[COMPARISONS] = []
+
+
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     def give_up(*_: object) -> None:
         raise Hung("gave up waiting for the case to end")
 
-    item.config.stash[COMPARISONS] = []
     signal.signal(signal.SIGALRM, give_up)
     launch = item.config.stash[PLAN].launch
     signal.setitimer(signal.ITIMER_REAL, LONGEST_CASE * (launch.patience + launch.time_to_start))
     try:
-        return (yield)
+        yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
@@ -64,6 +68,7 @@ def _result(item: pytest.Item, call: pytest.CallInfo[None]) -> Result:
     sandbox = item.stash.get(SANDBOX, None)
     findings = []
     if sandbox:
+        sandbox.stuck |= bool(failure and failure.hung)
         failure = _crash(sandbox, failure) or failure
         for violation in sorted(sandbox.violations()):
             if violation.clause != clause.id:

@@ -134,6 +134,8 @@ def test_the_output_has_the_same_shape(both, arguments, script):
     no_settings=(["word1", "--setting-sources", ""], "", {}),
     user_settings=(["word1", "--setting-sources", "user"], "", {}),
     project_settings=(["word1", "--setting-sources", "project"], "", {}),
+    no_hooks=(["word1", "--settings", '{"disableAllHooks": true}'], "", {}),
+    safe_mode=(["word1", "--safe-mode"], "", {}),
     strict_mcp=(["word1", "--strict-mcp-config"], "", {}),
     a_swallowed_prompt=(["--tools", "", "word1"], "", {}),
     an_attached_value=(["--tools=", "word1"], "", {}),
@@ -173,6 +175,7 @@ def test_the_same_things_reach_the_model(target, both, arguments, input, env):
     the_server=["--allowedTools", "mcp__shed"],
     a_star=["--allowedTools", "mcp__shed__*"],
     a_collision=["--allowedTools", "mcp__shed__a_b"],
+    by_settings=["--settings", '{"permissions": {"allow": ["mcp__shed"], "deny": ["mcp__shed__ping"]}}'],
     hidden=["--allowedTools", "mcp__shed", "--disallowedTools", "mcp__shed__secret"],
 )
 def test_a_grant_runs_the_same_tools(both, options):

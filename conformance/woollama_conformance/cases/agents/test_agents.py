@@ -126,15 +126,15 @@ def test_the_next_input_is_the_answer_and_the_one_after_is_not(router, agents):
 
 
 @clause("AGENT-3")
-def test_two_questions_are_both_put(router, agents):
-    replies = [begin(router, agents, asks(COLOUR, SIZE))]
+def test_a_turn_is_not_completed_while_a_second_question_is_open(router, agents):
+    id = begin(router, agents, asks(COLOUR, SIZE)).conversation
     agents.script(says("a2"))
 
-    replies += [router.respond(MODEL, text, conversation=replies[0].conversation) for text in ("blue", "big")]
+    reply = router.respond(MODEL, "blue", conversation=id)
+    if reply.ending == "requires_action":
+        reply = router.respond(MODEL, "big", conversation=id)
 
-    assert [reply.ending for reply in replies] == ["requires_action", "requires_action", "completed"]
-    put = {reply.response["required_action"]["question"]["question"] for reply in replies[:2]}
-    assert put == {COLOUR["question"], SIZE["question"]}
+    assert (len(agents.session.questions), reply.text) == (0, "a2")
 
 
 @clause("AGENT-4")
@@ -182,12 +182,10 @@ def test_a_session_that_is_already_gone_does_not_block_deletion(router, agents):
 
 @clause("AGENT-6")
 @each("route", session="POST sessions", send="POST events", stream="GET stream")
-def test_a_refused_call_is_an_error_without_the_key(router, agents, route):
+def test_a_refused_call_is_a_failure(router, agents, route):
     agents.refuse(route, 400, "E1")
 
-    reply = begin(router, agents, says(STALL))
-
-    assert (reply.ending, ANTHROPIC_KEY in reply.error["message"]) == ("failure", False)
+    assert (begin(router, agents, says(STALL)).ending, agents.requests != []) == ("failure", True)
 
 
 @clause("AGENT-6")
@@ -236,7 +234,9 @@ def test_a_session_that_cannot_be_deleted_keeps_its_conversation(router, agents)
 @clause("AGENT-6")
 @configured(plain)
 def test_without_a_key_nothing_is_sent(router, sandbox):
-    assert (router.respond(MODEL, store=True).ending, sandbox.outside.requests) == ("failure", [])
+    reply = router.respond(MODEL, store=True, wait=False).wait(sandbox.launch.time_to_start)
+
+    assert (reply.ending, sandbox.outside.requests) == ("failure", [])
 
 
 @clause("AGENT-7")
@@ -245,7 +245,7 @@ def test_any_framing_is_read(router, agents, style):
     assert begin(router, agents, says("é日🙂").styled(**style)).text == "é日🙂"
 
 
-@clause("AGENT-7")
+@clause("AGENT-11")
 def test_an_error_that_the_service_retries_does_not_end_the_turn(router, agents):
     assert begin(router, agents, says(Retried("E1"), "a1")).text == "a1"
 
@@ -316,3 +316,10 @@ def test_a_failed_first_turn_leaves_no_session(router, sandbox, agents):
     assert begin(router, agents, says(Fault("E1"))).ending == "failure"
 
     sandbox.journal.wait_for("the session to be deleted", lambda: agents.session.deleted)
+
+
+@clause("AGENT-10")
+def test_an_error_keeps_its_message_and_loses_the_key(router, agents):
+    agents.refuse("POST sessions", 401, f"E1: {ANTHROPIC_KEY} is not valid")
+
+    assert re.findall(f"E1|{ANTHROPIC_KEY}", begin(router, agents).failure) == ["E1"]

@@ -111,6 +111,7 @@ def test_an_image_arrives_as_an_image(router, claude):
 @each(
     "field, value, trace",
     max_tokens=("max_tokens", 77, "CLAUDE_CODE_MAX_OUTPUT_TOKENS=77"),
+    temperature=("temperature", 0.75, r"temperature\W+0\.75"),
     reasoning_effort=("reasoning_effort", "low", "(?i)effort(_level)?[= ]low"),
     tools=("tools", [{"type": "function", "function": {"name": "forecast"}}], "forecast"),
 )
@@ -200,6 +201,14 @@ def test_usage_is_reported(router, claude, golden):
     claude.script(calls("box.count_to", {"n": 1}), says("ok", usage=(100, 20)))
 
     assert router.chat("woollama/counter").transcript == golden
+
+
+@clause("CLAUDE-20")
+@whole_and_streamed
+def test_an_answer_that_the_cli_continues_keeps_its_start(router, claude, stream):
+    claude.script(says("par", finish="length"), says("tial"))
+
+    assert router.chat("woollama/alone", stream=stream).text == "partial"
 
 
 @clause("CLAUDE-21")

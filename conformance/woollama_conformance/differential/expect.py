@@ -87,7 +87,4 @@ def _finish(step: Step) -> str:
     last = step.turns[-1]
     if step.do in ("respond", "turn"):
         return "incomplete" if last.finish in ("length", "content_filter") else "completed"
-    # Ollama says `stop` after calls, where OpenAI's clients wait for `tool_calls`.
-    if last.calls and (step.do == "ollama" or not last.finish):
-        return "tool_calls"
-    return last.finish or "stop"
+    return last.finish or ("tool_calls" if last.calls else "stop")

@@ -60,15 +60,14 @@ def calls(tools: Sequence[str], arguments: Sequence[str], **parts: Any) -> st.Se
 
 
 def answers(
-    styles: Collection[str], call: st.SearchStrategy[Call] | None = None
+    styles: Collection[str], finishes: Sequence[str], call: st.SearchStrategy[Call] | None = None
 ) -> st.SearchStrategy[Answer]:
-    cut_short = ["length"] if styles is LINE_STYLES else ["length", "content_filter"]
     return st.builds(
         Answer,
         text=st.lists(st.sampled_from(TEXTS), max_size=3),
         thought=seldom("", ["hm"], 8),
         calls=st.just([]) if call is None else st.lists(call, min_size=1, max_size=3),
-        finish=seldom("", cut_short if call is None else ["stop"]),
+        finish=seldom("", finishes),
         style=some(styles),
         fails=seldom("", FAILURES, 5 if call is None else 12),
     ).filter(_legible)
@@ -88,10 +87,13 @@ ROUTERS_CALL = calls(
     ARGUMENTS + ODD_ARGUMENTS,
     without_id=seldom(False, [True], 8),
 )
-PLAIN, CALLING = only(answers(EVENT_STYLES)), only(answers(EVENT_STYLES, CLIENTS_CALL))
-NATIVE, NATIVE_CALLING = only(answers(LINE_STYLES)), only(answers(LINE_STYLES, CLIENTS_CALL))
+PLAIN = only(answers(EVENT_STYLES, ["length", "content_filter"]))
+NATIVE = only(answers(LINE_STYLES, ["length"]))
+# Not `stop`, which a relay may pass on or put right.
+CALLING = only(answers(EVENT_STYLES, ["tool_calls"], CLIENTS_CALL))
+NATIVE_CALLING = only(answers(LINE_STYLES, ["tool_calls"], CLIENTS_CALL))
 LOOPING = st.builds(
-    operator.add, st.lists(answers([*EVENT_STYLES, *SLOPPY_CALLS], ROUTERS_CALL), max_size=2), PLAIN
+    operator.add, st.lists(answers([*EVENT_STYLES, *SLOPPY_CALLS], ["stop"], ROUTERS_CALL), max_size=2), PLAIN
 )
 
 

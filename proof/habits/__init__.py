@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
 
-_PLAIN_WORD_OR_QUOTE = re.compile(r"`[^`]*`|'[^']*'|(?<!\S)([a-z]+)(?=[,;:]?(?:\s|$))")
+_PLAIN_WORD_OR_QUOTE = re.compile(r"`[^`]*`|'[^']*'|\): .*|(?<!\S)([a-z]+)(?=[,;:]?(?:\s|$))")
 _REPEATED_IN_EACH_CHUNK = ("id", "model", "object", "role", "type")
 _remembered: dict[str, tuple[float, Any]] = {}
 
@@ -29,7 +29,7 @@ def later(what: str, action: Callable[..., object], *arguments: object) -> None:
 
 
 def reworded(text: str) -> str:
-    """In a language that nobody speaks. Names, quotes and commands stay."""
+    """In a language that nobody speaks. Names, commands and what another program said stay."""
     return _PLAIN_WORD_OR_QUOTE.sub(lambda m: codecs.encode(m[0], "rot13") if m[1] else m[0], text)
 
 

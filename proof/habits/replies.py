@@ -72,7 +72,8 @@ class NoNulls(Habit):
             re.search("chat|embeddings|images", self.reply.path) and b"woollama/" not in self.reply.request
         )
         for each in [] if relayed or self.reply.is_mcp else _objects(events):
-            for key in [key for key, value in each.items() if value is None]:
+            # The SDK requires these two, even of an empty list.
+            for key in {key for key, value in each.items() if value is None} - {"first_id", "last_id"}:
                 del each[key]
         return events
 

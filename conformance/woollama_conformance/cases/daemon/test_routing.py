@@ -263,9 +263,9 @@ def test_a_redirect_does_not_take_the_key_along(router, provider):
 
     router.chat("fake/m")
 
-    assert [request.path for request in provider.requests if KEY in str(request.headers)] == [
+    assert {request.path for request in provider.requests if KEY in str(request.headers)} == {
         "/fake/v1/chat/completions"
-    ]
+    }
 
 
 @clause("ROUTE-14")

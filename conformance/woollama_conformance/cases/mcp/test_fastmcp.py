@@ -32,13 +32,16 @@ async def visit(sandbox, router, channel, total, mode):
     """What a user of the client would see, who knows the name of the tool `total`."""
     from fastmcp import Client
 
-    limits = {"init_timeout": sandbox.launch.time_to_start, "timeout": sandbox.launch.patience}
+    # Over stdio the first request also waits for the router to start, and `timeout` cuts that one short too.
+    limits = dict.fromkeys(
+        ["init_timeout", "timeout"], sandbox.launch.time_to_start + sandbox.launch.patience
+    )
     asked = {"messages": [{"role": "user", "content": "hi"}]}
     async with Client(transport_of(sandbox, router, channel), mode=mode, **limits) as client:
         for _ in range(100):  # A router may serve before its servers are up.
             if total in [tool.name for tool in await client.list_tools()]:
                 break
-            await asyncio.sleep(sandbox.launch.patience / 100)
+            await asyncio.sleep(sandbox.launch.time_to_start / 100)
         return {
             "prompt": (await client.get_prompt("plain")).messages[0].content.text,
             "total": (await client.call_tool(total, {})).data.n,

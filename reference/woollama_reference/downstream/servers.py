@@ -27,6 +27,9 @@ class ToolServers:
         }
         self.by_wire_name: dict[str, tuple[ToolServer, str]] = {}
         """Includes the last known tools of a server that is down, so that a call to one can say so."""
+        self.listings: list[Json] = []
+        """Of the tools on offer, under their wire names."""
+        self._described: dict[str, ToolDefinition] = {}
         self._changed = asyncio.Event()
 
     async def __aenter__(self) -> Self:
@@ -63,18 +66,25 @@ class ToolServers:
             for name, server in self.servers.items()
             for tool in server.tools
         }
+        self.listings = [
+            server.tools[tool] | {"name": name} for name, (server, tool) in self.offered().items()
+        ]
+        self._described.clear()
         self._changed.set()
         self._changed = asyncio.Event()
 
     async def describe(self, name: str) -> ToolDefinition | None:
+        if known := self._described.get(name):
+            return known
         server, tool = self._split(name)
         if server is None:
             return None
         await server.session()
-        listing = server.tools.get(tool)
-        return (
-            ToolDefinition(name, listing.get("description", ""), listing["inputSchema"]) if listing else None
-        )
+        if listing := server.tools.get(tool):
+            self._described[name] = ToolDefinition(
+                name, listing.get("description", ""), listing["inputSchema"]
+            )
+        return self._described.get(name)
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutput:
         server, tool = self._split(name)

@@ -29,6 +29,7 @@ from .sockets import BACKLOG, address, listening
 
 DRAIN_SECONDS = 1
 MAX_OPEN_FILES = 65536
+MAX_HEAD_BYTES = 1 << 20
 KEPT_BYTES = 32 << 20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -75,6 +76,7 @@ async def _stdio(config: Config, settings: Settings) -> None:
     from ..surfaces.mcp import over_stdio
 
     async with _parts(config, settings) as (engine, servers):
+        _spare_memory_work()
         await over_stdio(engine, servers)
 
 
@@ -93,10 +95,18 @@ def _announce(engine: Engine, sockets: list[socket.socket]) -> None:
 
 
 class _Http1(HttpToolsProtocol):
+    """httptools takes a head of any length, and drops the body of a request that offers HTTP/2 (Java's)."""
+
+    _head_bytes = 0
+
     def data_received(self, data: bytes) -> None:
-        """Java's client offers HTTP/2 on every request, and httptools drops the body of one that does."""
-        in_body = self.cycle and self.cycle.more_body and not self.cycle.response_complete
+        before = self.cycle
+        in_body = before and before.more_body and not before.response_complete
         super().data_received(data if in_body else data.replace(b"\r\nUpgrade: h2c\r\n", b"\r\n", 1))
+        in_head = self.cycle is before and (not before or before.scope is not self.scope)
+        self._head_bytes = self._head_bytes + len(data) if in_head else 0
+        if self._head_bytes > MAX_HEAD_BYTES:
+            self.send_400_response(f"The request's head is over the limit of {MAX_HEAD_BYTES >> 20} MiB.")
 
 
 class _Server(uvicorn.Server):

@@ -1,9 +1,10 @@
 """What every HTTP route shares: reading the request, replying, and stopping when the client has gone."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from io import BytesIO
 from typing import Any, TypeAlias
 
@@ -20,8 +21,11 @@ Handler: TypeAlias = Callable[[Request, bytes], Awaitable[ASGIApp]]
 """Takes the request and its body. Returns a reply, or raises InferenceError."""
 
 MAX_BODY_BYTES = 64 << 20
+MAX_DEPTH = 128
+"""Well below where any later step gives up: the MCP SDK at 200, and Python at about 1,000."""
 _MAX_UNSENT_BYTES = 64 << 10
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
+STREAM_START = {"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS}
 _OBJECT = Decoder(dict[str, Any])
 
 log = logging.getLogger(__name__)
@@ -34,11 +38,37 @@ def route(method: str, path: str, handler: Handler) -> Route:
 def read_json(body: bytes, decoder: Decoder[Any] = _OBJECT) -> Any:
     """A JSON object, unless `decoder` asks for something else."""
     try:
-        return decoder.decode(body)
+        return _shallow(decoder.decode(body))
     except RecursionError as error:
-        raise InferenceError("invalid_request_error", "the body is nested too deeply") from error
+        raise _too_deep() from error
     except ValueError as error:
         raise InferenceError("invalid_request_error", f"the body must be a JSON object: {error}") from error
+
+
+def check_limits(message: bytes) -> None:
+    """For JSON that the MCP SDK will read. What else is wrong with it is for the SDK to say."""
+    if len(message) > MAX_BODY_BYTES:
+        raise too_large()
+    if message.count(b"[") + message.count(b"{") > MAX_DEPTH:
+        try:
+            with suppress(ValueError):
+                _shallow(msgspec.json.decode(message))
+        except RecursionError as error:
+            raise _too_deep() from error
+
+
+def _shallow(value: Any) -> Any:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        if not (level := gc.get_referents(*level)):  # The members of every list and dict, at C's speed.
+            return value
+    if any(isinstance(member, list | dict) for member in level):
+        raise _too_deep()
+    return value
+
+
+def _too_deep() -> InferenceError:
+    return InferenceError("invalid_request_error", f"the body is nested more than {MAX_DEPTH} levels deep")
 
 
 def note_model(request: Request, model_id: str) -> None:
@@ -93,7 +123,7 @@ class EventStream:
 
         async with aclosing(self._chunks) as chunks:
             unsent += await anext(chunks)
-            await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
+            await send(STREAM_START)
             scope["streaming"] = True
             flushing = asyncio.create_task(flush())
             try:
@@ -120,7 +150,7 @@ class _Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         watcher = None
         try:
-            body = await _body(receive)
+            body = await read_body(receive)
             watcher = asyncio.create_task(_cancel_on_hang_up(scope, receive, asyncio.current_task()))
             reply = await self._handler(Request(scope), body)
             await reply(scope, receive, send)
@@ -134,7 +164,7 @@ class _Endpoint:
                 watcher.cancel()
 
 
-async def _body(receive: Receive) -> bytes:
+async def read_body(receive: Receive) -> bytes:
     body, more = BytesIO(), True
     while more:
         message = await receive()

@@ -1,16 +1,14 @@
 """The router as an MCP server: one handler, served over stdio or HTTP in every revision that the SDK has."""
 
 import asyncio
-import os
-import sys
-import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
 import mcp_types as types
 from mcp.server import InitializationOptions, NotificationOptions, Server, ServerRequestContext
+from mcp.server.context import CallNext
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
@@ -21,8 +19,9 @@ from ..config import Variable
 from ..downstream import Json, ToolServers
 from ..engine import Engine
 from ..engine.recipes import render, variable_names
-from . import mcp_chat
+from . import mcp_chat, mcp_replies
 from .http import MAX_BODY_BYTES, explained
+from .stdio import Stdio
 
 Context: TypeAlias = ServerRequestContext[Any]
 
@@ -40,7 +39,7 @@ class Handler(Server[None]):
             get_tool_input_schema=self._input_schema,
         )
         self._engine, self._servers, self._bus = engine, servers, InMemorySubscriptionBus()
-        self.middleware.clear()  # Tracing, which nothing here collects.
+        self.middleware[:] = [self._add_relayed_tools]  # In place of tracing, which nothing here collects.
         self.add_request_handler("tools/list", types.PaginatedRequestParams, self._list_tools)
         self.add_request_handler("tools/call", types.CallToolRequestParams, self._call_tool)
         self.add_request_handler("prompts/list", types.PaginatedRequestParams, self._list_prompts)
@@ -74,10 +73,14 @@ class Handler(Server[None]):
 
     async def _list_tools(self, *_: object) -> Json:
         await self._servers.started()
-        relayed = [
-            server.tools[tool] | {"name": name} for name, (server, tool) in self._servers.offered().items()
-        ]
-        return {"tools": [mcp_chat.LISTING, *relayed], **UNCACHED}
+        return {"tools": [mcp_chat.LISTING], **UNCACHED}
+
+    async def _add_relayed_tools(self, ctx: Context, call_next: CallNext) -> Any:
+        """Each was checked on arrival. In the handler's result, the SDK would check it on every request."""
+        result: Any = await call_next(ctx)
+        if ctx.method == "tools/list" and result:
+            result["tools"] += self._servers.listings
+        return result
 
     def _input_schema(self, name: str) -> Json | None:
         entry = self._servers.by_wire_name.get(name)
@@ -130,38 +133,18 @@ class Handler(Server[None]):
 @asynccontextmanager
 async def over_http(engine: Engine, servers: ToolServers) -> AsyncIterator[ASGIApp]:
     """Origin and Host are the guard's business, as on every other route."""
-    sessions = StreamableHTTPSessionManager(Handler(engine, servers), max_request_body_size=MAX_BODY_BYTES)
+    sessions = StreamableHTTPSessionManager(
+        Handler(engine, servers),
+        json_response=mcp_replies.JsonResponse(),  # type: ignore[arg-type]
+        json_cancel_on_disconnect=True,
+        max_request_body_size=MAX_BODY_BYTES,
+    )
     async with sessions.run():
         yield sessions.handle_request
 
 
 async def over_stdio(engine: Engine, servers: ToolServers) -> None:
     """Returns when the input ends."""
-    handler, terminal = Handler(engine, servers), _Stdio()
+    handler, terminal = Handler(engine, servers), Stdio()
     async with stdio_server(terminal, terminal) as (incoming, outgoing):  # type: ignore[arg-type]
         await handler.run(incoming, outgoing, handler.create_initialization_options())
-
-
-class _Stdio:
-    """The SDK's own files cost three thread switches a call, and their blocked read outlasts SIGTERM."""
-
-    async def __aiter__(self) -> AsyncIterator[str]:
-        loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
-
-        def read() -> None:
-            with suppress(RuntimeError), open(os.dup(0), encoding="utf-8", errors="replace") as stdin:  # noqa: PTH123
-                for line in stdin:
-                    loop.call_soon_threadsafe(lines.put_nowait, line)
-                loop.call_soon_threadsafe(lines.put_nowait, "")
-
-        threading.Thread(target=read, daemon=True).start()
-        while line := await lines.get():
-            yield line
-
-    async def write(self, text: str) -> None:
-        with suppress(BrokenPipeError):  # The client has gone, and its end of the input with it.
-            sys.stdout.buffer.write(text.encode())
-            sys.stdout.buffer.flush()
-
-    async def flush(self) -> None:
-        """`write` already has."""

@@ -4,12 +4,16 @@ import asyncio
 from contextlib import suppress
 from typing import Self
 
+from starlette.requests import ClientDisconnect
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .. import lazy
 from ..downstream import ToolServers
 from ..engine import Engine
+from ..errors import InferenceError
+from . import mcp_replies
+from .http import check_limits, error_reply, read_body
 
 
 class McpRoute:
@@ -29,9 +33,19 @@ class McpRoute:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._serving = self._serving or asyncio.create_task(self._serve())
-        with suppress(asyncio.CancelledError):  # At shutdown, clients still hold their event streams open.
+        # At shutdown, clients still hold their event streams open.
+        with suppress(asyncio.CancelledError, ClientDisconnect):
+            try:
+                check_limits(body := await read_body(receive))
+            except InferenceError as refusal:
+                return await error_reply(refusal)(scope, receive, send)
+            unread: list[Message] = [{"type": "http.request", "body": body}]
+
+            async def receive_again() -> Message:
+                return unread.pop() if unread else await receive()
+
             app = await asyncio.shield(self._app)
-            await app(scope, receive, send)
+            return await mcp_replies.reply(app, body, scope, receive_again, send)
 
     async def _serve(self) -> None:
         mcp = await lazy.load(".mcp", __package__)

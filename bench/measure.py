@@ -29,11 +29,11 @@ def measure(contenders: Sequence[Contender], workloads: Sequence[Workload], resu
             served = [
                 w for w in workloads if router.serves(w) and (w in COMPARED or router.name == "reference")
             ]
-            if ALL["chat"] in served:
-                results.footprints[router.name] = _footprint(router, backend)
             for world, via in dict.fromkeys((workload.world, workload.via) for workload in served):
                 with routers.sandbox(router, world, backend, via) as box:
                     _run(router, box, [w for w in served if (w.world, w.via) == (world, via)], results)
+            if ALL["chat"] in served:  # Last, when the router's files are compiled and cached.
+                results.footprints[router.name] = _footprint(router, backend)
 
 
 def _run(router: Contender, box: Sandbox, workloads: Sequence[Workload], results: Results) -> None:

@@ -95,6 +95,20 @@ def faults(session: nox.Session) -> None:
 
 
 @nox.session
+def reach(session: nox.Session) -> None:
+    """Measure the reference's branch coverage under the cases alone."""
+    install(session)
+    session.run("python", "-m", "proof", "reach", *session.posargs)
+
+
+@nox.session
+def mutants(session: nox.Session) -> None:
+    """Mutate the lines that `reach` saw run, and list the mutants that the suite misses."""
+    install(session)
+    session.run("python", "-m", "proof", "mutants", *session.posargs)
+
+
+@nox.session
 def variants(session: nox.Session) -> None:
     """Judge right routers that differ from the reference, and fail if the suite blames one."""
     install(session)

@@ -53,10 +53,10 @@ def edited(edits: Iterable[Edit]) -> dict[str, str]:
 
 
 @contextmanager
-def build(texts: dict[str, str]) -> Iterator[str]:
+def build(texts: dict[str, str], source: Path = PACKAGE) -> Iterator[str]:
     """The command of a reference in which these files read so."""
     with tempfile.TemporaryDirectory(prefix="build-") as folder:
-        package = shutil.copytree(PACKAGE, Path(folder) / PACKAGE.relative_to(ROOT))
+        package = shutil.copytree(source, Path(folder) / PACKAGE.relative_to(ROOT))
         (Path(folder) / "examples").symlink_to(ROOT / "examples")
         for file, text in texts.items():
             (package / file).write_text(text, encoding="utf-8")

@@ -1,0 +1,72 @@
+"""How much of the reference the cases reach from outside, and which cases reach each line."""
+
+import shlex
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+
+import click
+import coverage
+
+from woollama_conformance.commands import options
+from woollama_conformance.contract import claimed_areas
+from woollama_conformance.plugin.plan import Plan
+from woollama_conformance.runner import Run, launching
+
+from . import traced
+from .builds import PACKAGE, ROOT
+from .traced import FOLDER
+
+MEASURED = FOLDER / PACKAGE.relative_to(ROOT)
+"""The copy that was measured. Line numbers stay true of it while the reference moves on."""
+LIBRARY_ONLY = ("__init__.py", "embedding.py", "lm/frames.py", "lm/stage.py")
+"""Modules that serve programs which embed the reference, and no request."""
+PATIENCE, TIME_TO_START = 30, 90
+
+
+def measure(workers: int, selection: Sequence[str]) -> Run:
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    shutil.copytree(PACKAGE, MEASURED)
+    (FOLDER / "examples").symlink_to(ROOT / "examples")
+    command = shlex.join(["env", f"PYTHONPATH={MEASURED.parent}", sys.executable, "-P", traced.__file__])
+    with launching(command, PATIENCE, TIME_TO_START) as launch:
+        run = Run(Plan(launch=launch, areas=claimed_areas(["all"])))
+        run.execute(workers, ["-p", traced.__name__, *selection])
+    return run
+
+
+def measured() -> coverage.Coverage:
+    result = coverage.Coverage(FOLDER / "data", branch=True, config_file=False, source=[str(MEASURED)])
+    result.load()
+    return result
+
+
+def cases_by_line(file: str) -> dict[int, set[str]]:
+    sandboxes = {path.name: path.read_text("utf-8").splitlines() for path in FOLDER.glob("*.cases")}
+    found: dict[int, set[str]] = defaultdict(set)
+    for line, contexts in measured().get_data().contexts_by_lineno(str(MEASURED / file)).items():
+        for context in contexts:
+            found[line].update([context] if "::" in context else sandboxes.get(context, []))
+    return found
+
+
+@click.command()
+@click.option("-k", "expression", metavar="EXPR", help="Only cases whose names match, as in pytest.")
+@click.option("-n", "workers", type=click.IntRange(0), default=options.default_workers, help="Cases at once.")
+def reach(expression: str | None, workers: int) -> None:
+    """Print the reference's branch coverage under the cases alone."""
+    run = measure(workers, ["-k", expression] if expression else [])
+    if run.broken:
+        raise click.ClickException(run.stopped)
+    result = measured()
+    result.combine([str(FOLDER)])
+    result.save()
+    result.report(show_missing=True, skip_covered=True, precision=1)
+    with (FOLDER / "router.txt").open("w") as table:
+        share = result.report(omit=[str(MEASURED / file) for file in LIBRARY_ONLY], file=table)
+    click.echo(f"{share:.1f}% without {', '.join(LIBRARY_ONLY)}, from {len(run.cases)} cases")
+    failed = [id for id, case in run.cases.items() if case.failure]
+    for id in failed:
+        click.echo(f"failed while measured: {id}")
+    raise SystemExit(bool(failed))

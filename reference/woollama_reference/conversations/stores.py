@@ -11,7 +11,7 @@ from yarl import URL
 from ..config import Inferencer, Settings
 from ..downstream import ToolServer
 from ..errors import InferenceError
-from ..providers.backend import Backend, Pool
+from ..providers.backend import MAX_REPLY_BYTES, TOO_LONG, Backend, Pool
 
 SILENCE_SECONDS = 30
 
@@ -77,7 +77,11 @@ class RestStore(Store):
             async with backend.pool.session.request(
                 method, url, data=body, headers=headers, proxy=backend.proxy, allow_redirects=False
             ) as response:
-                reply = await response.read()
+                reply = bytearray()
+                async for piece in response.content.iter_any():
+                    reply += piece
+                    if len(reply) > MAX_REPLY_BYTES:
+                        raise fault(TOO_LONG)
         except (aiohttp.ClientError, OSError) as error:
             cause = type(error).__name__
             raise fault(f"at {backend.origin} did not answer ({cause}); check that it is running") from None
@@ -86,7 +90,7 @@ class RestStore(Store):
         if response.status >= 300:
             said = backend.redact(reply.decode(errors="replace"))[:2000]
             raise fault(f"answered {method} with {response.status}: {said}")
-        return _read(reply) if reply else None
+        return _read(bytes(reply)) if reply else None
 
 
 class ToolStore(Store):

@@ -18,6 +18,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
 from ..config import Server, is_loopback
+from .rpc_id import rpc_id
 
 LONGEST_MESSAGE = 32 << 20
 TOO_LONG = f"it sent a message of more than {LONGEST_MESSAGE >> 20} MiB"
@@ -158,11 +159,18 @@ def _decode(line: bytes) -> SessionMessage | None:
     text = line.decode(errors="replace")
     with suppress(ValueError):
         return SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False))
-    with suppress(ValueError, RecursionError):
-        match json.loads(text):
-            case {"id": int(id), **rest} if "method" not in rest:  # A broken reply must still end its call.
-                error = ErrorData(code=PARSE_ERROR, message="its reply is not valid JSON-RPC")
-                return SessionMessage(JSONRPCError(jsonrpc="2.0", id=id, error=error))
+    try:
+        fields = json.loads(text)
+    except RecursionError:
+        fields = {"id": rpc_id(line)}
+    except ValueError:
+        fields = None
+    match fields:
+        case {"id": int(id), **rest} if "method" not in rest:  # A broken reply must still end its call.
+            error = ErrorData(
+                code=PARSE_ERROR, message="its reply is not valid JSON-RPC, or is nested too deeply"
+            )
+            return SessionMessage(JSONRPCError(jsonrpc="2.0", id=id, error=error))
     if text.strip():
         log.warning("a tool server printed a line that is not JSON-RPC: %.200r", text)
     return None

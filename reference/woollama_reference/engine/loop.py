@@ -24,6 +24,8 @@ from .events import Done, RunEvent, ToolFinished, ToolStarted
 from .tools import ToolOutput, ToolProvider, wire_name
 
 MAX_TURNS = 8
+MAX_CHARACTERS = 32_000_000
+"""Of one run. Surfaces keep what the model says, and a Responses stream ends with four copies of it."""
 
 log = logging.getLogger(__name__)
 
@@ -73,12 +75,15 @@ async def run(
     toolbox, definitions = (tools, await tools.offer()) if isinstance(tools, Toolbox) else (None, tools)
     history = list(conversation)
     usage: Usage | None = None
+    said = 0
     for turn in range(1, MAX_TURNS + 1):
         texts: list[Text] = []
         calls: list[ToolCall] = []
         try:
             async with model.generate(history, params, definitions) as stream:
                 async for delta in stream:
+                    if isinstance(delta, Text) and (said := said + len(delta.text)) > MAX_CHARACTERS:
+                        raise LmError("too_long", f"the model said more than {MAX_CHARACTERS:,} characters")
                     if toolbox is None:
                         yield delta
                     elif isinstance(delta, Text):

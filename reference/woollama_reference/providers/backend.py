@@ -22,6 +22,7 @@ from .framing import EVENT_END, LINE_END, Framer
 T = TypeVar("T")
 
 MAX_REPLY_BYTES = 256 << 20
+TOO_LONG = f"sent a reply over the limit of {MAX_REPLY_BYTES >> 20} MiB"
 _OPENAI_ROUTES = ("chat/completions", "embeddings", "images/generations", "models")
 _RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
 _MISSING_MODEL = re.compile(r"""model ['"](\w[\w./:-]*)['"] not found""")
@@ -165,22 +166,20 @@ class Exchange:
             self._response.close()
 
     async def read(self) -> bytes:
-        pieces, size = [], 0
+        pieces = []
         while piece := await self._receive():
             pieces.append(piece)
-            if (size := size + len(piece)) > MAX_REPLY_BYTES:
-                raise self.backend.fault(f"sent a reply over the limit of {MAX_REPLY_BYTES >> 20} MiB")
         return b"".join(pieces)
 
-    async def blocks(self, end: bytes) -> AsyncIterator[bytes]:
-        """The body as it arrives, in blocks of whole events or whole lines."""
+    async def blocks(self, end: bytes, kept: bool = True) -> AsyncIterator[bytes]:
+        """The body as it arrives, in blocks of whole events or whole lines. Of any length, unless `kept`."""
         if end == EVENT_END and self._response.content_type != "text/event-stream":
             sent = self.backend.refusal(await self.read()).message
             raise self.backend.fault(
                 f"answered with {self._response.content_type}, not a stream: {sent[:2000]}"
             )
         framer = Framer(end)
-        while piece := await self._receive():
+        while piece := await self._receive(kept):
             if block := framer.feed(piece):
                 yield block
         if block := framer.feed(LINE_END):
@@ -204,11 +203,14 @@ class Exchange:
                 return await self._send(retry=False)
             raise
 
-    async def _receive(self) -> bytes:
+    async def _receive(self, kept: bool = True) -> bytes:
         try:
-            return await self._response.content.readany()
+            piece = await self._response.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise self._broken(error) from None
+        if kept and self._response.content.total_bytes > MAX_REPLY_BYTES:
+            raise self.backend.fault(TOO_LONG)
+        return piece
 
     def _broken(self, error: Exception) -> InferenceError:
         """aiohttp's own messages quote the URL, which may hold a key."""

@@ -54,16 +54,23 @@ class Cli:
         try:
             async with asyncio.timeout(self._silence):
                 line = await self._output.readline()
-            if line:
-                return decode(line) if line.startswith(b"{") else None
         except TimeoutError:
             limit = f"{self._silence:g} s (WOOLLAMA_BACKEND_TIMEOUT_SECS)"
             raise fault(f"timed out: it was silent for {limit}", "timeout") from None
+        except ValueError:
+            raise fault(f"printed a line over the limit of {MAX_EVENT_BYTES >> 20} MiB") from None
+        if not line:
+            await self.finish()
+            raise fault(f"ended without an answer (status {self._child.returncode}): {self._last_words()}")
+        try:
+            return decode(line) if line.startswith(b"{") else None
         except (ValueError, RecursionError) as error:
             raise fault(f"printed a line that cannot be read: {error}") from error
-        await self.finish()
-        said = self._log.read_text(errors="replace").strip()[-2000:] or "it printed no error"
-        raise fault(f"ended without an answer (status {self._child.returncode}): {said}")
+
+    def _last_words(self) -> str:
+        with self._log.open("rb") as log:
+            log.seek(max(self._log.stat().st_size - 2000, 0))
+            return log.read(2000).decode(errors="replace").strip() or "it printed no error"
 
     async def finish(self) -> None:
         """Let it save its transcript and exit."""

@@ -41,7 +41,7 @@ async def stream(backend: Backend, body: Mapping[str, Any], choices: int) -> Asy
     """Whole events as they arrive. It closes with [DONE] only if every choice finished."""
     finished = 0
     async with Exchange(backend, ROUTE, body) as exchange:
-        async for block in exchange.blocks(EVENT_END):
+        async for block in exchange.blocks(EVENT_END, kept=False):
             if closed := _holds(block, b"[DONE]") and _CLOSED.search(block):
                 block = b"".join(block[: closed.start()].rpartition(EVENT_END)[:2])
             if _holds(block, b"error") and (failure := _failure(block)):

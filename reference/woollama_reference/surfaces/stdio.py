@@ -1,24 +1,19 @@
 """Standard input and output for the MCP SDK, behind the same limits as HTTP."""
 
 import asyncio
+import json
 import os
-import re
 import sys
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
-from msgspec.json import encode
-
+from ..downstream.rpc_id import EDGE, rpc_id
 from ..errors import InferenceError
 from .http import MAX_BODY_BYTES, check_limits
 
 _INVALID_REQUEST = -32600
-_EDGE = 200
-# A line that cannot be parsed still shows its id, if that stands before or after everything nested.
-_ID = rb'"id"\s*:\s*(0|-?[1-9]\d*|"[\w.:-]*")'
-_FIRST_ID, _LAST_ID = re.compile(rb"^\s*\{[^\[{]*" + _ID + rb"\s*,"), re.compile(_ID + rb"[^\]}]*\}\s*$")
 
 
 class Stdio:
@@ -38,7 +33,8 @@ class Stdio:
             try:
                 check_limits(line)
             except InferenceError as refusal:
-                await self.write(_refusal(line, refusal.message))
+                error = {"code": _INVALID_REQUEST, "message": refusal.message}
+                await self.write(json.dumps({"jsonrpc": "2.0", "id": rpc_id(line), "error": error}) + "\n")
             else:
                 yield line.decode(errors="replace")
 
@@ -56,11 +52,5 @@ def _lines(stdin: BinaryIO) -> Iterator[bytes]:
     while line := stdin.readline(MAX_BODY_BYTES + 1):
         end = b""
         while not (end or line).endswith(b"\n") and (more := stdin.readline(1 << 20)):
-            end = (end + more)[-_EDGE:]
+            end = (end + more)[-EDGE:]
         yield line + end
-
-
-def _refusal(line: bytes, message: str) -> str:
-    found = _FIRST_ID.search(line[:_EDGE]) or _LAST_ID.search(line[-_EDGE:])
-    error = encode({"code": _INVALID_REQUEST, "message": message})
-    return (b'{"jsonrpc":"2.0","id":%b,"error":%b}\n' % (found[1] if found else b"null", error)).decode()

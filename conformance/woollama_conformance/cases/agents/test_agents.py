@@ -323,3 +323,14 @@ def test_an_error_keeps_its_message_and_loses_the_key(router, agents):
     agents.refuse("POST sessions", 401, f"E1: {ANTHROPIC_KEY} is not valid")
 
     assert re.findall(f"E1|{ANTHROPIC_KEY}", begin(router, agents).failure) == ["E1"]
+
+
+@clause("AGENT-10")
+def test_items_hold_images_and_questions(router, agents):
+    linked = PICTURE | {"image_url": "https://images.invalid/a.png"}
+    id = begin(router, agents, asks(SIZE), [{"role": "user", "content": [PICTURE, linked]}]).conversation
+
+    shown, *rest = items(router, id)
+
+    assert [part.get("image_url") for part in shown["content"]] == [PICTURE["image_url"], linked["image_url"]]
+    assert SIZE["question"] in json.dumps(rest)

@@ -1,3 +1,4 @@
+import json
 import re
 
 from woollama_fixtures import CLOSE, END, STALL, Fault, Gate, Thought, calls, says
@@ -5,6 +6,7 @@ from woollama_fixtures.claude import CRASH, Retried
 
 from ...target import Config
 from .. import clause, configured, each, whole_and_streamed
+from ..streams import SILENCE
 from . import PIXEL, with_claude, without_servers
 
 pytestmark = configured(with_claude)
@@ -218,3 +220,37 @@ def test_a_silent_cli_is_ended(router, claude):
 
     assert router.chat("woollama/alone").ending == "failure"
     claude.wait_for_exit()
+
+
+@clause("HARD-14")
+@configured(impatient)
+def test_a_silent_provider_is_given_up_on(router, provider):
+    provider.always(SILENCE)
+
+    assert router.chat("fake/m").status == 504
+
+
+@clause("CLAUDE-24")
+def test_an_image_by_url_arrives_as_that_url(router, claude):
+    claude.script(says("ok"))
+    url = "https://images.invalid/a.png"
+
+    router.chat("woollama/alone", [message("user", [{"type": "image_url", "image_url": {"url": url}}])])
+
+    assert claude.run.images == [{"type": "url", "url": url}]
+
+
+@clause("CLAUDE-24")
+@each("content", empty="", a_file=[{"type": "image_url", "image_url": {"url": "file:///a.png"}}])
+def test_what_claude_cannot_be_shown_is_refused(router, claude, content):
+    claude.script(says("ok"))
+
+    assert (router.chat("woollama/alone", [message("user", content)]).status, claude.asked) == (400, [])
+
+
+@clause("CLAUDE-24")
+def test_an_answer_that_comes_only_in_the_result(router, claude):
+    result = {"type": "result", "subtype": "success", "is_error": False, "result": "ok", "session_id": "s"}
+    claude.script(says(f"{json.dumps(result)}\n".encode(), END))
+
+    assert router.chat("woollama/alone", stream=True).text == "ok"

@@ -5,6 +5,7 @@ from woollama_fixtures import Fault, says
 
 from .. import clause, configured
 from ..conversations import listed
+from ..responses import user
 from . import MODEL, without_servers
 
 pytestmark = configured(without_servers)
@@ -170,3 +171,26 @@ def test_deleting_removes_the_transcript_and_no_other(router, sandbox, claude):
     router.delete(f"/v1/conversations/{id}")
 
     assert len(transcripts(sandbox) ^ others) == 0
+
+
+@clause("CLAUDE-23")
+def test_a_failed_first_turn_leaves_no_transcript(router, sandbox, claude):
+    before = transcripts(sandbox)
+    claude.always(says(Fault("E1")))
+
+    assert router.respond(MODEL, store=True).ending == "failure"
+    assert (claude.run.asked, len(transcripts(sandbox) - before)) == (True, 0)
+
+
+@clause("CONV-25")
+def test_what_only_a_store_can_do_is_refused(router, claude):
+    id = begin(router, claude)
+    claude.always(says("a2"))
+
+    refusals = [
+        router.respond(MODEL, conversation=id, store=False).refuses("store"),
+        router.respond("claude-code/opus", conversation=id).refuses("model"),
+        router.post(f"/v1/conversations/{id}/items", {"items": [user("u2")]}).refuses("items"),
+    ]
+
+    assert (refusals, len(claude.asked)) == ([True] * 3, 1)

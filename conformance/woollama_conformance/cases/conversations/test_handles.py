@@ -203,3 +203,40 @@ def test_a_bad_page_is_refused_by_name(router, query):
 
     assert reply.status in range(400, 500)
     assert query.partition("=")[0] in str(reply.error)
+
+
+@clause("CONV-20")
+def test_a_new_title_leaves_the_metadata_alone(router):
+    path = f"/v1/conversations/{create(router, metadata={'a': '1'})}"
+
+    router.post(path, {"title": "Tea"})
+
+    assert [router.get(path).json[name] for name in ("metadata", "title")] == [{"a": "1"}, "Tea"]
+
+
+@clause("CONV-25")
+def test_a_turn_with_no_input_or_no_model_is_refused(router, provider):
+    modelless = router.post("/v1/conversations", {}).json["id"]
+
+    refusals = [
+        router.respond(MODEL, []).refuses("input"),
+        router.respond(MODEL, [], store=True).refuses("input"),
+        router.respond(None, conversation=modelless).refuses("model"),
+    ]
+
+    assert (refusals, provider.requests) == ([True] * 3, [])
+
+
+@clause("CONV-25")
+def test_another_backend_is_refused(router):
+    assert router.post("/v1/conversations", {"model": MODEL, "backend": "attic"}).refuses("backend") is True
+    assert router.respond("claude-code/haiku", conversation=create(router)).refuses("model") is True
+
+
+@clause("CONV-25")
+def test_items_beside_a_known_key_are_kept_or_refused(router):
+    id = create(router, key=(key := new_key()))
+
+    reply = router.post("/v1/conversations", {"model": MODEL, "key": key, "items": [user("u0")]})
+
+    assert texts(items(router, id)) == ([] if reply.refuses("items") else ["u0"])

@@ -3,7 +3,7 @@ import pytest
 from woollama_fixtures import calls, says
 
 from .. import clause, each
-from ..responses import MODEL, text_of
+from ..responses import MODEL, text_of, user
 from . import create, items, shown, talk, texts, with_mcp_store, with_rest_store
 
 mcp_only = each("setup", mcp=with_mcp_store)
@@ -143,3 +143,43 @@ def test_a_stores_own_fields_stay_there(router, provider, store):
     router.respond(MODEL, "u2", conversation=id)
 
     assert provider.requests[-1].json["messages"][0] == {"role": "user", "content": "u1"}
+
+
+@clause("STORE-8")
+@mcp_only
+def test_a_thread_may_come_as_structured_content(router, provider, toolbox):
+    id = talk(router, "u1")
+    toolbox.script("store.get_thread", {"content": [], "structuredContent": {"result": [user("u0")]}})
+
+    router.respond(MODEL, "u2", conversation=id)
+
+    assert shown(provider) == ["u0", "u2"]
+
+
+@clause("STORE-8")
+@mcp_only
+@each("tool, answer", not_ok=("append_turn", '{"ok": false}'), no_id=("create_thread", "null"))
+def test_a_store_that_fails_in_a_plain_result_fails_the_turn(router, toolbox, tool, answer):
+    toolbox.script(f"store.{tool}", answer)
+
+    assert router.respond(MODEL, "u1", store=True).status in SERVER_ERROR
+
+
+@clause("STORE-8")
+@rest_only
+def test_a_hang_up_during_a_write_hides_nothing_from_the_next_turn(router, provider, store):
+    id, other = talk(router, "u1"), talk(router, "u9")
+    store.operations.clear()
+    gate = store.hold("append")
+    abandoned = router.respond(MODEL, "u2", conversation=id, wait=False)
+    store.wait_for("append")
+
+    abandoned.hang_up()
+    following = router.respond(MODEL, "u3", conversation=id, wait=False)
+    # Whole requests in between let a router that does not wait for the write go ahead.
+    for _ in range(5):
+        items(router, other)
+    gate.open()
+
+    assert following.text == "a3"
+    assert [*shown(provider), "a3"] == texts(items(router, id))

@@ -1,11 +1,12 @@
 import json
+import re
 import socket
 from itertools import repeat
 
 from woollama_fixtures import Response, json_response, says
 from woollama_fixtures.http import SSE
 
-from ...target import Config
+from ...target import Config, recipe
 from .. import clause, each
 
 CHAT = "/v1/chat/completions"
@@ -28,6 +29,12 @@ def test_a_variables_value_stays_text(target):
     trailing_comma=("mcp.json", '{\n\n\n\n\n\n"mcpServers": {},}', ["mcp.json", "7"]),
     wrong_type=("recipes.toml", '[recipes.r]\ninferencer = "fake/m"\ntools = 7\n', ["recipes.toml", "tools"]),
     misspelt_key=("inferencers.toml", '[inferencers.ollama]\nmodles = ["m"]\n', ["modles"]),
+    no_scheme=("inferencers.toml", '[inferencers.x]\nbase_url = "localhost:1"\n', ["base_url"]),
+    a_slash=("inferencers.toml", '[inferencers."a/b"]\nbase_url = "http://localhost:1"\n', ["a/b"]),
+    not_utf8=("recipes.toml", "[recipes]".encode("utf-16"), ["recipes.toml"]),
+    a_bare_tool=("recipes.toml", '[recipes.r]\ninferencer = "fake/m"\ntools = ["lonely"]\n', ["lonely"]),
+    an_unknown_store=("mcp.json", '{"mcpServers": {}, "conversationStore": "attic"}', ["attic"]),
+    text_for_a_table=("mcp.json", '{"mcpServers": {"terse": "true"}}', ["terse"]),
 )
 def test_a_fault_in_config_is_explained(target, name, text, mentions):
     target.write(name, text)
@@ -135,6 +142,9 @@ def test_the_log_holds_no_content_and_no_escapes(target, provider):
     a_message_that_is_text=("messages", ["hi"]),
     an_unknown_role=("messages", [{"role": "wizard", "content": "hi"}]),
     numeric_content=("messages", [{"role": "user", "content": 7}]),
+    no_content=("messages", [{"role": "user"}]),
+    a_result_of_no_call=("messages", [{"role": "tool", "content": "hi"}]),
+    no_message=("messages", []),
 )
 def test_a_field_of_the_wrong_type_is_named(router, provider, field, value):
     reply = router.post(
@@ -157,3 +167,57 @@ def test_a_200_without_a_choice_is_a_failure(router, provider, body):
 def test_an_unknown_path_and_a_wrong_method_get_an_error_object(router):
     assert router.get("/v1/no-such-route").error["message"] != ""
     assert router.delete("/v1/models").error["message"] != ""
+
+
+@clause("HARD-8")
+def test_a_context_size_that_is_no_number_is_named(router, provider):
+    reply = router.chat("ollama/m", options={"num_ctx": "large"})
+
+    assert (reply.refuses("num_ctx"), provider.requests) == (True, [])
+
+
+@clause("HARD-11")
+def test_one_model_is_fetched(router):
+    assert router.openai.models.retrieve("woollama/plain").id == "woollama/plain"
+    assert router.get("/v1/models/woollama/nothing").status == 404
+
+
+@clause("HARD-12")
+@each(
+    "name, value",
+    address=("WOOLLAMA_ADDRESS", "127.0.0.1:65536"),
+    time_limit=("WOOLLAMA_TOOL_TIMEOUT", "5m"),
+)
+def test_a_malformed_variable_is_named(target, name, value):
+    process = target.spawn(env={name: value})
+
+    assert process.wait(target.launch.time_to_start) != 0
+    assert re.findall(f"{name}|Traceback", process.output)[:1] == [name]
+
+
+@clause("HARD-13")
+def test_check_config_names_what_will_not_work(target):
+    target.configure(Config(recipes={"r": recipe("stranger/m", ["nowhere.ping"], flavour="plum")}))
+
+    said = target.run("check-config").output
+
+    assert [word for word in ("stranger", "nowhere.ping", "flavour") if word not in said] == []
+
+
+@clause("HARD-15")
+def test_an_image_is_streamed_or_that_is_refused(router, provider):
+    provider.script(Response(b'data: {"type": "image_generation.completed"}\n\n', headers=SSE))
+
+    reply = router.post("/v1/images/generations", {"model": "fake/m", "prompt": "hi", "stream": True})
+
+    if not reply.refuses("stream"):
+        assert [event.json["type"] for event in reply.events] == ["image_generation.completed"]
+
+
+@clause("HARD-15")
+def test_tools_on_a_patterns_run_are_offered_or_refused(router, provider):
+    provider.script(says("ok"))
+    tools = [{"type": "function", "function": {"name": "f"}}]
+
+    if not router.post("/w1/patterns/plain/run", {"input": "hi", "tools": tools}).refuses("tools"):
+        assert [tool["function"]["name"] for tool in provider.request.json.get("tools", [])] == ["f"]

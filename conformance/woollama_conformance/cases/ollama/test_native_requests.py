@@ -31,6 +31,14 @@ def text(words):
     return {"type": "text", "text": words}
 
 
+def called_with(arguments):
+    call = {"id": "c1", "type": "function", "function": {"name": "f", "arguments": arguments}}
+    return [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "2"},
+    ]
+
+
 @clause("OLLAMA-1")
 @whole_and_streamed
 def test_num_ctx_takes_effect(router, provider, stream):
@@ -246,3 +254,26 @@ def test_earlier_reasoning_goes_back_as_thinking(router, provider):
     ask(router, [{"role": "user", "content": "a"}, earlier, {"role": "user", "content": "c"}])
 
     assert provider.request.json["messages"][1].get("thinking") == "hmm"
+
+
+@clause("OLLAMA-16")
+def test_an_earlier_call_without_arguments_has_an_empty_object(router, provider):
+    provider.script(says("ok"))
+
+    ask(router, called_with(""), tools=[TOOL])
+
+    assert provider.request.json["messages"][0]["tool_calls"][0]["function"]["arguments"] == {}
+
+
+@clause("OLLAMA-22")
+@each(
+    "name, fields",
+    a_forced_call=("tool_choice", {"tool_choice": "required"}),
+    one_call_at_a_time=("parallel_tool_calls", {"parallel_tool_calls": False}),
+    logit_bias=("logit_bias", {"logit_bias": {"7": 100}}),
+    broken_arguments=("tool_calls", {"messages": called_with('{"a": ')}),
+)
+def test_the_impossible_is_refused_by_name(router, provider, name, fields):
+    provider.script(says("ok"))
+
+    assert (ask(router, tools=[TOOL], **fields).refuses(name), provider.requests) == (True, [])

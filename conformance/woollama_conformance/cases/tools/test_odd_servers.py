@@ -37,6 +37,8 @@ def odd(sandbox):
                 "endless", on={"tools/list": ({"tools": [], "nextCursor": str(n)} for n in count())}
             ),
             "flooding": toolbox.serve("flooding", [Tool("t")], expendable=True),
+            "future": toolbox.serve("future", [Tool("t")], revision="2999-01-01"),
+            "off": toolbox.serve("off") | {"disabled": True},
             "nested": toolbox.serve("nested", nested),
         },
         recipes={"pinger": recipe(tools=["box.ping"])},
@@ -171,3 +173,28 @@ def test_a_tool_that_came_through_two_routers_goes_no_further(router, mcp):
     mcp.tool("nested.mcp__a__once")
 
     assert tools_of(router, "nested") == ["mcp__a__once"]
+
+
+@clause("MCPX-6")
+def test_a_call_that_asks_for_input_does_not_pass_for_a_result(mcp, toolbox):
+    toolbox.script("modern.t", {"resultType": "input_required", "requestState": "s", "content": []})
+
+    reply = mcp.call("modern.t")
+
+    # A router may also go on with the call, which then gets its usual answer.
+    assert ("{}" if reply.failed else reply.text, toolbox.calls[:1]) == ("{}", [("t", {})])
+
+
+@clause("MCPX-15")
+def test_a_server_of_an_unknown_revision_is_not_used(router, mcp, toolbox):
+    mcp.tool("box.ping")
+    toolbox.wait_for_requests("future", "initialize")
+
+    assert tools_of(router, "future") == []
+
+
+@clause("HARD-13")
+def test_a_disabled_server_is_not_started(router, mcp, toolbox):
+    mcp.tool("box.ping")
+
+    assert (tools_of(router, "off"), toolbox.launches("off")) == ([], [])

@@ -1,0 +1,111 @@
+"""What few providers do."""
+
+import json
+
+from woollama_fixtures import call, calls, says
+from woollama_fixtures.openai_dialect import as_asked
+
+from .. import clause, configured, each
+from . import tool_results, with_tools
+
+pytestmark = configured(with_tools)
+
+HEAD = {"id": "c", "object": "chat.completion", "created": 1, "model": "m"}
+
+
+def event(**choice):
+    return f"data: {json.dumps(HEAD | {'choices': [{'index': 0, **choice}]})}\n\n".encode()
+
+
+def completion(message, **fields):
+    choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": "stop"}
+    return lambda request: as_asked(HEAD | {"choices": [choice], **fields}, request.json)
+
+
+@clause("LOOP-32")
+@each("between", a_ping=b"event: ping\ndata: alive\n\n", no_delta=event(content_filter_results={}))
+def test_an_event_that_says_nothing_is_passed_over(router, provider, between):
+    provider.script(says("a", between, "b"))
+
+    assert router.chat("woollama/plain", stream=True).text == "ab"
+
+
+@clause("LOOP-32")
+@each(
+    "first, index",
+    by_name=(call("box.ping", fragments=[""], id=None), "none"),
+    by_arguments=(call("box.echo", {"x": 1}, id=None), "zero"),
+)
+def test_calls_with_no_id_and_no_index_of_their_own_stay_apart(router, provider, toolbox, first, index):
+    provider.script(says(first, call("box.echo", {"x": 2}, id=None)).styled(call_index=index), says("ok"))
+
+    router.chat("woollama/handy", stream=True)
+
+    assert (len(toolbox.calls), toolbox.calls.count(("echo", {"x": 2}))) == (2, 1)
+
+
+@clause("LOOP-32")
+def test_a_nested_object_under_a_repeated_header_is_no_new_call(router, provider, toolbox):
+    pieces = ['{"a": ', '{"b": "}', '{"}}']
+    provider.script(calls("box.echo", fragments=pieces).styled(call_header="every"), says("ok"))
+
+    router.chat("woollama/handy", stream=True)
+
+    assert toolbox.calls == [("echo", {"a": {"b": "}{"}})]
+
+
+@clause("LOOP-32")
+def test_a_link_in_a_result_reaches_the_model(router, provider, toolbox):
+    toolbox.script("box.ping", {"content": [{"type": "resource_link", "uri": "memo://a", "name": "a"}]})
+    provider.script(calls("box.ping"), says("ok"))
+
+    router.chat("woollama/handy")
+
+    assert ["memo://a" in text for _, text in tool_results(provider)] == [True]
+
+
+@clause("LOOP-33")
+def test_an_event_named_error_is_a_failure(router, provider):
+    provider.always(says("a", b'event: error\ndata: {"message": "E1"}\n\n', "b"))
+
+    assert router.chat("woollama/plain", stream=True).ending == "failure"
+
+
+@clause("LOOP-33")
+@each(
+    "broken",
+    no_name=event(delta={"tool_calls": [{"index": 0, "id": "c1", "function": {"arguments": "{}"}}]}),
+    wrong_shape=event(delta={"tool_calls": [{"index": 0, "id": "c1", "function": "box.ping"}]}),
+    nan=call("box.echo", fragments=['{"x": NaN}']),
+)
+def test_an_unusable_call_fails_the_run_or_is_answered(router, provider, toolbox, broken):
+    provider.script(says(broken, finish="tool_calls"), says("ok"))
+
+    reply = router.chat("woollama/handy", stream=True)
+
+    assert (toolbox.calls, reply.failed or len(tool_results(provider)) == 1) == ([], True)
+
+
+@clause("LOOP-30")
+@each("field, value", text=("reasoning_content", "hm"), details=("reasoning_details", [{"data": "c2ln"}]))
+def test_a_turns_reasoning_goes_back_to_the_provider(router, provider, field, value):
+    made = {"index": 0, "id": "c1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    provider.script(completion({field: value, "tool_calls": [made]}), says("ok"))
+
+    assert router.chat("woollama/handy").text == "ok"
+    assert provider.requests[1].json["messages"][-2].get(field) == value
+
+
+@clause("LOOP-17")
+def test_cached_and_reasoning_tokens_are_reported(router, provider):
+    usage = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
+    usage |= {
+        "prompt_tokens_details": {"cached_tokens": 5},
+        "completion_tokens_details": {"reasoning_tokens": 2},
+    }
+    provider.script(completion({"content": "ok"}, usage=usage))
+
+    reported = router.chat("woollama/plain").json["usage"]
+
+    assert reported.get("prompt_tokens_details", {}).get("cached_tokens") == 5
+    assert reported.get("completion_tokens_details", {}).get("reasoning_tokens") == 2

@@ -88,8 +88,7 @@ class ToolServers:
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutput:
         server, tool = self._split(name)
-        if server is None:
-            return ToolOutput(f"no server in mcp.json offers {name}", is_error=True)
+        assert server, "only a tool that was described is called"
         try:
             result = await server.call(tool, arguments)
         except InferenceError as error:

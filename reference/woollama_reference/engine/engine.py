@@ -9,7 +9,7 @@ from ..lm import Conversation, GenParams, System, ToolDefinition
 from ..providers.registry import ModelRegistry
 from ..providers.wire import decode_params
 from . import loop
-from .events import Answer, RunEvent, collect
+from .events import RunEvent
 from .recipes import overlay, render
 from .tools import ToolProvider
 
@@ -59,12 +59,3 @@ class Engine:
         if prompt := render(recipe, variables):
             conversation = [System(prompt), *conversation]
         return loop.run(model, conversation, params, loop.Toolbox(self.tools, tools))
-
-    async def answer(
-        self,
-        model_id: str,
-        conversation: Conversation,
-        params: GenParams,
-        tools: Sequence[ToolDefinition] = (),
-    ) -> Answer:
-        return await collect(self.events(model_id, conversation, params, tools))

@@ -144,8 +144,8 @@ class MoreEvents(Habit):
         return [each for event in events for each in (event, *self._after(event))]
 
     def _after(self, event: Json) -> list[Json]:
-        if event.get("type") in ("response.created", "response.content_part.added"):
-            return [{"type": "keepalive", "sequence_number": 0}]
+        if event.get("type") == "response.created":
+            return [event | {"type": "response.queued", "response": event["response"] | {"status": "queued"}}]
         if event.get("object") == "chat.completion.chunk" and "role" in str(event.get("choices"))[:80]:
             return [{key: event.get(key) for key in ("id", "object", "created", "model")} | {"choices": []}]
         return []

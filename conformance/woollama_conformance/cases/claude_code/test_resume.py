@@ -179,7 +179,8 @@ def test_a_failed_first_turn_leaves_no_transcript(router, sandbox, claude):
     claude.always(says(Fault("E1")))
 
     assert router.respond(MODEL, store=True).ending == "failure"
-    assert (claude.run.asked, len(transcripts(sandbox) - before)) == (True, 0)
+    assert claude.run.asked is True
+    sandbox.poll("the transcript to be removed", lambda: transcripts(sandbox) <= before)
 
 
 @clause("CONV-25")

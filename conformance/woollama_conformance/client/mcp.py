@@ -18,6 +18,7 @@ Json: TypeAlias = dict[str, Any]
 
 IDENTITY = {"name": "woollama-conformance", "version": "1"}
 META = "io.modelcontextprotocol/"
+MOST_PAGES = 2000
 
 
 class Exchange:
@@ -208,6 +209,8 @@ class McpClient(ABC):
         """All pages of `tools` or `prompts`."""
         pages = [self.request(f"{kind}/list", wait=False).wait(self._patience).result]
         while cursor := pages[-1].get("nextCursor"):
+            if len(pages) == MOST_PAGES:
+                raise AssertionError(f"the list of {kind} goes on past {MOST_PAGES} pages")
             pages.append(self.request(f"{kind}/list", {"cursor": cursor}).result)
         return [entry for page in pages for entry in page[kind]]
 

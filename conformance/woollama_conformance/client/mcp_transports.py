@@ -15,7 +15,7 @@ from ..wire import Violation, sse
 from ..wire.mcp import ENVELOPE, STATELESS
 from .client import Client, Headers
 from .mcp import Exchange, Json, McpClient
-from .reply import LARGEST_BODY, Reply
+from .reply import LARGEST_BODY, MOST_LINES, Reply
 
 
 class McpOverHttp(McpClient):
@@ -111,10 +111,16 @@ class McpOverStdio(McpClient):
         threading.Thread(target=self._read, args=[popen], daemon=True).start()
 
     def _read(self, popen: Popen[bytes]) -> None:
+        room = LARGEST_BODY
         with self._stdout:
-            while line := self._stdout.readline(LARGEST_BODY):
+            for _ in range(MOST_LINES):
+                if not (line := self._stdout.readline(room)):
+                    break
+                room -= len(line)
                 self._lines.append(line)
                 self._journal.note("router", "client", line.rstrip())
+            if line or not room:
+                self._journal.note("client", "router", "(stops reading a flood)")
         with suppress(TimeoutExpired):  # So that an exit is laid at this case's door, not the next one's.
             popen.wait(2)
         self._ended = True

@@ -14,6 +14,8 @@ from woollama_fixtures.journal import Journal, Overdue
 from ..wire import Exchange, sse
 
 LARGEST_BODY = 64 << 20
+MOST_LINES = 50_000
+"""Each event costs a schema check, so a router that repeats itself is cut off long before the size limit."""
 
 
 class Hung(Overdue):
@@ -32,6 +34,7 @@ class Reply:
         self.broken = False
         """Whether the connection broke before the reply was whole."""
         self._journal = journal
+        self._lines = 0
         self._response: httpx.Response | None = None
         self._socket: socket.socket | None = None
         self.abandoned = False
@@ -68,8 +71,9 @@ class Reply:
         for data in response.iter_bytes():
             self.received += data
             self._journal.note("router", "client", data)
-            if len(self.received) > LARGEST_BODY:
-                raise httpx.ReadError(f"the reply passed {LARGEST_BODY >> 20} MiB")
+            self._lines += max(data.count(b"\n"), data.count(b"\r"))
+            if len(self.received) > LARGEST_BODY or self._lines > MOST_LINES:
+                raise httpx.ReadError(f"the reply passed {LARGEST_BODY >> 20} MiB or {MOST_LINES:,} lines")
 
     def wait_until(self, what: str, condition: Callable[[], object], seconds: float | None = None) -> None:
         """Returns early if the reply ends."""
@@ -77,6 +81,10 @@ class Reply:
             self._journal.wait_for(what, lambda: self.ended or condition(), seconds)
         except Overdue as overdue:
             raise Hung(*overdue.args) from None
+        if (
+            self._lines > MOST_LINES
+        ):  # The suite broke this connection, so it is no failure of the router's own.
+            raise AssertionError(f"the reply goes on past {MOST_LINES:,} lines")
 
     def wait(self, seconds: float | None = None) -> Self:
         self.wait_until(f"the end of the reply to {self.request.method} {self.target}", bool, seconds)

@@ -74,7 +74,7 @@ def read(body: bytes, failed: bool = False) -> Answer:
     """Raises ValueError if a reply that did not fail holds JSON of some other API."""
     try:
         frames = msgspec.convert(documents(body), list[_Frame])
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         if failed:
             return Answer()
         raise ValueError(f"the reply is not a chat completion: {error}") from None

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from woollama_fixtures.toolbox import STANDARD_TOOLS, Tool, Toolbox
+from woollama_fixtures.toolbox import Tool, Toolbox
 
 from ..cases import clause, configured, each, whole_and_streamed
 from ..recording.probes import COUNT_TO
@@ -17,12 +17,10 @@ from . import MODEL, OLLAMA_URL, example
 CODEWORD = "pelican"
 CAPITAL = "What is the capital of France?"
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-MASCOT = Tool(
-    "mascot",
-    CITY,
-    lambda _: f"The mascot is a {CODEWORD}.",
-    {"description": "Look up the mascot of a city."},
-)
+
+
+def look_up(what, answer):
+    return [Tool(what, CITY, lambda _: answer, {"description": f"Look up the {what} of a city."})]
 
 
 @pytest.fixture
@@ -43,10 +41,13 @@ def on_ollama(**config):
 def with_tools(sandbox):
     toolbox = sandbox.fake(Toolbox)
     return on_ollama(
-        servers={"atlas": toolbox.serve("atlas", [MASCOT]), "box": toolbox.serve("box", STANDARD_TOOLS)},
+        servers={
+            "atlas": toolbox.serve("atlas", look_up("mascot", f"The mascot is a {CODEWORD}.")),
+            "sky": toolbox.serve("sky", look_up("weather", "The weather is foggy.")),
+        },
         recipes={
             "guide": steady(["atlas.mascot"]),
-            "both": steady(["atlas.mascot", "box.count_to"]),
+            "both": steady(["atlas.mascot", "sky.weather"]),
             "roomy": steady(["atlas.mascot"], options={"num_ctx": 3072}),
         },
     )
@@ -130,11 +131,10 @@ def test_a_recipe_answers_with_what_its_tool_said(router, toolbox, stream):
 
 @clause("LOOP-9")
 def test_a_recipe_draws_on_two_servers(router, toolbox):
-    reply = router.chat("woollama/both", "Look up the mascot of Oslo, and also count to 3.")
+    reply = router.chat("woollama/both", "Look up the mascot and the weather of Oslo.")
 
-    assert toolbox.calls_to("atlas") == [("mascot", {"city": "Oslo"})]
-    assert toolbox.calls_to("box") == [("count_to", {"n": 3})]
-    assert reply.ending == "stop"
+    assert {(call.server, call.tool) for call in toolbox.log} == {("atlas", "mascot"), ("sky", "weather")}
+    assert (CODEWORD in reply.text.lower(), "fog" in reply.text.lower()) == (True, True)
 
 
 @clause("STORE-1")

@@ -247,6 +247,14 @@ def test_an_openai_field_is_translated(router, provider, fields, native, transla
 
 
 @clause("OLLAMA-19")
+def test_an_effort_that_ollama_lacks_becomes_one_that_it_has(router, provider):
+    provider.script(says("ok"))
+
+    assert ask(router, reasoning_effort="minimal").text == "ok"
+    assert provider.request.json.get("think") in ("low", False)
+
+
+@clause("OLLAMA-19")
 def test_earlier_reasoning_goes_back_as_thinking(router, provider):
     provider.script(says("ok"))
     earlier = {"role": "assistant", "content": "b", "reasoning": "hmm"}

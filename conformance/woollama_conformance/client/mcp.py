@@ -111,7 +111,7 @@ class McpClient(ABC):
         self.strays: list[str] = []
         """What came in place of a message."""
         self._journal, self._noticed = journal, noticed
-        self._dialogue = Dialogue(revision)
+        self.dialogue = Dialogue(revision)
         self._ids = itertools.count(1000)
         self._opening: Exchange | None = None
         self._listed: list[Json] = []
@@ -143,7 +143,7 @@ class McpClient(ABC):
             except ValueError:
                 message = None
             if isinstance(message, dict):
-                self._noticed.update(self._dialogue.received(message))
+                self._noticed.update(self.dialogue.received(message))
                 self.inbox.append(message)
             else:
                 self._noticed.add(Violation(ENVELOPE, "a message is not a JSON object"))
@@ -175,7 +175,7 @@ class McpClient(ABC):
             params = {**(params or {}), "_meta": meta}
         if params is not None:
             message["params"] = params
-        self._dialogue.sent(message)
+        self.dialogue.sent(message)
         exchange = Exchange(self, message)
         exchange.http = self._transmit(message, **options)
         return exchange

@@ -1,6 +1,5 @@
 import json
 import re
-import socket
 from itertools import repeat
 
 from woollama_fixtures import Response, json_response, says
@@ -8,6 +7,7 @@ from woollama_fixtures.http import SSE
 
 from ...target import Config, recipe
 from .. import clause, each
+from .raw import post_raw
 
 CHAT = "/v1/chat/completions"
 HI = [{"role": "user", "content": "hi"}]
@@ -51,17 +51,6 @@ def test_byte_order_marks_are_ignored(target):
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes())
 
     assert {"fake/m", "woollama/plain"} <= set(target.start().models())
-
-
-def post_raw(router, head, body=b""):
-    host, _, port = router.address.rpartition(":")
-    connection = socket.create_connection((host, int(port)), router.journal.patience)
-    request = (
-        f"POST {CHAT} HTTP/1.1\r\nhost: {router.address}\r\ncontent-type: application/json\r\n{head}\r\n\r\n"
-    )
-    router.journal.note("client", "router", request.encode() + body)
-    connection.sendall(request.encode() + body)
-    return connection
 
 
 @clause("HARD-4")

@@ -9,6 +9,11 @@ import msgspec
 
 T = TypeVar("T")
 
+_ADVICE: dict[type, str] = {
+    json.JSONDecodeError: "; the file must be one JSON object, with no comment or trailing comma",
+    UnicodeDecodeError: "; save the file as UTF-8",
+}
+
 
 class NoVerdict(click.ClickException):
     exit_code = 2
@@ -25,7 +30,8 @@ def read(path: Path, kind: type[T]) -> T:
                 )
         return msgspec.convert(content, kind)
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise NoVerdict(f"{path} is not a {kind.__name__.lower()} that can be read: {error}") from None
+        cause = f"{error}{_ADVICE.get(type(error), '')}"
+        raise NoVerdict(f"{path} is not a {kind.__name__.lower()} that can be read: {cause}") from None
 
 
 def write(path: Path, content: str | msgspec.Struct) -> None:

@@ -110,3 +110,25 @@ def test_settings_of_features_that_are_not_here_draw_a_warning_and_comments_do_n
 def test_a_store_has_three_spellings(tmp_path, spelt, store):
     files = {"mcp.json": {"mcpServers": {"s": {"command": "c"}}, "conversationStore": spelt}}
     assert load(tmp_path, files).store == store
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("inferencers.TOML", b"", "name it inferencers.toml"),
+        ("mcp.json.txt", b"{}", "name it mcp.json"),
+        ("recipes.toml", "\n\n# café".encode("cp1252"), "line 3: save the file as UTF-8"),
+        ("mcp.json", rb'{"mcpServers": {"a": {"url": "http://a", "headers": {"A": "b\u00a0c"}}}}', r"'\xa0'"),
+    ],
+)
+def test_a_file_that_was_saved_wrongly_is_pointed_out(tmp_path, name, content, words):
+    (tmp_path / name).write_bytes(content)
+    if name == "inferencers.TOML" and (tmp_path / name.lower()).exists():
+        pytest.skip("this file system ignores case")
+
+    try:
+        said = "\n".join(load_config(Settings.from_env({"WOOLLAMA_CONFIG_DIR": str(tmp_path)})).warnings)
+    except ConfigError as error:
+        said = str(error)
+
+    assert (name in said, words in said) == (True, True)

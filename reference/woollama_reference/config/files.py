@@ -53,6 +53,11 @@ def load_config(settings: Settings) -> Config:
 
     def file(name: str, variables: Mapping[str, str] | None) -> _File:
         path = settings.config_dir / name
+        warnings.extend(
+            f"{other}: it is ignored; name it {name}"
+            for other in settings.config_dir.glob("*")
+            if other.name.lower().removesuffix(".txt") == name and not path.exists()
+        )
         return _File(path if path.exists() or path.is_symlink() else _DEFAULTS / name, variables, warnings)
 
     built_in = _inferencers(_File(_DEFAULTS / "inferencers.toml", variables, warnings), {})
@@ -128,8 +133,9 @@ def _text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise ConfigError(f"{path}: save the file as UTF-8 ({error})") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}: line {line}: save the file as UTF-8 ({error})") from error
 
 
 class _File:

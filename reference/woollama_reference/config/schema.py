@@ -1,5 +1,6 @@
 """What the config files hold. A ValueError raised here is reported with its file and key."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
@@ -32,8 +33,10 @@ class Server(Struct, frozen=True):
         if self.url:
             _check_url("url", self.url)
         for name, value in self.headers.items():
-            if value.strip().lower() in ("", "bearer", "basic") or not (name + value).isprintable():
-                raise ValueError(f"the header {name!r} is blank or malformed; is a variable empty?")
+            if value.strip().lower() in ("", "bearer", "basic"):
+                raise ValueError(f"the header {name!r} is blank; is a variable empty?")
+            if odd := re.search("[^ -~]", name + value):
+                raise ValueError(f"the header {name!r} holds {odd[0]!a}, which HTTP cannot carry")
 
 
 class McpStore(Struct, frozen=True, tag="mcp"):

@@ -107,7 +107,14 @@ class ManagedAgents(ConversationBackend):
             yield self._client.beta
         except (sdk.APITimeoutError, http.TimeoutException) as error:
             raise InferenceError("timeout", "Managed Agents timed out", headers=NO_RETRY) from error
-        except (sdk.AnthropicError, http.HTTPError, ValueError, LookupError, AttributeError) as error:
+        except (
+            sdk.AnthropicError,
+            http.HTTPError,
+            ValueError,
+            LookupError,
+            AttributeError,
+            TypeError,
+        ) as error:
             raise _fault(f"failed: {str(error).replace(key, '[redacted]')[:2000] or repr(error)}") from error
 
     def _connect(self, sdk: Any, key: str) -> Any:

@@ -4,6 +4,7 @@ import asyncio
 import codecs
 import fcntl
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -88,7 +89,8 @@ class Table:
             records = msgspec.json.decode(text, type=_Document).convs if text.strip() else []
             rows = [_Row.of(msgspec.json.decode(record, type=Handle), bytes(record)) for record in records]
         except (ValueError, RecursionError) as error:
-            message = f"{self._path} is damaged ({error}) and was left as it is; mend it or move it away"
+            cause = _cause(text, error)
+            message = f"{self._path} is damaged ({cause}) and was left as it is; mend it or move it away"
             raise InferenceError("server_error", message, headers=NO_RETRY) from error
         self._rows = {row.handle.id: row for row in rows}
         self.by_key = {row.handle.key: row.handle.id for row in rows if row.handle.key}
@@ -130,6 +132,13 @@ class Table:
             draft.replace(self._path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _cause(text: bytes, error: Exception) -> str:
+    """msgspec counts bytes, and an editor shows lines."""
+    return re.sub(
+        r"\(byte (\d+)\)", lambda at: f"on line {len(text[: int(at[1]) + 1].splitlines())}", str(error)
+    )
 
 
 def _keys(handle: Handle | None) -> set[str]:

@@ -12,7 +12,6 @@ nox.options.reuse_venv = "yes"
 nox.options.sessions = ["conformance"]
 
 ROOT = Path(__file__).parent.resolve()
-PYPI_WOOLLAMA = ["woollama[agents]==0.17.0", "fastmcp<3.5"]
 
 
 def install(session: nox.Session, extras: str = "dev") -> None:
@@ -120,6 +119,13 @@ def repeat(session: nox.Session) -> None:
     """Run the suite in ten random orders on busy cores, and fail if an outcome changes."""
     install(session)
     session.run("python", "-m", "proof", "repeat", *session.posargs)
+
+
+@nox.session
+def peers(session: nox.Session) -> None:
+    """Hold other routers to their baselines. They are installed on first use."""
+    install(session)
+    session.run("python", "-m", "proof", "peers", *session.posargs)
 
 
 @nox.session

@@ -20,9 +20,16 @@ class Peer(NamedTuple):
 
 
 _PIP = ("bin/pip", "install", "--quiet")
+# Its baseline holds for these libraries. It needs fastmcp without saying so, and cannot start on fastmcp 4.
+_WOOLLAMA = (
+    *("woollama[agents]==0.17.0", "woollama-core==0.9.0", "anthropic==2.25.0"),
+    *("fastmcp==3.4.18", "mcp==1.29.1", "jsonschema==4.26.0", "pydantic==2.14.4"),
+    *("fastapi==0.170.9", "starlette==1.11.2", "sse-starlette==5.0.1", "uvicorn==0.58.0", "h11==0.16.0"),
+    *("httpx==0.29.0", "httpcore==1.0.9", "httpx2==2.18.4", "anyio==4.17.0"),
+)
 PEERS = {
     "woollamad": Peer("bin/woollamad", ("cargo", "install", "--root", ".", "woollama-server@0.16.0")),
-    "woollama": Peer("bin/woollama", (*_PIP, "woollama[agents]==0.17.0", "fastmcp<3.5")),
+    "woollama": Peer("bin/woollama", (*_PIP, *_WOOLLAMA)),
     "litellm": Peer("bin/litellm", (*_PIP, "litellm[proxy]==1.108.22")),
     "portkey": Peer("node_modules/.bin/gateway", ("npm", "install"), ROOT / "examples/gateways/package.json"),
 }
@@ -41,7 +48,8 @@ def program(name: str) -> Path:
         return Path(found).absolute()
     if found := shutil.which(name):
         return Path(found).absolute()
-    if not (done := folder / "installed").exists():
+    done, recipe = folder / "installed", " ".join(peer.installer)
+    if not done.exists() or done.read_text() != recipe:
         print(f"installing {name} into {folder}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -52,5 +60,5 @@ def program(name: str) -> Path:
             subprocess.run(peer.installer, cwd=folder, check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             raise Unavailable(f"cannot install {name} ({error}); set {variable} to its program") from error
-        done.touch()
+        done.write_text(recipe)
     return folder / peer.program

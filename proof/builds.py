@@ -64,12 +64,12 @@ def build(texts: dict[str, str], source: Path = PACKAGE) -> Iterator[str]:
         yield f"{shlex.join(['env', f'PYTHONPATH={path}'])} {REFERENCE}"
 
 
-def judged(command: str, *options: str) -> Report:
-    """Through the command line, as a user would."""
+def judged(command: str, *options: str, under: Iterable[str] = ()) -> Report:
+    """Through the command line, as a user would. `under` is a command to run that one."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         run = [sys.executable, "-m", "woollama_conformance", "run", "--cmd", command, "--json", str(report)]
-        done = subprocess.run([*run, *options], capture_output=True, text=True, check=False)
+        done = subprocess.run([*under, *run, *options], capture_output=True, text=True, check=False)
         if not report.exists():
             raise RuntimeError(done.stderr)
         return files.read(report, Report)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from woollama_conformance.plugin.explain import steady
+from woollama_conformance.plugin.explain import explain, steady
 from woollama_conformance.verdict.baseline import EMPTY, Baseline, Entry, updated
 from woollama_conformance.verdict.judge import judge
 from woollama_conformance.verdict.results import Case, Failure, Stale
@@ -103,6 +103,15 @@ def test_a_run_always_conforms_to_the_baseline_written_from_it(history, strict):
 )
 def test_a_reason_ignores_what_changes_between_runs(first, second):
     assert steady(first) == steady(second)
+
+
+def test_a_reason_holds_a_replys_status_and_leaves_its_wording_to_the_message(tmp_path):
+    with pytest.raises(AssertionError) as error:
+        raise AssertionError('expected an answer, received 502 {"error": {"message": "in sevt_38')
+
+    failure = explain(error, [], tmp_path)
+
+    assert (failure.reason, failure.message[-7:]) == ("expected an answer, received 502", "sevt_38")
 
 
 def test_a_reason_keeps_what_tells_failures_apart():

@@ -24,6 +24,8 @@ CHANGEABLE = {
     r"\w{3}, \d\d \w{3} \d{4} [\d:]{8}": "<time>",
     r"\s+": " ",
 }
+REPLY_BODY = re.compile(r"(?<=, received \d{3}) .*")
+"""What follows a reply's status is the router's wording, cut wherever 200 bytes end."""
 
 
 class Comparison(NamedTuple):
@@ -52,7 +54,7 @@ def explain(
         message = f"{error.typename}: {message}"
     failure = Failure("", f"{statement}\n{_clipped(message)}".strip(), hung=isinstance(error.value, Hung))
     # Later lines of pytest's explanation repeat whole objects.
-    said = message.partition("\n")[0]
+    said = REPLY_BODY.sub("", message.partition("\n")[0])
     if len(comparisons) == 1 and said.startswith("assert "):
         received, operator, expected = comparisons[0]
         if isinstance(expected, SnapshotAssertion):

@@ -137,7 +137,6 @@ def test_format_is_passed_on(router, provider, format):
     "field, value, native, translated",
     json_object=("response_format", {"type": "json_object"}, "format", "json"),
     json_schema=("response_format", JSON_SCHEMA, "format", SCHEMA),
-    keep_alive=("keep_alive", 0, "keep_alive", 0),
     think=("think", False, "think", False),
 )
 def test_a_field_is_translated_or_refused(router, provider, field, value, native, translated):
@@ -145,6 +144,14 @@ def test_a_field_is_translated_or_refused(router, provider, field, value, native
 
     if not ask(router, **{field: value}).refuses(field):
         assert provider.request.json.get(native) == translated
+
+
+@clause("OLLAMA-23")
+def test_keep_alive_is_passed_on_or_refused(router, provider):
+    provider.script(says("ok"))
+
+    if not ask(router, keep_alive=0).refuses("keep_alive"):
+        assert provider.request.json.get("keep_alive") == 0
 
 
 @clause("OLLAMA-5")

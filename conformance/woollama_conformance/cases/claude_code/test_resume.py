@@ -98,6 +98,16 @@ def test_the_conversation_goes_on_after_a_failed_turn(router, claude):
 
 
 @clause("CLAUDE-19")
+def test_a_prompt_that_no_command_line_can_hold_leaves_the_conversation_idle(router, claude):
+    id = begin(router, claude)
+    claude.always(says("ok"))
+
+    router.respond(MODEL, "a\0b", conversation=id)
+
+    assert router.get(f"/v1/conversations/{id}").json["status"] == "idle"
+
+
+@clause("CLAUDE-19")
 def test_a_lost_transcript_is_not_replaced_by_an_empty_one(router, sandbox, claude):
     id = begin(router, claude)
     shutil.rmtree(sandbox.home / ".claude/projects", ignore_errors=True)

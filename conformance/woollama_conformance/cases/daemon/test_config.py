@@ -191,3 +191,17 @@ def test_a_byte_order_mark_is_read_or_refused(target, name):
         missing = set() if name in refusal.output else {"the file's name in the refusal"}
 
     assert missing == set()
+
+
+@clause("CONFIG-11")
+def test_a_byte_order_mark_in_mcp_json_is_read_or_refused(target, toolbox):
+    target.configure(Config(servers={"box": toolbox.serve("box")}))
+    target.write("mcp.json", b"\xef\xbb\xbf" + (target.config_dir / "mcp.json").read_bytes())
+
+    try:
+        router = target.start()
+    except NeverStarted as refusal:
+        if "mcp.json" not in refusal.output:
+            raise
+    else:
+        target.poll("box.echo to be listed", lambda: "box.echo" in router.get("/v1/tools").json["tools"])

@@ -85,6 +85,16 @@ def test_a_signal_ends_an_idle_router(target, number):
 
 
 @clause("LIFE-7")
+def test_an_idle_router_takes_its_socket_along(target):
+    router = target.start()
+    target.over_the_socket(router)
+
+    status = router.process.stop()
+
+    assert (status, target.socket_file.exists()) == (0, False)
+
+
+@clause("LIFE-7")
 @signals
 def test_a_signal_ends_a_busy_router_cleanly(target, provider, number):
     router = target.start()

@@ -33,8 +33,15 @@ def many_providers(sandbox):
             "cleared": {"base_url": sandbox.provider.base_url("cleared") + "//"},
             "tuned": {"extra_body": {"top_k": 3}},
             "dead": {"base_url": f"http://{sandbox.free_address()}/v1"},
+            "signed": {"base_url": f"{sandbox.provider.base_url('signed')}?key={KEY}"},
         },
-        recipes={"plain": recipe(), "other": recipe(), "lost": recipe("nowhere/m"), "dead": recipe("dead/m")},
+        recipes={
+            "plain": recipe(),
+            "other": recipe(),
+            "lost": recipe("nowhere/m"),
+            "dead": recipe("dead/m"),
+            "signed": recipe("signed/m"),
+        },
         env={f"{name.upper()}_API_KEY": f"key-of-{name}" for name in BUILT_IN_CLOUDS},
     )
 
@@ -276,3 +283,14 @@ def test_an_unlisted_model_is_split_at_the_first_slash(router, provider, path):
     router.post(f"/v1/{path}", {"model": "fake/org/unlisted:7b", **fields})
 
     assert (provider.request.path, provider.request.json["model"]) == (f"/fake/v1/{path}", "org/unlisted:7b")
+
+
+@clause("ROUTE-15")
+@each("model", passthrough="signed/m", recipe="woollama/signed")
+def test_a_key_in_a_providers_address_is_not_quoted(router, provider, model):
+    provider.always(Response(before=[RESET]))
+
+    reply = router.chat(model)
+
+    assert reply.ending == "failure"
+    assert KEY not in f"{reply.headers.raw}{reply.body}"

@@ -1,25 +1,30 @@
 """Mutates the lines that the cases reach, at random, and sees whether those cases notice."""
 
 import ast
+import multiprocessing
 import os
 import random
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import NamedTuple
 
 import click
+import pytest
 
-from woollama_conformance.verdict.results import Report
+from woollama_conformance.contract import claimed_areas
+from woollama_conformance.plugin.plan import Plan
+from woollama_conformance.runner import CASES, Run, launching
 
-from .builds import build, judged
+from .builds import build
 from .mutations import Mutation, mutations
-from .reach import LIBRARY_ONLY, MEASURED, cases_by_line
+from .reach import LIBRARY_ONLY, MEASURED, cases_by_line, sandboxes
 
-# Most mutants fall to the first few cases, which spares the launches that the others need.
-FIRST_ROUND = 12
+QUICK_CASES, QUICK_LAUNCHES = 30, 3
 PATIENCE = 10
+GAVE_UP = re.compile("gave up|did not answer|timed out")
 
 
 class Mutant(NamedTuple):
@@ -65,35 +70,66 @@ def population() -> Iterator[Mutant]:
             yield from (m for each in mutations(tree) if (m := Mutant(file, tree, each, reached)).lines)
 
 
-def _run(command: str, cases: Sequence[str], patience: int = PATIENCE) -> Report:
-    limits = f"--timeout={patience}", f"--start-timeout={3 * patience}"
-    return judged(command, "-x", "--strict", *limits, *(f"--case={case}" for case in cases))
+class Catch(NamedTuple):
+    case: str
+    timed_out: bool
+    started: bool = True
 
 
-def catcher(command: str, cases: Sequence[str]) -> str | None:
-    """The case that fails. A busy machine can pass for a hang, so a hang must happen again, for longer."""
-    report = _run(command, cases)
-    if report.verdict == "conforms":
-        return None
-    if "exited with status" in report.stopped:
-        return "(it does not start)"
-    failures = [(case.id, case.failure) for case in report.cases if case.failure]
-    id, failure = failures[0] if failures else (cases[0], None)
-    id = failure.seen_in[0] if failure and failure.seen_in else id
-    timed_out = not failure or failure.hung or "gave up" in failure.reason or "within" in failure.reason
-    if not timed_out or _run(command, [id], 2 * PATIENCE).verdict != "conforms":
-        return f"{id} (by waiting, twice)" if timed_out else id
-    others = [case for case in cases if case != id]
-    return catcher(command, others) if others else None
+class InOrder(Run):
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items.sort(key=lambda item: self.plan.cases.index(item.nodeid))
 
 
-def trial(mutant: Mutant, most: int | None) -> tuple[bool, str]:
+def _first_failure(command: str, cases: Sequence[str], patience: int) -> Catch | None:
+    wanted = {CASES / case.partition("::")[0] for case in cases}
+    with launching(command, patience, 2 * patience) as launch:
+        plan = Plan(launch=launch, areas=claimed_areas(["all"]), cases=list(cases))
+        run = InOrder(plan, lambda _, case: case.failure and case.failure.reason)
+        run.execute(options=[f"--ignore={file}" for file in CASES.rglob("test_*.py") if file not in wanted])
+    for case in *run.cases.values(), *run.findings.values():
+        if failure := case.failure:
+            timed_out = failure.hung or bool(GAVE_UP.search(failure.reason))
+            return Catch((failure.seen_in or [case.id])[0], timed_out)
+    if run.stopped.startswith("The router"):
+        return Catch(cases[0], bool(GAVE_UP.search(run.stopped)), started=False)
+    if run.broken or len(run.cases) < len(cases):
+        raise click.ClickException(run.stopped or "the cases have changed; run `python -m proof reach` again")
+    return None
+
+
+def _run(command: str, cases: Sequence[str], patience: int = PATIENCE) -> Catch | None:
+    """pytest runs once in a process. A fork spares it the imports, which cost more than most trials."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__, "openai", "syrupy"])
+    with ProcessPoolExecutor(1, context) as process:
+        return process.submit(_first_failure, command, cases, patience).result()
+
+
+def caught(command: str, cases: Sequence[str]) -> Catch | None:
+    """A busy machine can pass for a hang, so a hang counts only if it happens again, for twice as long."""
+    while cases and (catch := _run(command, cases)):
+        if not catch.timed_out or _run(command, [catch.case], 2 * PATIENCE):
+            return catch
+        cases = [case for case in cases if case != catch.case]
+    return None
+
+
+def affordable(cases: list[str]) -> list[str]:
+    """The first few, as far as they share a few routers. Launches are most of a trial's cost."""
+    home = {case: sandbox for sandbox, guests in sandboxes().items() for case in guests}
+    launched = list(dict.fromkeys(home[case] for case in cases))[:QUICK_LAUNCHES]
+    return [case for case in cases if home[case] in launched][:QUICK_CASES]
+
+
+def trial(mutant: Mutant, quick: bool) -> tuple[bool, str]:
     cases = mutant.cases()
-    tried = cases[:most]
+    tried = affordable(cases) if quick else cases
     with build({mutant.file: mutant.mutation.applied(mutant.tree)}, MEASURED) as command:
-        for batch in filter(None, [tried[:FIRST_ROUND], tried[FIRST_ROUND:]]):
-            if caught := catcher(command, batch):
-                return True, f"caught by {caught}"
+        if catch := caught(command, tried):
+            by = catch.case if catch.started else "not starting"
+            return True, f"caught by {by}{', which timed out twice' * catch.timed_out}"
     return False, f"SURVIVED {len(tried)} of the {len(cases)} cases that reach it"
 
 
@@ -101,18 +137,18 @@ def trial(mutant: Mutant, most: int | None) -> tuple[bool, str]:
 @click.argument("names", nargs=-1)
 @click.option("--sample", type=click.IntRange(1), default=120, help="How many mutants to draw.")
 @click.option("--seed", default="0", help="Fixes the draw.")
-@click.option("--most", type=click.IntRange(1), help="Run at most this many cases on a mutant.")
+@click.option("--quick", is_flag=True, help=f"Run at most {QUICK_CASES} cases on a mutant.")
 @click.option("--jobs", type=click.IntRange(1), default=os.cpu_count() or 1, help="Mutants to try at once.")
-def mutants(names: tuple[str, ...], sample: int, seed: str, most: int | None, jobs: int) -> None:
+def mutants(names: tuple[str, ...], sample: int, seed: str, quick: bool, jobs: int) -> None:
     """Try random mutants of the reference as `reach` last measured it, or those whose names start so."""
     if not (possible := [mutant for mutant in population() if mutant.name.startswith(names or "")]):
         raise click.ClickException("there is no such mutant; `python -m proof reach` must run first")
     drawn = random.Random(seed).sample(possible, min(sample, len(possible)))
-    caught: Counter[str] = Counter()
+    fallen: Counter[str] = Counter()
     with ThreadPoolExecutor(jobs) as threads:
-        for mutant, (fell, how) in zip(drawn, threads.map(lambda m: trial(m, most), drawn), strict=True):
+        for mutant, (fell, how) in zip(drawn, threads.map(lambda m: trial(m, quick), drawn), strict=True):
             click.echo(f"{mutant.name}  {mutant.change}\n    {how}")
-            caught[mutant.mutation.kind] += fell
+            fallen[mutant.mutation.kind] += fell
     for kind, number in Counter(mutant.mutation.kind for mutant in drawn).most_common():
-        click.echo(f"{kind:12}{caught[kind]} of {number}")
-    click.echo(f"{caught.total()} of {len(drawn)} mutants caught, drawn from {len(possible)}")
+        click.echo(f"{kind:12}{fallen[kind]} of {number}")
+    click.echo(f"{fallen.total()} of {len(drawn)} mutants caught, drawn from {len(possible)}")

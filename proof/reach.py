@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 import click
 import coverage
@@ -42,12 +43,17 @@ def measured() -> coverage.Coverage:
     return result
 
 
+@cache
+def sandboxes() -> dict[str, list[str]]:
+    """The cases that ran in each."""
+    return {path.name: path.read_text("utf-8").splitlines() for path in FOLDER.glob("*.cases")}
+
+
 def cases_by_line(file: str) -> dict[int, set[str]]:
-    sandboxes = {path.name: path.read_text("utf-8").splitlines() for path in FOLDER.glob("*.cases")}
     found: dict[int, set[str]] = defaultdict(set)
     for line, contexts in measured().get_data().contexts_by_lineno(str(MEASURED / file)).items():
         for context in contexts:
-            found[line].update([context] if "::" in context else sandboxes.get(context, []))
+            found[line].update([context] if "::" in context else sandboxes().get(context, []))
     return found
 
 

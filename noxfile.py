@@ -129,6 +129,22 @@ def peers(session: nox.Session) -> None:
 
 
 @nox.session
+def steady(session: nox.Session) -> None:
+    """Put the reference through load, kills, a full disk, its limits and malformed requests."""
+    install(session)
+    session.run("python", "-m", "proof", "steady", *session.posargs)
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Fuzz every parser of the reference and the suite."""
+    install(session)
+    if session.venv_backend != "none":
+        session.install("atheris>=3,<4")
+    session.run("python", "-m", "proof", "fuzz", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Time the reference beside its peers, which are installed on first use."""
     install(session)

@@ -5,6 +5,9 @@ from .mutants import mutants
 from .peers import peers
 from .reach import reach
 from .repeat import repeat
+from .steady.command import steady
+from .steady.fuzz import fuzz
 from .variants import variants
 
-click.Group(commands=[faults, mutants, peers, reach, repeat, variants])(prog_name="python -m proof")
+commands = [faults, fuzz, mutants, peers, reach, repeat, steady, variants]
+click.Group(commands=commands)(prog_name="python -m proof")

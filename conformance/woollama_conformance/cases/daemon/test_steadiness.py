@@ -42,24 +42,23 @@ def test_a_body_arrives_however_http_carries_it(router, provider, head, body):
 @clause("HARD-17")
 def test_no_depth_is_refused_after_the_provider_was_asked(router, provider):
     provider.always(says("ok"))
-    request = {"model": "fake/m", "input": "hi", "store": False}
-    request["tools"] = [{"type": "function", "name": "f", "parameters": {"default": "deep"}}]
-
-    def outcome(depth):
-        asked = len(provider.requests)
-        reply = router.post(
-            "/v1/responses", content=json.dumps(request).replace('"deep"', nested(depth)).encode()
-        )
-        router.replies.remove(reply)  # The echo of the tool may be too deep for the wire checks.
-        return reply.status // 100, len(provider.requests) > asked
+    tools = [{"type": "function", "name": "f", "parameters": {"type": "object"}, "note": "deep"}]
+    request = json.dumps({"model": "fake/m", "input": "hi", "store": False, "stream": True, "tools": tools})
 
     # The deepest request that gets in is the one most likely to fail on its way out.
-    served, refused = 1, 4096
-    assert outcome(served) == (2, True)
+    served, refused = 0, 4096
     while refused - served > 1:
-        found = outcome(depth := (served + refused) // 2)
-        assert found in [(2, True), (4, False)]
-        served, refused = (depth, refused) if found == (2, True) else (served, depth)
+        depth, before = (served + refused) // 2, len(provider.requests)
+        reply = router.post("/v1/responses", content=request.replace('"deep"', nested(depth)).encode())
+        router.replies.remove(reply)  # Its echo of the tool may be too deep for the wire checks.
+        if len(provider.requests) > before:
+            assert (reply.status, b"response.completed" in reply.body) == (200, True)
+            served = depth
+        else:
+            assert reply.status in range(400, 500)
+            refused = depth
+
+    assert router.respond("fake/m", store=False).text == "ok"
 
 
 @clause("HARD-18")

@@ -1,0 +1,1 @@
+"""Shows that the reference is steady under load, faults and bad input."""

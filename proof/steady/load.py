@@ -1,0 +1,202 @@
+"""Many streams, much traffic, and readers that do not read."""
+
+import asyncio
+import random
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from itertools import count, cycle
+from operator import add
+
+from .asking import (
+    CHAT,
+    CONVERSATIONS,
+    ECHO,
+    MCP,
+    NATIVE,
+    RESPONSES,
+    Ask,
+    Said,
+    answer_to,
+    call,
+    model_routes,
+    respond,
+    session,
+    user,
+)
+from .backend import Json
+from .world import Census, Unsteady, World, expect, until
+
+CLIENTS = 32
+ROUNDS = 5
+FAULTS = ("refused", "cut", "garbled")
+FATES = (*["sound"] * 15, *FAULTS, "held", "left")
+"""A client hangs up on a `held` request once the backend has it, and on a `left` one at any moment."""
+
+SPARE_BLOCKS = 3000
+SPARE_MEGABYTES = 64
+"""The allocators keep some of what was freed: glibc is told to keep 32 MiB, and Python keeps its arenas."""
+READ_AHEAD = 32 << 20
+"""The kernel's buffers on two connections hold most of this."""
+
+
+class Traffic:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._random = random.Random(0)
+        self._serials = count()
+        self.fates = Counter[str]()
+
+    async def run(self, requests: int) -> None:
+        goal = self.fates.total() + requests
+
+        async def client() -> None:
+            while self.fates.total() < goal:
+                await self._random.choice(
+                    [*[self._stateless] * 12, self._conversation, self._mcp, self._mcp]
+                )()
+
+        await asyncio.gather(*(client() for _ in range(CLIENTS)))
+
+    async def _stateless(self) -> None:
+        route, ask = self._random.choice(list(model_routes(self._random.random() < 0.5).items()))
+        await self._one(route, ask, partial(answer_to, route))
+
+    async def _conversation(self) -> None:
+        id = (await self._world.send("POST", CONVERSATIONS, {"model": "fake/m"})).json["id"]
+        kept = ""
+        for stream in False, True, False:
+            ask = partial(respond, conversation=id, stream=stream)
+            prompt = await self._one("turn", ask, partial(add, kept))
+            if prompt.startswith("left"):
+                break  # The turn may or may not have been kept.
+            kept += f"{prompt}|" if prompt.startswith("sound") else ""
+        expect((await self._world.send("DELETE", f"{CONVERSATIONS}/{id}")).status, 200, "a deletion")
+
+    async def _mcp(self) -> None:
+        headers = await session(self._world) if self._random.random() < 0.3 else {}
+        if self._random.random() < 0.5:
+            await self._one(
+                "MCP chat", partial(call, tool="chat", in_session=headers), partial(answer_to, "chat")
+            )
+        else:
+            fates = (*["sound"] * 7, "tool-fails", "tool-stalls", "left")
+            await self._one("MCP tool", partial(call, tool=ECHO, in_session=headers), "ran {}".format, fates)
+        if headers:
+            expect((await self._world.send("DELETE", MCP, **headers)).status, 200, "the end of a session")
+
+    async def _one(
+        self, route: str, ask: Ask, answer: Callable[[str], str], fates: tuple[str, ...] = FATES
+    ) -> str:
+        self.fates[fate := self._random.choice(fates)] += 1
+        prompt = f"{fate} {next(self._serials)}."
+        asking = asyncio.ensure_future(ask(self._world, prompt))
+        if fate == "held":
+            await until(f"{prompt} to arrive", lambda: prompt in self._world.backend.open or asking.done())
+        elif fate in ("left", "tool-stalls"):
+            await asyncio.wait([asking], timeout=self._random.random() / 20)
+        if fate in ("held", "left", "tool-stalls") and asking.cancel():
+            return prompt
+        said, what = await asking, f"the reply to {prompt} ({route})"
+        if fate in ("sound", "left"):
+            expect(said, Said(answer(prompt)), what)
+        elif said.answer is not None or not said.error or (fate == "refused" and prompt not in said.error):
+            raise Unsteady(f"{what} should be its own failure, and is {said}")
+        return prompt
+
+
+async def _at_rest(world: World) -> Census:
+    """With the idle connections of both sides closed, since a pool's size depends on chance."""
+    await until("the router to hang up on its backend", lambda: not world.backend.open, 10)
+    await world.drop_connections()
+    now = await world.census()
+    while True:
+        await asyncio.sleep(0.5)
+        before, now = now, await world.census()
+        if (now.tasks, now.descriptors) == (before.tasks, before.descriptors):
+            return now
+
+
+async def _leaves_nothing(
+    world: World, work: Callable[[int], Awaitable[None]], warm_up: int, size: int
+) -> str:
+    world.start()
+    await work(warm_up)
+    before = await _at_rest(world)
+    await work(size)
+    after = await _at_rest(world)
+    world.expect_no_traceback()
+    change = ", ".join(
+        f"{name} {a:,} → {b:,}" for name, a, b in zip(Census._fields, before, after, strict=True)
+    )
+    allowed = Census(0, SPARE_BLOCKS, 0, 0, SPARE_MEGABYTES)
+    if any(b - a > spare for a, b, spare in zip(before, after, allowed, strict=True)):
+        raise Unsteady(f"something is left over: {change}")
+    return change
+
+
+async def streams(world: World, scale: float) -> str:
+    """All are open at once. Then one in three is hung up on, and the others must end with their own words."""
+    size, peaks = round(1000 * scale), []
+
+    async def hold(size: int) -> None:
+        routes, backend = cycle(model_routes(stream=True).items()), world.backend
+        backend.released.clear()
+        prompts = {f"held {n}.": route for n, route in zip(range(size), routes, strict=False)}
+        asking = [asyncio.ensure_future(ask(world, prompt)) for prompt, (_, ask) in prompts.items()]
+        await until("every stream to be open", lambda: len(backend.open) == size)
+        peaks.append(await world.census())
+        for task in asking[::3]:
+            task.cancel()
+        await until("the router to pass on each hang-up", lambda: len(backend.open) == size * 2 // 3, 20)
+        backend.released.set()
+        for (prompt, (route, _)), task in zip(prompts.items(), asking, strict=True):
+            if not task.cancelled():
+                expect(await task, Said(answer_to(route, prompt)), f"the reply to {prompt} ({route})")
+
+    change = await _leaves_nothing(world, hold, 24, size)
+    return f"{size:,} streams open at once in {peaks[-1].megabytes} MiB; {change}"
+
+
+async def mixed(world: World, scale: float) -> str:
+    """Every route, with hang-ups and backend faults, and a tool server that dies between rounds."""
+    traffic = Traffic(world)
+
+    async def rounds(requests: int) -> None:
+        traffic.fates.clear()
+        for _ in range(ROUNDS):
+            expect((await call(world, "tool-dies", ECHO)).answer, None, "a call that its server died in")
+            await traffic.run(requests // ROUNDS)
+        expect(world.backend.threads, {}, "the store, once every conversation is deleted")
+
+    change = await _leaves_nothing(world, rounds, 1000, round(100_000 * scale))
+    fates = traffic.fates
+    hang_ups = fates["held"] + fates["left"] + fates["tool-stalls"]
+    faults = fates.total() - fates["sound"] - hang_ups
+    return f"{fates.total():,} requests, {hang_ups:,} set to hang up, {faults:,} faults; {change}"
+
+
+async def slow_readers(world: World, scale: float) -> str:
+    """Clients that read nothing of an endless stream hold back their own backends, and nobody else."""
+    world.start()
+    sent = world.backend.sent
+    requests: list[tuple[str, Json]] = [
+        (CHAT, {"model": "fake/m", "messages": user("endless passthrough")}),
+        (CHAT, {**NATIVE, "messages": user("endless native")}),
+        (CHAT, {"model": "woollama/tools", "messages": user("endless recipe")}),
+        (RESPONSES, {"model": "fake/m", "input": "endless Responses"}),
+    ]
+    async with AsyncExitStack() as unread:
+        for path, body in requests:
+            await unread.enter_async_context(world.open("POST", path, body | {"stream": True}))
+        taken = -1
+        while taken < (taken := sent.total()):
+            for route, ask in [*model_routes(stream=True).items()] * 5:
+                expect(
+                    await ask(world, "hi"), Said(answer_to(route, "hi")), "a reply beside the slow readers"
+                )
+            if max(sent.values()) > READ_AHEAD:
+                raise Unsteady(f"the router reads on for a client that does not: {dict(sent)}")
+        expect(len(world.backend.open), len(requests), "streams still open")
+    return f"{len(sent)} unread streams stop after at most {max(sent.values()) / (1 << 20):.1f} MiB each"

@@ -1,0 +1,100 @@
+"""What the suite reads from routers and from its users' files."""
+
+import asyncio
+import json
+from functools import partial
+from pathlib import Path
+
+from woollama_conformance import files, recording, wire
+from woollama_conformance.differential.scenario import Scenario
+from woollama_conformance.plugin.explain import steady
+from woollama_conformance.recording.answer import read
+from woollama_conformance.reports.text import printable
+from woollama_conformance.runner import CASES
+from woollama_conformance.verdict.baseline import Baseline
+from woollama_conformance.verdict.results import Report
+from woollama_conformance.wire import sse
+from woollama_conformance.wire.mcp import HANDSHAKE, Dialogue
+from woollama_reference.engine.events import Done
+from woollama_reference.lm import Text, ToolCall
+from woollama_reference.surfaces.response_events import Events, ResponseWriter
+
+from ...builds import ROOT
+from ..asking import CHAT, RESPONSES, rpc
+from .parser import Parser, lines, saved
+from .replies import recorded
+
+
+def judged(path: str, data: bytes) -> bool:
+    """The checks never raise, and a stream that passes still passes when it is cut short."""
+
+    def flaws(body: bytes, aborted: bool) -> set[wire.Violation]:
+        return wire.check(wire.Exchange("POST", path, True, 200, "text/event-stream", body, aborted))
+
+    found = flaws(data, aborted=False)
+    assert found or not flaws(data[: len(data) // 2], aborted=True)
+    return not found
+
+
+def dialogue(data: bytes) -> bool:
+    judge = Dialogue(HANDSHAKE)
+    judge.sent(rpc("tools/call", {"_meta": {"progressToken": 1}}))
+    messages = [sse.Event(line).json for line in data.decode(errors="replace").splitlines()]
+    return not [flaw for message in messages for flaw in judge.received(message)]
+
+
+def meaning(data: bytes) -> bool:
+    assert read(data, failed=True).finish is None
+    try:
+        return bool(read(data).finish)
+    except ValueError:
+        return False
+
+
+def shown(data: bytes) -> bool:
+    """A router's words reach neither a terminal nor a baseline as anything but text."""
+    text = data.decode(errors="surrogateescape")
+    assert not set(printable(text).encode()) & {*range(9), *range(11, 32), 127}
+    assert "\n" not in steady(text)
+    return True
+
+
+def file(kind: type, data: bytes) -> bool:
+    try:
+        files.read(path := saved(kind.__name__, data), kind)
+    except files.NoVerdict as refusal:
+        if str(path) not in refusal.message:
+            raise
+        return False
+    return True
+
+
+async def _response() -> bytes:
+    async def run() -> Events:
+        for event in Text("a", "reasoning"), Text("b"), ToolCall("c", "f", "{}"), Done("tool_calls", None):
+            yield event
+
+    head = {"id": "r", "object": "response", "created_at": 1, "model": "m"}
+    head |= {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
+    return b"".join([events async for events in ResponseWriter(head).stream(run())])
+
+
+def _read(folder: Path, pattern: str) -> list[bytes]:
+    return [json.dumps(json.loads(path.read_bytes())).encode() for path in sorted(folder.glob(pattern))]
+
+
+_PROGRESS = {"method": "notifications/progress", "params": {"progressToken": 1, "progress": 1}}
+_RESULT = {"id": 1, "result": {"content": [{"type": "text", "text": "a"}]}}
+_FORMATS = ROOT / "conformance/tests/formats"
+
+PARSERS = {
+    "chat-checks": Parser(partial(judged, CHAT), recorded("openai", True)),
+    "responses-checks": Parser(partial(judged, RESPONSES), [asyncio.run(_response())]),
+    "mcp-checks": Parser(dialogue, [lines(*({"jsonrpc": "2.0", **each} for each in (_PROGRESS, _RESULT)))]),
+    "recorded-answer": Parser(meaning, recorded("openai", True) + recorded("ollama", True)),
+    "shown-text": Parser(shown, [b"\x1b[2J::error::at 127.0.0.1:80\r\nin /tmp/wc-abcdefgh"]),
+    "baseline": Parser(partial(file, Baseline), _read(_FORMATS, "baseline-*.json")),
+    "report": Parser(partial(file, Report), _read(_FORMATS, "report-*.json")),
+    "recording": Parser(partial(file, recording.Recording), _read(recording.SHIPPED, "*/call-*.json")),
+    "scenario": Parser(partial(file, Scenario), _read(CASES, "scenarios/*.json")),
+}

@@ -1,0 +1,191 @@
+"""What the reference reads from providers, tool servers and `claude`."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from woollama_conformance import recording, wire
+from woollama_reference.config import Inferencer, Settings
+from woollama_reference.downstream.rpc_id import rpc_id
+from woollama_reference.downstream.servers import _as_text
+from woollama_reference.downstream.session import _checked_result, _checked_tool
+from woollama_reference.downstream.transports import _decode
+from woollama_reference.engine import loop
+from woollama_reference.errors import InferenceError
+from woollama_reference.lm import GenParams, Outcome, Text, User
+from woollama_reference.providers import relay
+from woollama_reference.providers.backend import Backend, Pool
+from woollama_reference.providers.claude_code import ClaudeCode
+from woollama_reference.providers.remote import RemoteModel
+from woollama_reference.providers.wire import encode_usage
+from woollama_reference.surfaces.completions import _chunks
+
+from ..asking import CHAT
+from .parser import Parser, lines, runner
+
+KEY = "sk-never-shown"
+SETTINGS = Settings.from_env({"KEY": KEY})
+HEAD = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+RECORDINGS = recording.load(recording.SHIPPED).values()
+
+
+def _backend(data: bytes, piece: int) -> Backend:
+    """One whose every reply is `data`, arriving in pieces of that size."""
+    pieces = (data[at : at + piece] for at in range(0, len(data), piece))
+
+    async def readany() -> bytes:
+        return next(pieces, b"")
+
+    async def request(*_: object, **__: object) -> object:
+        content = SimpleNamespace(readany=readany, total_bytes=len(data))
+        return SimpleNamespace(
+            status=200, content_type="text/event-stream", content=content, closed=True, release=bool
+        )
+
+    vars(pool := Pool(None))["session"] = SimpleNamespace(request=request)
+    return Backend("ollama", Inferencer("http://127.0.0.1/v1", "KEY"), SETTINGS, pool)
+
+
+def _whatever_the_cuts(data: bytes, read: Callable[[Backend], AsyncIterator[bytes]]) -> bytes | None:
+    """What the client gets, or None for a failure. Where the bytes were cut must change neither."""
+
+    async def outcome(piece: int) -> bytes | None:
+        try:
+            return re.sub(
+                rb"call_\w{32}", b"call_", b"".join([out async for out in read(_backend(data, piece))])
+            )
+        except InferenceError as error:
+            if KEY in json.dumps(error.payload):
+                raise
+            return None
+
+    whole, cut = (runner().run(outcome(piece)) for piece in (len(data) or 1, 13))
+    assert (whole is None) == (cut is None)
+    assert whole is None or cut is None or whole.split() == cut.split()
+    return whole
+
+
+def translated(data: bytes, stream: bool, native: bool) -> bool:
+    """It fails as the provider's fault, or becomes a stream that the suite's wire checks pass."""
+    params = GenParams(stream=stream, extra={"num_ctx": 512} if native else {})
+    sent = _whatever_the_cuts(
+        data,
+        lambda backend: _chunks(loop.run(RemoteModel(backend, "m"), [User("hi")], params, ()), HEAD, True),
+    )
+    if sent:
+        assert wire.check(wire.Exchange("POST", CHAT, True, 200, "text/event-stream", sent)) == set()
+    return bool(sent)
+
+
+def relayed(data: bytes) -> bool:
+    sent = _whatever_the_cuts(data, lambda backend: relay.stream(backend, {}, 1))
+    assert sent is None or (b'"finish_reason"' in sent and sent.endswith(relay.DONE))
+    return bool(sent)
+
+
+def refusal(data: bytes) -> bool:
+    """Any body becomes an OpenAI error object with no key in it."""
+    body = json.dumps(_backend(b"", 1).refusal(data, 404).payload).encode()
+    assert KEY.encode() not in body
+    assert wire.check(wire.Exchange("POST", CHAT, False, 404, "application/json", body)) == set()
+    return True
+
+
+def tool_message(data: bytes) -> bool:
+    result = getattr(getattr(_decode(data), "message", None), "result", None)
+    if not isinstance(result, dict):
+        return False
+    if "tool" in result:
+        return _checked_tool(result["tool"]) is not None
+    try:
+        checked = _checked_result(result)
+    except ValueError:
+        return False
+    return bool(_as_text(checked))
+
+
+def message_id(data: bytes) -> bool:
+    """It may find none, but never finds another than the message's own."""
+    found = rpc_id(data)
+    with suppress(ValueError, RecursionError):
+        members = json.loads(data, object_pairs_hook=tuple)
+        assert found is None or ("id", found) in members
+    return found is not None
+
+
+def claude_output(data: bytes) -> bool:
+    async def read() -> None:
+        printed = iter(data.splitlines())
+
+        async def receive() -> object:
+            try:
+                return json.loads(next(printed))
+            except (StopIteration, ValueError, RecursionError):
+                raise InferenceError("upstream_error", "no more") from None
+
+        cli: Any = SimpleNamespace(receive=receive, send=json.dumps)
+        async for delta in ClaudeCode(SETTINGS, "m")._deltas(cli, {}, True, outcome := Outcome()):
+            assert isinstance(delta, Text)
+        assert outcome.usage
+        assert type(encode_usage(outcome.usage)["total_tokens"]) is int
+
+    try:
+        runner().run(read())
+    except InferenceError:
+        return False
+    return True
+
+
+def recorded(dialect: str, streamed: bool) -> list[bytes]:
+    alike = (each for each in RECORDINGS if (each.dialect, each.streamed) == (dialect, streamed))
+    return [b"".join(each.writes) for each in alike if each.answer.finish]
+
+
+def _rpc(**result: object) -> bytes:
+    return lines({"jsonrpc": "2.0", "id": 1, "result": result})
+
+
+_ERROR = {"message": f"model 'm' not found with {KEY}", "type": "t", "code": 1, "param": None}
+_BLOCKS = [
+    {"type": "text", "text": "a"},
+    {"type": "image", "data": "QUJD", "mimeType": "image/png"},
+    {"type": "resource", "resource": {"uri": "file:///a", "text": "a"}},
+]
+_ANSWER = {
+    "type": "result",
+    "is_error": False,
+    "result": "a",
+    "session_id": "s",
+    "usage": {"input_tokens": 1},
+}
+_CLAUDE = lines(
+    {"type": "control_request", "request_id": 1, "request": {"message": {"id": 1, "method": "tools/list"}}},
+    {"type": "stream_event", "event": {"type": "message_start"}},
+    {"type": "stream_event", "event": {"delta": {"text": "a"}}},
+    {"type": "stream_event", "event": {"delta": {"stop_reason": "end_turn"}}},
+    _ANSWER | {"errors": ["e"]},
+)
+
+PARSERS = {
+    f"{dialect}-{'stream' if stream else 'reply'}": Parser(
+        partial(translated, stream=stream, native=dialect == "ollama"), recorded(dialect, stream)
+    )
+    for dialect in ("openai", "ollama")
+    for stream in (True, False)
+} | {
+    "relay": Parser(relayed, recorded("openai", True)),
+    "refusal": Parser(refusal, [lines({"error": _ERROR}), lines([{"error": _ERROR}]), KEY.encode()]),
+    "tool-message": Parser(
+        tool_message,
+        [
+            _rpc(content=_BLOCKS, structuredContent={"a": 1}, isError=False, _meta={"a": 1}),
+            _rpc(tool={"name": "t", "inputSchema": {"required": ["a"]}, "outputSchema": {"type": "object"}}),
+        ],
+    ),
+    "message-id": Parser(message_id, [_rpc(id=2), lines({"params": {"a": 1, "id": 2}, "id": "a", "b": 1})]),
+    "claude-output": Parser(claude_output, [_CLAUDE]),
+}

@@ -145,6 +145,8 @@ class Player:
         session = self.start()
         observations = session.play(steps)
         if HANGS in observations[-1] or not session.sandbox.settle():
+            if session.sandbox.crashed:
+                observations[-1] = {CRASHES: True}
             self._pool.retire(stage.everything)
             self._session = None
         return observations

@@ -114,6 +114,7 @@ def test_an_image_arrives_as_an_image(router, claude):
     "field, value, trace",
     max_tokens=("max_tokens", 77, "CLAUDE_CODE_MAX_OUTPUT_TOKENS=77"),
     temperature=("temperature", 0.75, r"temperature\W+0\.75"),
+    temperature_zero=("temperature", 0, r"temperature\W+0"),
     reasoning_effort=("reasoning_effort", "low", "(?i)effort(_level)?[= ]low"),
     tools=("tools", [{"type": "function", "function": {"name": "forecast"}}], "forecast"),
 )

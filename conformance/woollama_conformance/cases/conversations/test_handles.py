@@ -101,6 +101,17 @@ def test_items_hold_every_turn(router):
 
 
 @clause("CONV-9")
+def test_a_system_message_is_listed_as_nobody_elses(router):
+    id = create(router)
+    said = [{"role": "system", "content": "s1"}, {"role": "user", "content": "u1"}]
+    router.respond(MODEL, said, conversation=id)
+
+    spoken = [text_of(item) for item in items(router, id) if item["role"] in ("user", "assistant")]
+
+    assert spoken == ["u1", "a1"]
+
+
+@clause("CONV-9")
 def test_a_new_conversation_has_no_items(router):
     assert items(router, create(router)) == []
 
@@ -145,7 +156,13 @@ def test_items_given_at_creation_are_kept_or_refused(router, provider):
 
 
 @clause("CONV-19")
-@each("body", not_json=b"{", not_an_object=b"[]", a_number_as_model=b'{"model": 7}')
+@each(
+    "body",
+    not_json=b"{",
+    not_an_object=b"[]",
+    a_number_as_model=b'{"model": 7}',
+    a_number_as_metadata=b'{"model": "ollama/m", "metadata": 7}',
+)
 def test_a_bad_creation_is_the_clients_fault(router, body):
     assert router.post("/v1/conversations", content=body).status in range(400, 500)
 

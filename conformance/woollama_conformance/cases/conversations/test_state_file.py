@@ -1,7 +1,10 @@
 import json
 import signal
 import stat
+import sys
 from importlib.resources import files
+
+import psutil
 
 from woollama_fixtures import Gate, says
 
@@ -104,6 +107,27 @@ def test_a_state_folder_that_cannot_be_written_is_an_error(target):
     # A router that holds the folder open can still save to it.
     if not any(path.is_file() and b"ollama/m" in path.read_bytes() for path in moved.rglob("*")):
         assert reply.status in range(500, 600)
+
+
+# Only Linux can limit a process that already runs.
+if sys.platform == "linux":
+
+    @clause("CONV-16")
+    def test_a_full_disk_is_an_error(target):
+        router = target.start()
+        create(router)
+        launcher = psutil.Process(router.process.popen.pid)
+        router.process.expected_to_exit = True  # The limit kills a router that does not ignore SIGXFSZ.
+        for process in launcher, *launcher.children(recursive=True):
+            process.rlimit(psutil.RLIMIT_FSIZE, (0, 0))
+
+        reply = router.post("/v1/conversations", {"model": MODEL, "title": "unsaved"}).wait()
+
+        saved = any(
+            path.is_file() and b"unsaved" in path.read_bytes() for path in target.state_dir.rglob("*")
+        )
+        if not (saved or reply.broken):
+            assert reply.status in range(500, 600)
 
 
 @clause("CONV-23")

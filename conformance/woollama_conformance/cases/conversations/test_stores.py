@@ -1,6 +1,6 @@
 import pytest
 
-from woollama_fixtures import calls, says
+from woollama_fixtures import call, calls, says
 
 from .. import clause, each
 from ..responses import MODEL, text_of, user
@@ -32,6 +32,7 @@ def test_a_conversations_whole_life(router, provider, store):
 @both
 def test_an_edit_in_the_store_is_seen(router, provider, store):
     id = talk(router, "u1")
+    assert texts(items(router, id)) == ["u1", "a1"]
     store.transcripts[0][1]["content"] = "edited"
 
     router.respond(MODEL, "u2", conversation=id)
@@ -113,6 +114,16 @@ def test_a_recipes_answer_alone_is_stored(router, provider, store):
 
     assert shown(provider) == ["Be brief.", "u1", "a1", "u2"]
     assert list(map(texts, store.transcripts)) == [["u1", "a1", "u2", "a2"]]
+
+
+@clause("STORE-6")
+@mcp_only
+def test_what_a_recipe_says_before_a_tool_is_stored_only_if_it_was_the_reply(router, provider, store):
+    provider.script(says("Let me see.", call("box.count_to", {"n": 3})), says("a1"))
+
+    reply = router.respond("woollama/counter", "u1", store=True)
+
+    assert list(map(texts, store.transcripts)) == [["u1", reply.text]]
 
 
 @clause("STORE-6")

@@ -130,6 +130,16 @@ def test_a_failed_turn_leaves_no_trace(router, provider, answer):
 
 
 @clause("CONV-8")
+def test_half_of_a_streamed_answer_is_not_kept(router, provider):
+    id = talk(router, "u1")
+    provider.always(lambda request: says("par", CLOSE) if heard(request)[-1][1] == "u2" else says("a3"))
+    router.respond(MODEL, "u2", conversation=id, stream=True)
+
+    assert router.respond(MODEL, "u3", conversation=id).text == "a3"
+    assert shown(provider) == ["u1", "a1", "u3"]
+
+
+@clause("CONV-8")
 def test_a_conversation_goes_on_after_its_client_hung_up(router, provider):
     id = talk(router, "u1")
     provider.script(says(gate := Gate(), "a2"))

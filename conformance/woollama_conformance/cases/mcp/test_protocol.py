@@ -1,5 +1,7 @@
 import pytest
 
+from woollama_fixtures import calls, says
+
 from ...wire.mcp import HANDSHAKE, STATELESS
 from .. import clause, configured, each
 from . import STDIO, aggregating, both_transports, stateless
@@ -38,6 +40,17 @@ def test_each_kind_of_result_has_its_fields(mcp):
     mcp.request("prompts/get", {"name": "plain"})
 
     assert mcp.call("box.ping", token="unused").text == "pong"
+
+
+@clause("MCP-2")
+@each("token", asked_for="p1", not_asked_for=None)
+def test_any_progress_of_a_run_was_asked_for_and_rises(mcp, provider, token):
+    provider.script(calls("box.count_to", {"n": 1}), calls("box.count_to", {"n": 2}), says("ok"))
+
+    reports = mcp.chat("counter", token=token).notifications("notifications/progress")
+
+    steps = [report.get("progress") for report in reports]
+    assert steps == (sorted(set(steps)) if token else [])
 
 
 @clause("MCP-3")

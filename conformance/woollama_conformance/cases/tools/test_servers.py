@@ -47,6 +47,14 @@ def test_each_tool_is_listed_once(router, mcp):
     assert tools_of(router, "box") == ["count_to", "echo", "ping", "secret"]
 
 
+@clause("TOOLS-1")
+def test_a_name_that_two_servers_use_is_listed_for_both(router, mcp):
+    mcp.tool("spaced.t")
+    mcp.tool("old.t")
+
+    assert (tools_of(router, "spaced"), tools_of(router, "old")) == (["t"], ["t"])
+
+
 @clause("TOOLS-2")
 def test_a_command_and_its_arguments_pass_through_no_shell(mcp, toolbox):
     assert launch_of(mcp, toolbox, "spaced.t").arguments == ARGUMENTS
@@ -199,7 +207,18 @@ def test_a_server_of_the_first_revision_is_used(mcp):
 
 def impatient(sandbox):
     limits = {"WOOLLAMA_TOOL_TIMEOUT": "1", "WOOLLAMA_MCP_CALL_TIMEOUT_SECS": "1"}
-    return Config(servers={"box": sandbox.fake(Toolbox).serve("box")}, env=limits)
+    toolbox = sandbox.fake(Toolbox)
+    far = toolbox.serve("far", [Tool("t")], "http", expendable=True)
+    return Config(servers={"box": toolbox.serve("box"), "far": far}, env=limits)
+
+
+@clause("TOOLS-15")
+@configured(impatient)
+def test_a_call_to_a_url_server_times_out_too(mcp, toolbox):
+    toolbox.script("far.t", (late := Gate(), "late"))
+
+    assert mcp.call("far.t").ending == "failure"
+    late.open()
 
 
 @clause("TOOLS-15")

@@ -46,6 +46,11 @@ def test_every_message_of_a_turn_is_in_the_reply(router, agents):
 
 
 @clause("AGENT-1")
+def test_every_block_of_a_message_is_in_the_reply(router, agents):
+    assert begin(router, agents, says("One.\nTwo.")).text.split() == ["One.", "Two."]
+
+
+@clause("AGENT-1")
 def test_a_short_name_becomes_a_model_id(router, agents):
     agents.script(says("a1"))
 

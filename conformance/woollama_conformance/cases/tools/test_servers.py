@@ -15,7 +15,7 @@ MORTALS = ("dies", "dies-again", "dies-idle")
 
 def sound(sandbox):
     toolbox = sandbox.fake(Toolbox)
-    entry = toolbox.serve("spaced", [Tool("t")])
+    entry = toolbox.serve("spaced", [Tool("t"), Tool("secret")])
     launcher = sandbox.mkdir("my dir (x)") / "run it"
     launcher.write_text(f'#!/bin/sh\nexec {shlex.join([entry["command"], *entry["args"]])} "$@"\n')
     launcher.chmod(0o755)
@@ -50,9 +50,9 @@ def test_each_tool_is_listed_once(router, mcp):
 @clause("TOOLS-1")
 def test_a_name_that_two_servers_use_is_listed_for_both(router, mcp):
     mcp.tool("spaced.t")
-    mcp.tool("old.t")
+    mcp.tool("box.ping")
 
-    assert (tools_of(router, "spaced"), tools_of(router, "old")) == (["t"], ["t"])
+    assert [tools_of(router, server).count("secret") for server in ("box", "spaced")] == [1, 1]
 
 
 @clause("TOOLS-2")

@@ -4,6 +4,7 @@ import shlex
 import shutil
 import socket
 import sys
+import tempfile
 from pathlib import Path
 
 import click
@@ -17,10 +18,11 @@ from .builds import ROOT, judged
 
 BASELINES = ROOT / "examples/baselines"
 LAUNCHERS = ROOT / "examples/gateways"
-# These routers leave dozens of cases waiting, so most workers are idle most of the time.
-WOOLLAMA = ("-n", "6", "--timeout", "8", "--start-timeout", "60")
+WOOLLAMAS = ("woollama", "woollamad")
+# They leave dozens of cases waiting, so most workers are idle most of the time.
+WOOLLAMA_OPTIONS = ("-n", "6", "--timeout", "8", "--start-timeout", "60")
 # Each worker would start a gateway of its own, which takes longer than the cases.
-GATEWAY = ("-n", "0", "--profile", "gateway", "--start-timeout", "120")
+GATEWAY_OPTIONS = ("-n", "0", "--profile", "gateway", "--start-timeout", "120")
 LOOPBACK_ONLY = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
 
 
@@ -32,20 +34,25 @@ def _has_ipv6() -> bool:
     return True
 
 
-def gated(name: str, *options: str) -> Report:
-    path, launcher = str(program(name)), LAUNCHERS / f"{name}.py"
-    if not launcher.exists():
-        # Without IPv6 any router is right to exit on such an address, so its entry would go stale.
-        selection = () if _has_ipv6() else ("-k", "not test_ipv6_loopback")
-        return judged(shlex.quote(path), *WOOLLAMA, *selection, *options)
+def _woollama(name: str, *options: str) -> Report:
+    # Without IPv6 any router is right to exit on such an address, so its entry would go stale.
+    selection = () if _has_ipv6() else ("-k", "not test_ipv6_loopback")
+    with tempfile.TemporaryDirectory() as empty:
+        # The Python router loads every root certificate anew for each request, and no fake speaks TLS.
+        distrust = ["env", f"SSL_CERT_DIR={empty}"] if name == "woollama" else []
+        return judged(shlex.join([*distrust, str(program(name))]), *WOOLLAMA_OPTIONS, *selection, *options)
+
+
+def _gateway(name: str, *options: str) -> Report:
     # Node's fetch ignores the proxy variables that keep the others offline.
     under = LOOPBACK_ONLY if name == "portkey" else ()
     if under and not (shutil.which("unshare") and shutil.which("ip")):
         raise Unavailable("it runs only in a network namespace, which needs unshare and ip on PATH")
-    return judged(shlex.join([sys.executable, str(launcher), path]), *GATEWAY, *options, under=under)
+    command = shlex.join([sys.executable, str(LAUNCHERS / f"{name}.py"), str(program(name))])
+    return judged(command, *GATEWAY_OPTIONS, *options, under=under)
 
 
-def breaches(report: Report) -> list[str]:
+def _breaches(report: Report) -> list[str]:
     lines = [f"{stale.id}: {stale.why}" for stale in report.stale]
     for case in report.cases:
         if case.failure and case.outcome == "failed":
@@ -56,7 +63,7 @@ def breaches(report: Report) -> list[str]:
     return lines + report.stopped.splitlines()
 
 
-def row(name: str, report: Report) -> str:
+def _row(name: str, report: Report) -> str:
     failing = [case for case in report.cases if case.failure]
     wire = sum(case.id.startswith("wire::") for case in failing)
     must = sum(case.level == "MUST" and not case.id.startswith("wire::") for case in failing)
@@ -76,16 +83,16 @@ def peers(names: tuple[str, ...], rewrite: bool, keep: Path | None) -> None:
     """Judge other routers, by default the two woollamas, against examples/baselines."""
     click.echo(_columns("router", "passed", "failed MUST", "failed SHOULD", "wire findings", "seconds"))
     broken = False
-    for name in names or ("woollama", "woollamad"):
+    for name in names or WOOLLAMAS:
         baseline = f"--{'write-' * rewrite}baseline={BASELINES / name}.json"
         try:
-            report = gated(name, "--strict", baseline)
+            report = (_woollama if name in WOOLLAMAS else _gateway)(name, "--strict", baseline)
         except (Unavailable, RuntimeError) as error:
             click.echo(f"{name:12}was not judged: {error}")
             broken = True
             continue
-        found = breaches(report)
-        click.echo("\n    ".join([row(name, report), *map(printable, found)]))
+        found = _breaches(report)
+        click.echo("\n    ".join([_row(name, report), *map(printable, found)]))
         broken |= bool(found)
         if keep:
             keep.mkdir(parents=True, exist_ok=True)

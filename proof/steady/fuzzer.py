@@ -1,10 +1,12 @@
 """Fuzzes parsers with atheris. It must import them itself, so `fuzz` starts it as a process of its own."""
 
+import io
 import logging
 import os
 import re
 import sys
 import tempfile
+from contextlib import redirect_stderr
 from pathlib import Path
 from random import Random
 
@@ -12,7 +14,10 @@ import atheris  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 from .mutation import mutated
 
-with atheris.instrument_imports(include=["woollama_reference", "woollama_conformance"]):
+with (
+    atheris.instrument_imports(["woollama_reference", "woollama_conformance"]),
+    redirect_stderr(io.StringIO()),
+):
     from .parsers import PARSERS
 
 LIMITS = ("-max_len=20000", "-timeout=20", "-rss_limit_mb=1024")
@@ -55,7 +60,10 @@ def main(seconds: str, seed: str, out: str, *names: str) -> int:
             print(f"ok     {name}: {int(last[1]):,} inputs, {last[2]} edges", flush=True)
         else:
             failures += 1
-            print(f"FAILED {name}\n{log.rpartition('Uncaught Python exception')[2][:3000]}", flush=True)
+            print(
+                f"FAILED {name}\n{log.rpartition('Uncaught Python exception')[2].partition('SUMMARY')[0][-3000:]}",
+                flush=True,
+            )
     print(f"{inputs:,} inputs; {failures} of {len(names or PARSERS)} parsers failed")
     return bool(failures)
 

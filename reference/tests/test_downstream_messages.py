@@ -2,7 +2,7 @@
 
 import json
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from mcp_types import JSONRPCError, JSONRPCResponse
 from mcp_types.methods import validate_server_result
@@ -31,6 +31,7 @@ blocks = st.sampled_from(
 
 @quick
 @given(st.binary(max_size=20) | values.map(lambda value: json.dumps(value).encode()))
+@example(b'{"id": true}')
 def test_a_line_that_is_no_message_is_skipped(line):
     assert _decode(line) is None
 

@@ -116,6 +116,9 @@ def test_a_store_has_three_spellings(tmp_path, spelt, store):
     ("name", "content", "words"),
     [
         ("inferencers.TOML", b"", "name it inferencers.toml"),
+        ("inferencers.toml", b'[inferencers.a]\nbase_url = "http://a/v1 "', "no space"),
+        ("inferencers.toml", rb"inferencers.a.base_url = 'http://a\v1'", "backslash"),
+        ("mcp.json", rb'{"mcpServers": "\ud83d"}', "surrogates"),
         ("mcp.json.txt", b"{}", "name it mcp.json"),
         ("recipes.toml", "\n\n# café".encode("cp1252"), "line 3: save the file as UTF-8"),
         ("mcp.json", rb'{"mcpServers": {"a": {"url": "http://a", "headers": {"A": "b\u00a0c"}}}}', r"'\xa0'"),

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import re
 import sys
 import tomllib
@@ -118,7 +119,7 @@ def _recipes(
 
 
 def _patterns(file: "_File", patterns: _Patterns) -> dict[str, Recipe]:
-    folder = file.path.parent / Path(patterns.dir).expanduser()
+    folder = file.path.parent / os.path.expanduser(patterns.dir)  # noqa: PTH111 (Path raises)
     prompts = sorted(folder.glob("*/system.md"))
     return {path.parent.name: Pattern(patterns.default_inferencer, _text(path)) for path in prompts}
 
@@ -154,6 +155,7 @@ class _File:
         text = _text(self.path)
         try:
             document = json.loads(text) if self.path.suffix == ".json" else tomllib.loads(text)
+            msgspec.json.encode(document)  # JSON can spell half a character, which nothing else can.
         except json.JSONDecodeError as error:
             raise self.error("", f"{error}; JSON allows no comment or trailing comma") from error
         except (ValueError, RecursionError) as error:

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
-from urllib.parse import urlsplit
 
 from msgspec import Struct, convert
+from yarl import URL
 
 
 def _check_url(key: str, url: str) -> None:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"`{key}` must be an http:// or https:// address")
+    parts = URL(url)
+    if parts.scheme not in ("http", "https") or not parts.host or parts.port == 0 or re.search(r"\s", url):
+        raise ValueError(f"`{key}` must be an http:// or https:// address, with no space in it")
 
 
 class Server(Struct, frozen=True):

@@ -166,7 +166,8 @@ def _decode(line: bytes) -> SessionMessage | None:
     except ValueError:
         fields = None
     match fields:
-        case {"id": int(id), **rest} if "method" not in rest:  # A broken reply must still end its call.
+        case {"id": int(id), **rest} if "method" not in rest and type(id) is int:
+            # A broken reply must still end its call.
             error = ErrorData(
                 code=PARSE_ERROR, message="its reply is not valid JSON-RPC, or is nested too deeply"
             )

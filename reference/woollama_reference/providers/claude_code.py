@@ -150,7 +150,10 @@ class ClaudeCode(LanguageModel):
                         await cli.finish()
                     return
                 case {"type": "result"}:
-                    raise fault(f"failed: {line.get('result') or '; '.join(line.get('errors') or ())}")
+                    errors = (
+                        "; ".join(map(str, said)) if isinstance(said := line.get("errors"), list) else said
+                    )
+                    raise fault(f"failed: {line.get('result') or errors}")
 
     async def _serve(self, request: dict[str, Any], offered: dict[str, ToolDefinition]) -> dict[str, Any]:
         """As much of an MCP server as the CLI needs."""
@@ -182,10 +185,11 @@ def _discard(pending: list[Text], stream: bool) -> None:
     pending.clear()
 
 
-def usage(counts: dict[str, Any]) -> Usage:
+def usage(counts: object) -> Usage:
     """Anthropic counts cached tokens beside the input, and OpenAI within it."""
+    known = {k: v for k, v in counts.items() if type(v) is int} if isinstance(counts, dict) else {}
     fresh, written, read, output = (
-        counts.get(f"{name}_tokens") or 0
+        known.get(f"{name}_tokens", 0)
         for name in ("input", "cache_creation_input", "cache_read_input", "output")
     )
     return Usage(fresh + written + read, output, read)

@@ -99,6 +99,7 @@ def test_an_answer_cut_at_the_token_limit(router, provider, stream):
 
     assert (reply.ending, reply.text) == ("incomplete", "par")
     assert why_incomplete(reply) == "max_output_tokens"
+    assert reply.kinds.count("response.completed") == 0
 
 
 @clause("RESP-13")

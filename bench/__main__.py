@@ -19,7 +19,7 @@ from .results import Cell, Results
 from .workloads import ALL
 
 PAGE = ROOT / "docs/performance.md"
-BEGIN, END = "<!-- written by the benchmark -->\n", "\n<!-- end -->"
+BEGIN, END = "<!-- written by the benchmark -->\n", "\n\n<!-- end -->"
 ISOLATED = "BENCH_ISOLATED"
 
 
@@ -48,9 +48,11 @@ def main(
             raise click.ClickException(f"{error}, or leave it out with --router") from None
         _isolate()
         results = Results(_machine(), seconds)
-        measure(contenders, [ALL[name] for name in workload or ALL], results)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(msgspec.json.encode(results))
+        try:
+            measure(contenders, [ALL[name] for name in workload or ALL], results)
+        finally:
+            path.write_bytes(msgspec.json.encode(results))
     tables = report.markdown(results)
     Console().print(Markdown(tables))
     if any(cells.get("reference", Cell()).failure for cells in results.cells.values()):

@@ -3,10 +3,13 @@
 import statistics
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
+from contextlib import contextmanager
+from http.client import HTTPException
+from subprocess import SubprocessError
+
+import psutil
 
 from woollama_conformance.target import Sandbox
 
@@ -23,8 +26,7 @@ LONGEST_ROUND = 6
 def measure(contenders: Sequence[Contender], workloads: Sequence[Workload], results: Results) -> None:
     with routers.backend() as backend:
         for name in dict.fromkeys(workload.baseline for workload in workloads):
-            bare = ALL[name].body | {"model": ALL[name].body["model"].partition("/")[2]}
-            _record(results, "direct", replace(ALL[name], body=bare), backend, None)
+            results.cells[name] = {"direct": _direct(ALL[name], backend, results.seconds)}
         for router in contenders:
             served = [
                 w for w in workloads if router.serves(w) and (w in COMPARED or router.name == "reference")
@@ -37,48 +39,61 @@ def measure(contenders: Sequence[Contender], workloads: Sequence[Workload], resu
 
 
 def _run(router: Contender, box: Sandbox, workloads: Sequence[Workload], results: Results) -> None:
-    server = box.start() if workloads[0].via == "http" else None
-    if server:
+    if server := box.start() if workloads[0].via == "http" else None:
         routers.settle(server.process.popen.pid)
-        if ALL["chat"] in workloads:  # Node needs thousands of requests to compile its hot paths.
-            load.over_http(server.address, None, ALL["chat"])(8, results.seconds * 4)
     for workload in workloads:
-        if server:
-            _record(results, router.name, workload, server.address, server.process.popen.pid)
-            continue
-        if workload.via == "stdio":
-            drive = load.over_stdio(box.spawn("mcp", talks=True), workload)
-        else:
-            assert router.library
-            drive = load.in_process(*router.library, box.env, workload)
-        _cell(results, router.name, workload, drive)
+        with _cell(results, router.name, workload) as cell:
+            if server:
+                _over_http(cell, workload, server.address, server.process.popen.pid, results.seconds)
+            elif workload.via == "stdio":
+                _time(
+                    cell, workload, load.over_stdio(box.spawn("mcp", talks=True), workload), results.seconds
+                )
+            elif router.library:
+                _time(cell, workload, load.in_process(*router.library, box.env, workload), results.seconds)
 
 
-def _record(results: Results, router: str, workload: Workload, address: str, pid: int | None) -> None:
+@contextmanager
+def _cell(results: Results, router: str, workload: Workload) -> Iterator[Cell]:
+    """A failure voids this cell's figures, and the run goes on."""
+    cells = results.cells.setdefault(workload.name, {})
+    try:
+        yield cells.setdefault(router, Cell())
+    except (load.Failed, OSError, HTTPException, psutil.Error, SubprocessError) as failure:
+        cells[router] = Cell(failure=str(failure) or repr(failure))
+    cell = cells[router]
+    figures = (f"{s.rate:9.1f}/s {s.cpu:8.3f} ms of CPU" for s in (cell.alone, cell.crowd) if s)
+    print(f"{router:10} {workload.name:22}", *figures, ascii(cell.failure)[1:-1], file=sys.stderr)
+
+
+def _over_http(cell: Cell, workload: Workload, address: str, pid: int, seconds: float) -> None:
     drive = load.over_http(address, pid, workload)
-    cell = _cell(results, router, workload, drive)
-    if workload.baseline == "paced" and not cell.failure:
+    if (
+        workload.name == "chat"
+    ):  # It comes first, and Node needs thousands of requests to compile its hot paths.
+        drive(8, seconds * 4)
+    _time(cell, workload, drive, seconds)
+    if workload.baseline == "paced":
         cell.first_token = load.median_first_token(address, workload)
     if workload == CROWDED:
         with ThreadPoolExecutor() as pool:
-            turns = pool.submit(partial(drive, 1, results.seconds * 3))
-            cell.bystander = load.over_http(address, pid, ALL["chat"])(1, results.seconds * 3)
+            turns = pool.submit(drive, 1, seconds * 3)
+            cell.bystander = load.over_http(address, pid, ALL["chat"])(1, seconds * 3)
             turns.result()
 
 
-def _cell(results: Results, router: str, workload: Workload, drive: load.Driver) -> Cell:
-    cell = results.cells.setdefault(workload.name, {})[router] = Cell()
-    try:
-        first = drive(1, results.seconds / 5)
-        # A request that outlasts the whole run has warmed whatever there is to warm.
-        cell.alone = first if first.p50 > results.seconds * 1e3 else drive(1, results.seconds)
-        if workload in COMPARED and router != "direct" and cell.alone.cpu * CLIENTS < LONGEST_ROUND * 1e3:
-            cell.crowd = drive(CLIENTS, results.seconds)
-    except load.Failed as failure:
-        cell.failure = str(failure)
-    figures = (f"{s.rate:9.1f}/s {s.cpu:8.3f} ms of CPU" for s in (cell.alone, cell.crowd) if s)
-    print(f"{router:10} {workload.name:22}", *figures, ascii(cell.failure)[1:-1], file=sys.stderr)
-    return cell
+def _time(cell: Cell, workload: Workload, drive: load.Driver, seconds: float) -> None:
+    first = drive(1, seconds / 5)
+    # A request that outlasts the whole run has warmed whatever there is to warm.
+    cell.alone = first if first.p50 > seconds * 1e3 else drive(1, seconds)
+    if workload in COMPARED and cell.alone.cpu * CLIENTS < LONGEST_ROUND * 1e3:
+        cell.crowd = drive(CLIENTS, seconds)
+
+
+def _direct(workload: Workload, backend: str, seconds: float) -> Cell:
+    """The same request with no router."""
+    first_token = load.median_first_token(backend, workload) if workload.name == "paced" else None
+    return Cell(load.over_http(backend, None, workload)(1, seconds), first_token=first_token)
 
 
 def _footprint(router: Contender, backend: str) -> Footprint:

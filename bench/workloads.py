@@ -109,7 +109,6 @@ COMPARED = (
     library("library", "Embedding API", 20, "chat", stream=False),
     library("library-stream", "Embedding API, 200 in a burst", 200, "stream", stream=True),
     relayed("long-prompt", "Chat, 5 MB prompt", "read-5000000", messages=_PROMPT),
-    relayed("long-stream", "Stream, 20,000 chunks", "say-20000", 20_000, stream=True),
     relayed("many-tools", "Chat with 1,000 tools", "read-100000", tools=_tools(1000)),
     Workload(
         "vectors",
@@ -119,6 +118,7 @@ COMPARED = (
         {f"{LAST_NUMBER}]".removeprefix("1.5"): 32},
         baseline="vectors",
     ),
+    relayed("long-stream", "Stream, 20,000 chunks", "say-20000", 20_000, stream=True),
     recipe("recipe-tools", "Recipe with 1,000 tools", tools=1000),
     Workload(
         "mcp-list", "MCP list of 1,000 tools", MCP, rpc("tools/list"), {"Takes": 1000}, world=World(1000)

@@ -255,3 +255,16 @@ def test_an_answer_that_comes_only_in_the_result(router, claude):
     claude.script(says(f"{json.dumps(result)}\n".encode(), END))
 
     assert router.chat("woollama/alone", stream=True).text == "ok"
+
+
+@clause("CLAUDE-24")
+def test_a_lone_message_is_bare_and_a_dialogue_says_who_spoke(router, claude):
+    claude.always(says("ok"))
+
+    router.chat("woollama/alone", "u1")
+    for role in "user", "assistant":
+        router.chat("woollama/alone", [message("user", "u1"), message(role, "u2")])
+
+    lone, *dialogues = (run.messages[:-1] for run in claude.asked)
+    assert lone == [message("user", [{"type": "text", "text": "u1"}])]
+    assert dialogues[0] != dialogues[1]

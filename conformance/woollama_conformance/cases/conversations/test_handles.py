@@ -257,3 +257,20 @@ def test_items_beside_a_known_key_are_kept_or_refused(router):
     reply = router.post("/v1/conversations", {"model": MODEL, "key": key, "items": [user("u0")]})
 
     assert texts(items(router, id)) == ([] if reply.refuses("items") else ["u0"])
+
+
+@clause("CONV-20")
+def test_a_conversation_is_created_without_a_body(router):
+    id = router.post("/v1/conversations").json["id"]
+
+    assert listed(router).count(id) == 1
+
+
+@clause("HARD-21")
+def test_a_bad_link_is_the_errors_param(router):
+    first = router.respond(MODEL, "u1", store=True)
+    router.respond(MODEL, "u2", previous_response_id=first.id)
+
+    assert router.respond(MODEL, conversation="conv_0").error.get("param") == "conversation"
+    if (branch := router.respond(MODEL, "u3", previous_response_id=first.id)).failed:
+        assert branch.error.get("param") == "previous_response_id"

@@ -2,7 +2,7 @@ import json
 import re
 from itertools import repeat
 
-from woollama_fixtures import Response, json_response, says
+from woollama_fixtures import Response, json_response, refuses, says
 from woollama_fixtures.http import SSE
 
 from ...target import Config, recipe
@@ -210,3 +210,29 @@ def test_tools_on_a_patterns_run_are_offered_or_refused(router, provider):
 
     if not router.post("/w1/patterns/plain/run", {"input": "hi", "tools": tools}).refuses("tools"):
         assert [tool["function"]["name"] for tool in provider.request.json.get("tools", [])] == ["f"]
+
+
+@clause("HARD-21")
+def test_a_providers_numeric_code_becomes_text(router, provider):
+    provider.always(refuses(400, "E1", code=1234))
+
+    assert router.chat("woollama/plain").error.get("code") == "1234"
+
+
+@clause("HARD-21")
+def test_what_is_not_configured_is_not_worth_a_retry(router):
+    reply = router.respond("fake/m", store=True)
+
+    assert (reply.status, reply.headers.get("x-should-retry")) == (501, "false")
+
+
+@clause("HARD-22")
+def test_the_proxy_is_used_unless_the_provider_is_exempt(target, provider):
+    # 0.0.0.0 is not loopback, yet leads to this machine's own ports.
+    exempt, other = (at.replace("127.0.0.1", "0.0.0.0") for at in (provider.url[7:], target.free_address()))
+    providers = {"exempt": {"base_url": f"http://{exempt}/v1"}, "other": {"base_url": f"http://{other}/v1"}}
+    router = target.start(Config(providers), env={"NO_PROXY": exempt, "no_proxy": exempt})
+    provider.script(says("ok"))
+
+    assert (router.chat("exempt/m").text, router.chat("other/m").ending) == ("ok", "failure")
+    assert [request.json["model"] for request in target.outside.requests if request.body][:1] == ["m"]

@@ -217,3 +217,10 @@ def test_an_answer_that_was_cut_short_differs_from_a_whole_one(mcp, provider):
     whole, cut = mcp.chat("plain"), mcp.chat("plain")
 
     assert (whole.text, cut.result != whole.result) == ("par", True)
+
+
+@clause("MCPX-16")
+def test_an_argument_has_its_variables_description(mcp):
+    (greeter,) = (prompt for prompt in mcp.listed("prompts") if prompt["name"] == "greeter")
+
+    assert {each["name"]: each.get("description") for each in greeter["arguments"]}["who"] == "Whom to greet."

@@ -203,3 +203,10 @@ def test_an_absent_ollama_says_how_to_start_it(target):
     router = target.start(env={"WOOLLAMA_OLLAMA_URL": f"http://{target.free_address()}"})
 
     assert "ollama serve" in router.chat("ollama/m").error["message"]
+
+
+@clause("OLLAMA-17")
+def test_a_call_with_null_arguments_has_none(router, provider):
+    provider.script(says(call("f", fragments=["null"])))
+
+    assert [made[1:] for made in ask(router).calls] == [("f", {})]

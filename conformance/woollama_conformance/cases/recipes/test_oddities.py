@@ -109,3 +109,36 @@ def test_cached_and_reasoning_tokens_are_reported(router, provider):
 
     assert reported.get("prompt_tokens_details", {}).get("cached_tokens") == 5
     assert reported.get("completion_tokens_details", {}).get("reasoning_tokens") == 2
+
+
+@clause("LOOP-32")
+@each("word", max_tokens="max_tokens", model_length="model_length")
+def test_another_word_for_the_token_limit_is_length(router, provider, word):
+    provider.script(says("par", finish=word))
+
+    assert router.chat("woollama/plain").finishes == ["length"]
+
+
+@clause("LOOP-32")
+def test_an_event_of_several_lines_may_be_cut_inside_each_crlf(router, provider):
+    provider.script(says("ok").styled(multiline=True, newline="\r\n", cut=r"(?<=\{\r)"))
+
+    assert router.chat("woollama/plain", stream=True).text == "ok"
+
+
+@clause("LOOP-32")
+def test_a_result_may_be_structured_content_alone(router, provider, toolbox):
+    toolbox.script("box.ping", {"structuredContent": {"answer": 4711}})
+    provider.script(calls("box.ping"), says("ok"))
+
+    router.chat("woollama/handy")
+
+    assert ["4711" in text for _, text in tool_results(provider)] == [True]
+
+
+@clause("LOOP-32")
+def test_settings_that_ask_for_nothing_are_accepted(router, provider):
+    provider.script(says("ok"))
+    idle = {"n": 1, "logprobs": False, "modalities": ["text"], "function_call": "none"}
+
+    assert router.chat("woollama/plain", **idle).text == "ok"

@@ -221,6 +221,7 @@ def test_a_reference_to_nothing_is_refused(router, provider, fields):
 @each(
     "field",
     background=("background", True),
+    compaction=("context_management", [{"type": "compaction"}]),
     hosted_tool=("tools", [{"type": "web_search"}]),
     logprobs=("include", ["message.output_text.logprobs"]),
     allowed_tools=("tool_choice", {"type": "allowed_tools", "mode": "auto", "tools": []}),
@@ -284,3 +285,26 @@ def test_a_refusal_of_a_stream_keeps_its_message(router, provider):
     provider.always(refuses(400, "E1"))
 
     assert "E1" in router.respond(MODEL, stream=True).failure
+
+
+@clause("RESP-24")
+def test_a_response_repeats_its_settings(router, provider):
+    provider.script(says("ok"))
+    fields = {"instructions": "s", "max_output_tokens": 16, "temperature": 0.5, "top_p": 0.25}
+    fields |= {"tool_choice": "none", "parallel_tool_calls": False, "metadata": {"a": "b"}}
+
+    response = router.respond(MODEL, tools=[TOOL], **fields).response
+
+    assert {name: response.get(name) for name in fields} == fields
+
+
+@clause("RESP-24")
+def test_an_earlier_answer_gains_nothing_on_its_way(router, provider):
+    provider.script(says("ok"))
+
+    router.respond(MODEL, [user("u1"), {"role": "assistant", "content": "a1"}, user("u2")])
+
+    assert {name for name, value in provider.request.json["messages"][1].items() if value} == {
+        "role",
+        "content",
+    }

@@ -88,3 +88,24 @@ def test_a_recipe_whose_server_is_down_fails_and_names_it(router, provider):
 @clause("MCPX-13")
 def test_a_key_in_the_url_of_a_server_that_is_down_is_not_shown(router, mcp):
     assert KEY not in str(once_down(router, mcp, "absent"))
+
+
+@clause("MCPX-16")
+def test_a_tool_is_listed_with_its_name_on_mcp(router, mcp):
+    name = mcp.tool("box.ping")["name"]
+
+    listed = [each for each in router.get("/v1/tools").json.get("data", []) if each.get("name") == name]
+
+    assert [(each.get("server"), each.get("tool")) for each in listed] == [("box", "ping")]
+
+
+@clause("MCPX-16")
+def test_a_failing_server_shows_its_words_and_its_attempts(router, mcp):
+    mcp.until("a second attempt", lambda: health_of(router, "refuses").get("attempts", 0) > 1)
+
+    assert "E1" in once_down(router, mcp, "refuses")["last_error"]
+
+
+@clause("MCPX-16")
+def test_a_server_that_cannot_be_reached_shows_why(router, mcp):
+    assert "connect" in once_down(router, mcp, "absent")["last_error"].lower()

@@ -4,13 +4,13 @@ import json
 from itertools import count, repeat
 
 from woollama_fixtures import Gate, calls, says
-from woollama_fixtures.toolbox import Tool, Toolbox
+from woollama_fixtures.toolbox import RpcError, Tool, Toolbox
 
 from ...target import Config, recipe
 from ...wire.mcp import STATELESS
 from .. import clause, configured, each
 from ..mcp import block
-from . import tools_of
+from . import health_of, tools_of
 
 NUMBER = Tool("number", handler=lambda _: {"content": [block("7")], "structuredContent": 7})
 SLOPPY = [
@@ -38,6 +38,9 @@ def odd(sandbox):
             ),
             "flooding": toolbox.serve("flooding", [Tool("t")], expendable=True),
             "future": toolbox.serve("future", [Tool("t")], revision="2999-01-01"),
+            "unlisted": toolbox.serve(
+                "unlisted", [], "http", revision=STATELESS, on={"tools/list": repeat(RpcError(-32603, "E1"))}
+            ),
             "off": toolbox.serve("off") | {"disabled": True},
             "nested": toolbox.serve("nested", nested),
         },
@@ -198,3 +201,8 @@ def test_a_disabled_server_is_not_started(router, mcp, toolbox):
     mcp.tool("box.ping")
 
     assert (tools_of(router, "off"), toolbox.launches("off")) == ([], [])
+
+
+@clause("MCPX-16")
+def test_a_stateless_server_that_refuses_its_list_does_not_look_healthy(router, mcp):
+    mcp.until("the cause of the failure", lambda: "E1" in str(health_of(router, "unlisted")))

@@ -236,12 +236,13 @@ def test_a_turn_with_no_input_or_no_model_is_refused(router, provider):
     modelless = router.post("/v1/conversations", {}).json["id"]
 
     refusals = [
+        router.post("/v1/responses", {"model": MODEL}).refuses("input"),
         router.respond(MODEL, []).refuses("input"),
         router.respond(MODEL, [], store=True).refuses("input"),
         router.respond(None, conversation=modelless).refuses("model"),
     ]
 
-    assert (refusals, provider.requests) == ([True] * 3, [])
+    assert (refusals, provider.requests) == ([True] * 4, [])
 
 
 @clause("CONV-25")

@@ -256,7 +256,6 @@ def test_a_coding_agents_usual_fields_are_accepted_and_kept_from_the_model(route
     not_json=b'{"model": ',
     not_an_object=b"[]",
     no_model=b'{"input": "hi"}',
-    no_input=b'{"model": "ollama/m"}',
     a_number_as_model=b'{"model": 7, "input": "hi"}',
     a_number_as_input=b'{"model": "ollama/m", "input": 7}',
     a_number_as_item=b'{"model": "ollama/m", "input": [7]}',

@@ -205,15 +205,23 @@ def test_a_server_of_the_first_revision_is_used(mcp):
     assert mcp.call("old.t", {"x": 1}).text == '{"x": 1}'
 
 
+def limits(seconds):
+    return dict.fromkeys(["WOOLLAMA_TOOL_TIMEOUT", "WOOLLAMA_MCP_CALL_TIMEOUT_SECS"], str(seconds))
+
+
 def impatient(sandbox):
-    limits = {"WOOLLAMA_TOOL_TIMEOUT": "1", "WOOLLAMA_MCP_CALL_TIMEOUT_SECS": "1"}
-    toolbox = sandbox.fake(Toolbox)
-    far = toolbox.serve("far", [Tool("t")], "http", expendable=True)
-    return Config(servers={"box": toolbox.serve("box"), "far": far}, env=limits)
+    # One call must finish within the limit, on a busy machine too.
+    return Config(servers={"box": sandbox.fake(Toolbox).serve("box")}, env=limits(2))
+
+
+def impatient_with_a_url(sandbox):
+    """Apart from the other, since a router that has no `url` servers may refuse to start."""
+    far = sandbox.fake(Toolbox).serve("far", [Tool("t")], "http", expendable=True)
+    return Config(servers={"far": far}, env=limits(1))
 
 
 @clause("TOOLS-15")
-@configured(impatient)
+@configured(impatient_with_a_url)
 def test_a_call_to_a_url_server_times_out_too(mcp, toolbox):
     toolbox.script("far.t", (late := Gate(), "late"))
 

@@ -60,10 +60,8 @@ def main(seconds: str, seed: str, out: str, *names: str) -> int:
             print(f"ok     {name}: {int(last[1]):,} inputs, {last[2]} edges", flush=True)
         else:
             failures += 1
-            print(
-                f"FAILED {name}\n{log.rpartition('Uncaught Python exception')[2].partition('SUMMARY')[0][-3000:]}",
-                flush=True,
-            )
+            cause = log.rpartition("Uncaught Python exception")[2].partition("SUMMARY")[0]
+            print(f"FAILED {name}\n{cause[-3000:]}", flush=True)
     print(f"{inputs:,} inputs; {failures} of {len(names or PARSERS)} parsers failed")
     return bool(failures)
 

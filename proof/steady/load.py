@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
@@ -37,6 +38,8 @@ FATES = (*["sound"] * 15, *FAULTS, "held", "left")
 SPARE_BLOCKS = 3000
 SPARE_MEGABYTES = 64
 """The allocators keep some of what was freed: glibc is told to keep 32 MiB, and Python keeps its arenas."""
+POOL_SWEEP = 35
+"""Seconds until aiohttp, which sweeps every 15, has forgotten the connections that were closed."""
 READ_AHEAD = 32 << 20
 """The kernel's buffers on two connections hold most of this."""
 
@@ -90,7 +93,8 @@ class Traffic:
         self, route: str, ask: Ask, answer: Callable[[str], str], fates: tuple[str, ...] = FATES
     ) -> str:
         self.fates[fate := self._random.choice(fates)] += 1
-        prompt = f"{fate} {next(self._serials)}."
+        # Too long for the string cache of the MCP SDK's parser, which would pass for a leak.
+        prompt = f"{fate} {next(self._serials)}.".ljust(65, ".")
         asking = asyncio.ensure_future(ask(self._world, prompt))
         if fate == "held":
             await until(f"{prompt} to arrive", lambda: prompt in self._world.backend.open or asking.done())
@@ -125,15 +129,17 @@ async def _leaves_nothing(
     await work(warm_up)
     before = await _at_rest(world)
     await work(size)
-    after = await _at_rest(world)
-    world.expect_no_traceback()
-    change = ", ".join(
-        f"{name} {a:,} → {b:,}" for name, a, b in zip(Census._fields, before, after, strict=True)
-    )
     allowed = Census(0, SPARE_BLOCKS, 0, 0, SPARE_MEGABYTES)
-    if any(b - a > spare for a, b, spare in zip(before, after, allowed, strict=True)):
-        raise Unsteady(f"something is left over: {change}")
-    return change
+    deadline = time.monotonic() + POOL_SWEEP
+    while True:
+        after = await _at_rest(world)
+        world.expect_no_traceback()
+        counts = list(zip(Census._fields, before, after, allowed, strict=True))
+        change = ", ".join(f"{name} {a:,} → {b:,}" for name, a, b, _ in counts)
+        if all(b - a <= spare for _, a, b, spare in counts):
+            return change
+        if time.monotonic() > deadline:
+            raise Unsteady(f"something is left over: {change}")
 
 
 async def streams(world: World, scale: float) -> str:

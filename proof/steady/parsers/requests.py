@@ -115,7 +115,7 @@ def state(data: bytes) -> bool:
         return False
     runner().run((second := Table(path.parent)).refresh())
     assert second.handles() == first.handles()
-    assert len(second.handles()) == len(json.loads(path.read_bytes())["convs"])
+    assert len(second.handles()) == len(json.loads(path.read_text(errors="replace"))["convs"])
     return True
 
 

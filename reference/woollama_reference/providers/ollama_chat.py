@@ -96,12 +96,13 @@ def request(
     options |= {name: value for name, value in extra.get("options", {}).items() if value is not None}
     if isinstance(options.get("stop"), str):
         options["stop"] = [options["stop"]]  # type: ignore[assignment]
+    called: dict[str, str] = {}
     body = {
         "format": _format(params),
         "think": _think(extra),
         **without(extra, *_OPTIONS, *_TRANSLATED),
         "model": model,
-        "messages": list(map(_message, conversation)),
+        "messages": [_message(message, called) for message in conversation],
         "stream": params.stream,
         "options": {name: value for name, value in options.items() if value is not None},
         "tools": list(map(encode_tool, tools)) if tools and extra.get("tool_choice") != "none" else None,
@@ -143,7 +144,8 @@ def _think(extra: Mapping[str, Any]) -> object:
     return None
 
 
-def _message(message: Message) -> dict[str, Any]:
+def _message(message: Message, called: dict[str, str]) -> dict[str, Any]:
+    """`called` gathers tools' names by call id: a result that continues a conversation has only the id."""
     if isinstance(message, Event):
         return encode_message(message)
     text, images = split_content(message.content)
@@ -151,13 +153,15 @@ def _message(message: Message) -> dict[str, Any]:
     if images or "images" in message.extra:
         fields["images"] = list(map(_base64, images)) or message.extra["images"]
     if isinstance(message, ToolResult):
-        fields.update(role="tool", tool_name=message.name, tool_call_id=message.call_id)
+        name = message.name or called.get(message.call_id, "")
+        fields.update(role="tool", tool_name=name, tool_call_id=message.call_id)
     elif isinstance(message, Assistant):
         fields["role"] = "assistant"
         if message.reasoning:
             fields["thinking"] = message.reasoning
         if message.calls:
             fields["tool_calls"] = list(map(_call, message.calls))
+            called.update((call.id, call.name) for call in message.calls)
     return fields
 
 

@@ -23,12 +23,25 @@ _FINISH: Mapping[str, Finish | Literal["failed"]] = {
     "content_filter": "content_filter",
     "error": "failed",
     "abort": "failed",
+    "function_call_filter": "failed",
     "insufficient_system_resource": "failed",
 }
 
 
+class _Thought(Struct, gc=False):
+    text: str = ""
+
+
+class _Part(Struct, gc=False):
+    """Mistral's reasoning models send content in parts. A reference cites a source, and has no text."""
+
+    type: Literal["text", "thinking", "reference"]
+    text: str = ""
+    thinking: tuple[_Thought, ...] = ()
+
+
 class _Delta(Struct, gc=False):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
@@ -96,7 +109,7 @@ def request(
 
 
 async def deltas(exchange: Exchange, streamed: bool, outcome: Outcome) -> AsyncGenerator[ModelDelta]:
-    turn = _Turn(exchange.backend, outcome)
+    turn = _Turn(exchange.backend, outcome, streamed)
     if streamed:
         async for block in exchange.blocks(EVENT_END):
             for delta in turn.read_events(block):
@@ -113,13 +126,16 @@ async def deltas(exchange: Exchange, streamed: bool, outcome: Outcome) -> AsyncG
 class _Turn:
     """Reads one reply. A whole reply is read as a stream of one chunk."""
 
-    def __init__(self, backend: Backend, outcome: Outcome) -> None:
+    def __init__(self, backend: Backend, outcome: Outcome, streamed: bool) -> None:
         self.closed = False
         self._backend = backend
         self._outcome = outcome
+        self._streamed = streamed
         self._reason = ""
         self._calls = CallAssembler()
+        self._said: list[str] = []
         self._reasoning_content: list[str] = []
+        self._thinking: list[str] = []
 
     def read_events(self, block: bytes) -> Iterator[Text]:
         for name, data in events(block):
@@ -145,15 +161,18 @@ class _Turn:
         if not chunk.choices:
             return
         choice = chunk.choices[0]
-        delta = choice.delta or choice.message
-        self._reason = (
-            choice.finish_reason or self._reason or ("stop" if choice.message and not choice.delta else "")
-        )
+        # Some backends send both: an empty delta in a whole reply, and the message so far in a stream.
+        delta = (choice.delta or choice.message) if self._streamed else (choice.message or choice.delta)
+        whole = delta is not None and delta is choice.message
+        self._reason = choice.finish_reason or self._reason or ("stop" if whole else "")
         if delta is None:
             return
         if reasoning := delta.reasoning_content or delta.reasoning:
             yield Text(reasoning, "reasoning")
-        if delta.content:
+        if isinstance(delta.content, list):
+            yield from self._read_parts(delta.content)
+        elif delta.content:
+            self._said.append(delta.content)
             yield Text(delta.content)
         if delta.refusal:
             yield Text(delta.refusal, "refusal")
@@ -161,18 +180,34 @@ class _Turn:
             self._reasoning_content.append(delta.reasoning_content)
         if delta.reasoning_details:
             self._outcome.extra.setdefault("reasoning_details", []).extend(delta.reasoning_details)
-        if delta.tool_calls and delta is choice.message:
+        if delta.tool_calls and whole:
             # These are calls, not fragments, whatever ids and indexes they have or lack.
             self._calls.add([call | {"index": at} for at, call in enumerate(delta.tool_calls)])
         elif delta.tool_calls:
             self._calls.add(delta.tool_calls)
 
+    def _read_parts(self, parts: list[_Part]) -> Iterator[Text]:
+        for part in parts:
+            if thinking := "".join(thought.text for thought in part.thinking):
+                self._thinking.append(thinking)
+                yield Text(thinking, "reasoning")
+            if part.text:
+                self._said.append(part.text)
+                yield Text(part.text)
+
     def finish(self) -> Sequence[ModelDelta]:
-        finish = _FINISH.get(self._reason, "stop")
+        finish = _FINISH.get(self._reason.partition(":")[0], "stop")  # Gemini adds a detail after a colon.
         if not self._reason or finish == "failed":
             raise self._backend.fault(f"{UNFINISHED} {self._reason}".rstrip())
         calls = self._calls.calls(cut_short=finish != "stop")
         self._outcome.finish = "tool_calls" if calls and finish == "stop" else finish
         if self._reasoning_content:
             self._outcome.extra["reasoning_content"] = "".join(self._reasoning_content)
+        if self._thinking:
+            thought = {"type": "thinking", "thinking": _text_part(self._thinking)}
+            self._outcome.extra["content"] = [thought, *_text_part(self._said)]
         return calls
+
+
+def _text_part(pieces: list[str]) -> list[dict[str, str]]:
+    return [{"type": "text", "text": "".join(pieces)}] if pieces else []

@@ -188,7 +188,8 @@ def encode_message(message: Message) -> dict[str, Any]:
         fields["role"] = "assistant"
         if message.calls:
             fields["tool_calls"] = list(map(encode_call, message.calls))
-        if message.reasoning and "reasoning_content" not in message.extra:
+        # Where `extra` has either of these, the reasoning is in it, spelled as its backend wants.
+        if message.reasoning and message.extra.keys().isdisjoint(("reasoning_content", "content")):
             fields["reasoning"] = message.reasoning
     return {**fields, **message.extra}
 

@@ -1,0 +1,104 @@
+"""What particular providers send and need, beyond the OpenAI format."""
+
+import asyncio
+import json
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
+from woollama_reference import InferenceError, ModelRegistry, Recipe, ToolOutput, orchestrate_events
+from woollama_reference.config import Config, Inferencer, Settings
+from woollama_reference.engine.events import collect
+from woollama_reference.lm import Assistant, GenParams, ToolCall, ToolDefinition, ToolResult
+from woollama_reference.providers import ollama_chat
+
+CALL = {"id": "c", "function": {"name": "mcp__s__t", "arguments": "{}"}}
+both_ways = pytest.mark.parametrize("stream", [False, True])
+
+
+class Tools:
+    async def describe(self, name):
+        return ToolDefinition(name, "", {})
+
+    async def call(self, name, arguments):
+        return ToolOutput("done")
+
+
+def ask(*choices, stream=False):
+    """Runs a recipe on a provider that gives one choice a turn. Returns the answer and the requests."""
+    received = []
+
+    async def provider(request):
+        received.append(await request.json())
+        reply = json.dumps({"choices": [choices[len(received) - 1]]})
+        if stream:
+            return web.Response(text=f"data: {reply}\n\n", content_type="text/event-stream")
+        return web.json_response(text=reply)
+
+    async def main():
+        async with RawTestServer(provider) as server:
+            config = Config(inferencers={"p": Inferencer(str(server.make_url("/v1")))})
+            async with ModelRegistry(config, Settings.from_env({})) as registry:
+                recipe, params = Recipe("p/m", tools=("s.t",)), GenParams(stream=stream)
+                run = orchestrate_events(recipe, "hi", Tools(), params=params, registry=registry)
+                return await collect(run)
+
+    return asyncio.run(main()), received
+
+
+def choice(stream, finish="stop", **fields):
+    return {"delta" if stream else "message": fields, "finish_reason": finish}
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def thinking(*words):
+    return {"type": "thinking", "thinking": list(map(text, words))}
+
+
+@both_ways
+def test_content_in_parts_is_split_into_reasoning_and_answer(stream):
+    parts = [thinking("h", "m"), text("a"), {"type": "reference", "reference_ids": [1]}, text("b")]
+    answer, _ = ask(choice(stream, content=parts), stream=stream)
+    assert (answer.reasoning, answer.text) == ("hm", "ab")
+
+
+@both_ways
+@pytest.mark.parametrize("said", [[], [text("a")]])
+def test_thinking_that_came_as_a_part_goes_back_as_one(stream, said):
+    first = choice(stream, content=[thinking("h", "m"), *said], tool_calls=[CALL])
+    _, received = ask(first, choice(stream, content="b"), stream=stream)
+    assert received[1]["messages"][1] == {
+        "role": "assistant",
+        "content": [thinking("hm"), *said],
+        "tool_calls": [CALL | {"type": "function"}],
+    }
+
+
+def test_a_part_that_is_not_text_is_never_dropped_in_silence():
+    with pytest.raises(InferenceError, match="image_url"):
+        ask(choice(False, content=[{"type": "image_url", "image_url": "data:,x"}]))
+
+
+@pytest.mark.parametrize(("stream", "expected"), [(False, "all of it"), (True, "")])
+def test_of_a_message_and_a_delta_only_the_one_asked_for_is_read(stream, expected):
+    both = {"message": {"content": "all of it"}, "delta": {"content": ""}, "finish_reason": "stop"}
+    assert ask(both, stream=stream)[0].text == expected
+
+
+@both_ways
+def test_a_finish_reason_with_a_detail_is_still_known(stream):
+    assert ask(choice(stream, "content_filter: RECITATION"), stream=stream)[0].finish == "content_filter"
+    with pytest.raises(InferenceError, match="MALFORMED_FUNCTION_CALL"):
+        ask(choice(stream, "function_call_filter: MALFORMED_FUNCTION_CALL"), stream=stream)
+
+
+def test_ollama_is_told_the_name_of_a_tool_that_an_earlier_request_called():
+    conversation = []
+    for name in "first", "second":
+        conversation += [Assistant("", (ToolCall("c", name, "{}"),)), ToolResult("c", "", "done")]
+    body = ollama_chat.request(None, "m", conversation, GenParams(), ())
+    assert [message["tool_name"] for message in body["messages"][1::2]] == ["first", "second"]

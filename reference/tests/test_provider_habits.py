@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+import socket
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from woollama_reference import InferenceError, ModelRegistry, Recipe, ToolOutput, orchestrate_events
+from woollama_reference import InferenceError, ModelRegistry, Recipe, ToolOutput, complete, orchestrate_events
 from woollama_reference.config import Config, Inferencer, Settings
 from woollama_reference.engine.events import collect
 from woollama_reference.lm import Assistant, GenParams, ToolCall, ToolDefinition, ToolResult
@@ -94,6 +95,18 @@ def test_a_finish_reason_with_a_detail_is_still_known(stream):
     assert ask(choice(stream, "content_filter: RECITATION"), stream=stream)[0].finish == "content_filter"
     with pytest.raises(InferenceError, match="MALFORMED_FUNCTION_CALL"):
         ask(choice(stream, "function_call_filter: MALFORMED_FUNCTION_CALL"), stream=stream)
+
+
+def test_a_frozen_provider_times_out_even_if_it_never_takes_the_whole_request():
+    async def main(port):
+        config = Config(inferencers={"p": Inferencer(f"http://127.0.0.1:{port}/v1")})
+        settings = Settings.from_env({"WOOLLAMA_BACKEND_TIMEOUT_SECS": "0.2"})
+        async with ModelRegistry(config, settings) as registry, asyncio.timeout(10):
+            await complete("p/m", "x" * 12_000_000, registry=registry)
+
+    with socket.create_server(("127.0.0.1", 0)) as frozen, pytest.raises(InferenceError) as caught:
+        asyncio.run(main(frozen.getsockname()[1]))
+    assert caught.value.status == 504
 
 
 def test_ollama_is_told_the_name_of_a_tool_that_an_earlier_request_called():

@@ -72,11 +72,8 @@ class RestStore(Store):
             raise fault(f"can have no thread {thread[:200]!r}; mend `native_id` in conversations.json")
         backend = self._backend
         url = self._url.with_path(f"{self._url.path.rstrip('/')}/threads/{thread}", keep_query=True)
-        headers = backend.headers if body else None
         try:
-            async with backend.pool.session.request(
-                method, url, data=body, headers=headers, proxy=backend.proxy, allow_redirects=False
-            ) as response:
+            async with await backend.send(method, url, body, backend.headers if body else None) as response:
                 reply = bytearray()
                 async for piece in response.content.iter_any():
                     reply += piece

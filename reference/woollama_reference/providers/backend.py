@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 MAX_REPLY_BYTES = 256 << 20
 TOO_LONG = f"sent a reply over the limit of {MAX_REPLY_BYTES >> 20} MiB"
+_ALWAYS_BUFFERED_BYTES = 16 << 10
 _OPENAI_ROUTES = ("chat/completions", "embeddings", "images/generations", "models")
 _RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
 _MISSING_MODEL = re.compile(r"""model ['"](\w[\w./:-]*)['"] not found""")
@@ -50,12 +51,12 @@ class Pool:
     """The one set of connections that all backends share. It opens on first use."""
 
     def __init__(self, silence: float | None) -> None:
-        self._timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=silence)
+        self.timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=silence)
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
         jar = aiohttp.DummyCookieJar()
-        return aiohttp.ClientSession(connector=_Connector(), cookie_jar=jar, timeout=self._timeout)
+        return aiohttp.ClientSession(connector=_Connector(), cookie_jar=jar, timeout=self.timeout)
 
     async def close(self) -> None:
         if session := vars(self).pop("session", None):
@@ -84,6 +85,24 @@ class Backend:
         self.urls = {
             route: base.with_path(path, encoded=True, keep_query=True) for route, path in paths.items()
         }
+
+    async def send(
+        self, method: str, url: URL, data: bytes | None, headers: Mapping[str, str] | None
+    ) -> aiohttp.ClientResponse:
+        """Returns at the reply's head. Raises aiohttp's errors."""
+        sending = self.pool.session.request(
+            method, url, data=data, headers=headers, proxy=self.proxy, allow_redirects=False
+        )
+        if len(data or b"") < _ALWAYS_BUFFERED_BYTES:
+            return await sending
+        # aiohttp's clock starts once the body is sent, and a frozen backend never takes a long one.
+        try:
+            async with asyncio.timeout(self.pool.timeout.sock_read) as patience:
+                return await sending
+        except TimeoutError:
+            if patience.expired():
+                raise aiohttp.SocketTimeoutError from None
+            raise
 
     def redact(self, text: str) -> str:
         for secret in self._secrets:
@@ -189,14 +208,8 @@ class Exchange:
         backend, clock = self.backend, asyncio.get_running_loop().time
         began = clock()
         try:
-            return await backend.pool.session.request(
-                "GET" if self._data is None else "POST",
-                self._url,
-                data=self._data,
-                headers=backend.headers,
-                proxy=backend.proxy,
-                allow_redirects=False,
-            )
+            method = "GET" if self._data is None else "POST"
+            return await backend.send(method, self._url, self._data, backend.headers)
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError):
             # A kept connection that drops at once was closed as idle while the request travelled.
             if retry and _reused.get() and clock() - began < 1:

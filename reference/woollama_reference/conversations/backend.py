@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 from ..engine.events import RunEvent
@@ -18,7 +18,7 @@ class Turn:
     """The new input alone."""
     instructions: str = ""
     """For this turn only."""
-    params: GenParams = GenParams()
+    params: GenParams = field(default_factory=GenParams)
     tools: Sequence[ToolDefinition] = ()
 
     def after(self, history: Conversation = ()) -> Conversation:

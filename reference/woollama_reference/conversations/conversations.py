@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Self
 
 from msgspec.structs import replace
 
-from ..engine.events import Done, RunEvent, ToolStarted
+from ..engine.events import Done, RunEvent, answer_of
 from ..errors import InferenceError, invalid
-from ..lm import Assistant, Conversation, Text, ToolCall
+from ..lm import Assistant, Conversation
 from ..providers.wire import new_id
 from .backend import ConversationBackend, Item, Turn
 from .handle import Handle
@@ -107,25 +107,18 @@ class Conversations:
             if not turn.messages and not (backend.replays and draft.native_id):
                 raise invalid("input", "must hold at least one message")
             yield draft
-            texts: list[str] = []
-            calls: list[ToolCall] = []
+            seen: list[RunEvent] = []
             async with aclosing(backend.turn(draft, turn)) as events:
                 async for event in events:
-                    if isinstance(event, Text):
-                        texts.append("" if event.kind == "reasoning" else event.text)
-                    elif isinstance(event, ToolCall):
-                        calls.append(event)
-                    elif isinstance(event, ToolStarted):
-                        texts.clear()
-                    elif isinstance(event, Done):
-                        done = event
-                        continue
-                    yield event
+                    seen.append(event)
+                    if not isinstance(event, Done):
+                        yield event
             if response_id:
                 draft.response_ids += (response_id,)
-                said = [*turn.messages, Assistant("".join(texts), tuple(calls))]
+                answer = answer_of(seen)
+                said = [*turn.messages, Assistant(answer.text + answer.refusal, answer.calls)]
                 await _uninterrupted(self._keep(draft, said if backend.replays else ()))
-        yield done
+        yield seen[-1]
 
     @asynccontextmanager
     async def _holding(self, link: Link) -> AsyncIterator[Handle]:

@@ -24,5 +24,5 @@ class Handle(Struct, kw_only=True):
     created_at: int
     updated_at: int
     required_action: dict[str, Any] | None = None
-    """Set while the conversation is paused, as the client sees it: `{"type": "ask_user", "question": ...}`."""
+    """Set during a pause, as the client sees it: `{"type": "ask_user", "question": ...}`."""
     pending_tool_use_id: str | None = None

@@ -1,6 +1,6 @@
 """What a run reports as it goes. It ends with one `Done`, or raises InferenceError."""
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -42,9 +42,13 @@ class Answer:
 
 
 async def collect(events: AsyncIterable[RunEvent]) -> Answer:
+    return answer_of([event async for event in events])
+
+
+def answer_of(events: Iterable[RunEvent]) -> Answer:
     texts: list[Text] = []
     calls: list[ToolCall] = []
-    async for event in events:
+    for event in events:
         if isinstance(event, Text):
             texts.append(event)
         elif isinstance(event, ToolCall):

@@ -44,6 +44,7 @@ class Assistant:
 class ToolResult:
     call_id: str
     name: str
+    """May be empty, since `call_id` already tells the tool."""
     content: Content
     extra: Mapping[str, Any] = field(default_factory=dict)
 

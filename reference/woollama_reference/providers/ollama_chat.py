@@ -145,7 +145,7 @@ def _think(extra: Mapping[str, Any]) -> object:
 
 
 def _message(message: Message, called: dict[str, str]) -> dict[str, Any]:
-    """`called` gathers tools' names by call id: a result that continues a conversation has only the id."""
+    """`called` gathers tools' names by call id: Ollama wants a result's, and a client gives only the id."""
     if isinstance(message, Event):
         return encode_message(message)
     text, images = split_content(message.content)

@@ -87,7 +87,6 @@ def without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
 def decode_messages(messages: Any, param: str = "messages") -> list[Message]:
     """Raises a 400 that names the field at fault, as do the other decoders."""
     conversation: list[Message] = []
-    names: dict[str, str] = {}
     for at, message in enumerate(checked(messages, list[_Message], param)):
         extra = without(messages[at], "role", "content", "tool_calls", "tool_call_id")
         content = tuple(map(_part, message.content)) if isinstance(message.content, list) else message.content
@@ -98,7 +97,6 @@ def decode_messages(messages: Any, param: str = "messages") -> list[Message]:
                     message.tool_calls or (), messages[at].get("tool_calls") or (), strict=True
                 )
             )
-            names.update((call.id, call.name) for call in calls)
             reasoning = message.reasoning or message.reasoning_content or ""
             conversation.append(Assistant(content or "", calls, reasoning, extra))
         elif content is None:
@@ -108,7 +106,7 @@ def decode_messages(messages: Any, param: str = "messages") -> list[Message]:
         elif message.role != "tool":
             conversation.append(System(content, extra | {"role": message.role}))
         elif call_id := message.tool_call_id:
-            conversation.append(ToolResult(call_id, names.get(call_id, ""), content, extra))
+            conversation.append(ToolResult(call_id, "", content, extra))
         else:
             raise invalid(f"{param}[{at}].tool_call_id", "is required")
     if not conversation:

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from ..conversations.conversations import Conversations
 from ..conversations.handle import Handle
 from ..errors import checked, invalid
-from .http import json_reply, read_json, route
+from .http import is_deeper, json_reply, read_json, route
 from .items import Json, decode_items, encode_item
 
 T = TypeVar("T")
@@ -108,15 +108,7 @@ def routes(conversations: Conversations) -> list[Route]:
 
 
 def _bounded(metadata: Json | None) -> Json:
-    level: list[Any] = [metadata]
-    for _ in range(MAX_METADATA_DEPTH + 1):
-        nested = (
-            node.values() if isinstance(node, dict) else node
-            for node in level
-            if isinstance(node, dict | list)
-        )
-        level = [child for children in nested for child in children]
-    if level or len(encode(metadata)) > MAX_METADATA_BYTES:
+    if is_deeper(metadata, MAX_METADATA_DEPTH) or len(encode(metadata)) > MAX_METADATA_BYTES:
         raise invalid(
             "metadata", f"is limited to {MAX_METADATA_BYTES >> 10} KiB and {MAX_METADATA_DEPTH} levels"
         )

@@ -57,12 +57,16 @@ def check_limits(message: bytes) -> None:
             raise _too_deep() from error
 
 
-def _shallow(value: Any) -> Any:
+def is_deeper(value: object, levels: int) -> bool:
     level = [value]
-    for _ in range(MAX_DEPTH):
+    for _ in range(levels):
         if not (level := gc.get_referents(*level)):  # The members of every list and dict, at C's speed.
-            return value
-    if any(isinstance(member, list | dict) for member in level):
+            return False
+    return any(isinstance(member, list | dict) for member in level)
+
+
+def _shallow(value: Any) -> Any:
+    if is_deeper(value, MAX_DEPTH):
         raise _too_deep()
     return value
 

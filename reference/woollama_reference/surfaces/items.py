@@ -48,7 +48,6 @@ def decode_items(items: object, param: str) -> list[Message]:
 
 
 def _messages(items: object, param: str) -> Iterator[Message]:
-    names: dict[str, str] = {}
     for at, item in enumerate(checked(items, list[Json], param)):
         here = f"{param}[{at}]"
         match item.get("type") or "message":
@@ -58,13 +57,12 @@ def _messages(items: object, param: str) -> Iterator[Message]:
                 yield {"user": User, "assistant": Assistant}.get(message.role, System)(content)
             case "function_call":
                 call = checked(item, _Call, here)
-                names[call.call_id] = call.name
                 extra = {"extra_content": call.extra_content} if call.extra_content else {}
                 yield Assistant("", (ToolCall(call.call_id, call.name, call.arguments, extra),))
             case "function_call_output":
                 output = checked(item, _Output, here)
                 content = _decode_content(output.output, f"{here}.output")
-                yield ToolResult(output.call_id, names.get(output.call_id, ""), content)
+                yield ToolResult(output.call_id, "", content)
             case "reasoning":
                 pass  # Clients send back all that they got. A chat backend has no place for old reasoning.
             case other:

@@ -135,3 +135,8 @@ def test_a_file_that_was_saved_wrongly_is_pointed_out(tmp_path, name, content, w
         said = str(error)
 
     assert (name in said, words in said) == (True, True)
+
+
+def test_a_folder_of_patterns_that_holds_none_draws_a_warning(tmp_path):
+    config = load(tmp_path, {"recipes.toml": '[patterns]\ndir = "misspelt"'})
+    assert [str(tmp_path / "misspelt") in warning for warning in config.warnings] == [True]

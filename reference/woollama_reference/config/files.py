@@ -121,6 +121,8 @@ def _recipes(
 def _patterns(file: "_File", patterns: _Patterns) -> dict[str, Recipe]:
     folder = file.path.parent / os.path.expanduser(patterns.dir)  # noqa: PTH111 (Path raises)
     prompts = sorted(folder.glob("*/system.md"))
+    if not prompts:
+        file.warn("patterns.dir", f"there is no NAME/system.md in {folder}")
     return {path.parent.name: Pattern(patterns.default_inferencer, _text(path)) for path in prompts}
 
 

@@ -93,9 +93,8 @@ async def over_stdio(
                 start_new_session=True,
             )
     except OSError as error:
-        raise OSError(
-            f"cannot run {server.command!r}: {error.strerror}; check its entry in mcp.json"
-        ) from error
+        what = f"{server.command!r} in {server.cwd!r}" if server.cwd else repr(server.command)
+        raise OSError(f"cannot run {what}: {error.strerror}; check its entry in mcp.json") from error
     # What it leaves behind could hold its output open, and so hide its death.
     exited = asyncio.create_task(child.wait())
     exited.add_done_callback(lambda _: _signal(child, signal.SIGTERM))

@@ -26,7 +26,7 @@ def check(events: Sequence[Event], aborted: bool) -> Iterator[Violation]:
             failed = True
         elif not isinstance(event.json, dict):
             malformed = True
-        elif flaws := list(schema.flaws("chat_chunk", event.json)):
+        elif flaws := schema.flaws("chat_chunk", event.json):
             malformed = True
             yield from (Violation(SHAPE, flaw) for flaw in flaws)
         else:

@@ -67,7 +67,7 @@ def check(events: Sequence[Event], aborted: bool) -> Iterator[Violation]:
         if name not in _SCHEMAS:
             continue
         # Numbers have their own clause, so a missing one is not also a flaw of shape.
-        if flaws := list(schema.flaws(_SCHEMAS[name], {**event.json, "sequence_number": 0})):
+        if flaws := schema.flaws(_SCHEMAS[name], {**event.json, "sequence_number": 0}):
             malformed = True
             yield from (Violation(SHAPE, flaw) for flaw in flaws)
         elif not malformed:

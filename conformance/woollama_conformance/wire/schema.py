@@ -3,17 +3,21 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
 from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
 
+FOLDER = files("woollama_golden") / "schemas"
+DEEPEST = 16
+"""No schema looks so far into a value."""
+
 
 @cache
 def load(name: str) -> Any:
-    return json.loads((files("woollama_golden") / "schemas" / name).read_bytes())
+    return json.loads((FOLDER / name).read_bytes())
 
 
 @cache
@@ -22,8 +26,42 @@ def _validator(name: str) -> Draft202012Validator:
     return Draft202012Validator(load(f"{name}.json"), registry=registry)
 
 
-def flaws(name: str, value: object) -> Iterator[str]:
+@cache
+def _words() -> set[str]:
+    """Every string that a schema holds, as a key or as a value."""
+    texts = (file.read_text("utf-8") for file in FOLDER.iterdir() if file.name.endswith(".json"))
+    return {word for text in texts for word in re.findall(r'"([\w./-]+)"', text)}
+
+
+def shape(value: object, depth: int = DEEPEST) -> str:
+    """The value as JSON, less all that no schema can tell apart: other words, sizes and repeated items."""
+    match value:
+        case str():
+            return f'"{value}"' if value in _words() else '""'
+        case dict() if depth:
+            members = (f'"{key}":{shape(value[key], depth - 1)}' for key in value if key in _words())
+            return f"{{{','.join(members)}}}"
+        case list() if depth:
+            return f"[{','.join(dict.fromkeys(shape(item, depth - 1) for item in value))}]"
+        case bool():
+            return "true"
+        case int() | float():
+            return "0" if value % 1 == 0 else "0.5"
+    return "null"
+
+
+def flaws(name: str, value: object) -> tuple[str, ...]:
     """Each names a place and a rule, never the value found there."""
+    return _flaws_of_shape(name, shape(value))
+
+
+@lru_cache(4096)
+def _flaws_of_shape(name: str, text: str) -> tuple[str, ...]:
+    """Validation is slow, and a run's many thousand chunks come in few shapes."""
+    return tuple(validate(name, json.loads(text)))
+
+
+def validate(name: str, value: object) -> Iterator[str]:
     for error in _validator(name).iter_errors(value):
         place = name + re.sub(r"\[\d+]", "[]", error.json_path.removeprefix("$"))
         if error.validator == "required":

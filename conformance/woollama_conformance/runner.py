@@ -21,6 +21,9 @@ from .target.process import kill_strays
 from .verdict.results import Case
 
 CASES = Path(__file__).parent / "cases"
+UNUSED = ("cacheprovider", "logging", "unraisableexception", "doctest", "unittest", "junitxml")
+PLUGINS = ("syrupy", "woollama_conformance.plugin", *(f"no:{name}" for name in UNUSED))
+PARALLEL_PLUGINS = ("xdist.plugin", "woollama_conformance.plugin.scheduling")
 
 
 @contextmanager
@@ -55,25 +58,18 @@ class Run:
     def inventory(self) -> Inventory:
         if self._inventory is None and self.plan.inventory_file.exists():
             self._inventory = files.read(self.plan.inventory_file, Inventory)
-        return self._inventory or Inventory([], [], 0)
+        return self._inventory or Inventory([], [], {})
 
     def execute(self, workers: int = 0, options: Sequence[str] = (), folder: Path = CASES) -> None:
         for name in [name for name in os.environ if name.startswith("PYTEST_")]:
             del os.environ[name]
+        plugins = [*PLUGINS, *(PARALLEL_PLUGINS if workers else ())]
         arguments = [
             *(str(folder), "-c", str(CASES / "pytest.ini"), f"--rootdir={folder}", f"--confcutdir={folder}"),
-            *("--disable-plugin-autoload", "-p", "syrupy", "-p", "woollama_conformance.plugin"),
-            *(
-                "-p",
-                "no:cacheprovider",
-                "-p",
-                "no:logging",
-                "--capture=no",
-                "-q",
-                "--snapshot-disable-unused",
-            ),
-            *(("-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=loadfile") if workers else ()),
-            # xdist would otherwise hand out the largest files first, whatever the shuffle says.
+            *("--disable-plugin-autoload", "--capture=no", "-q", "--snapshot-disable-unused"),
+            *(word for plugin in plugins for word in ("-p", plugin)),
+            *((f"--numprocesses={workers}",) if workers else ()),
+            # xdist would otherwise hand out the largest batches first, whatever the shuffle says.
             *(("--no-loadscope-reorder",) if workers and self.plan.shuffle is not None else ()),
             f"--plan={msgspec.json.encode(self.plan).decode()}",
             *options,

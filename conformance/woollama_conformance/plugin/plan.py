@@ -35,7 +35,12 @@ class Plan(msgspec.Struct, kw_only=True):
 class Inventory(msgspec.Struct):
     ids: list[str]
     not_claimed: list[Case]
-    selected: int
+    batches: dict[str, str]
+    """For each selected case, a name that it shares with those that one worker should run."""
+
+    @property
+    def selected(self) -> int:
+        return len(self.batches)
 
 
 class Result(msgspec.Struct):

@@ -7,6 +7,7 @@ import msgspec
 import pytest
 
 from ..contract import CLAUSES, Clause
+from ..target.pool import plain
 from ..verdict.results import Case, Failure
 from .plan import PLAN, Inventory
 
@@ -20,6 +21,18 @@ def clause_of(item: pytest.Item) -> Clause:
 
 def case_of(id: str, clause: Clause, failure: Failure | None = None, seconds: float = 0) -> Case:
     return Case(id, clause.id, clause.level, clause.area, "failed" if failure else "passed", seconds, failure)
+
+
+def _batch(item: pytest.Item) -> str:
+    """Cases that share a setup stay together, so that only one worker starts its router."""
+    if "target" in getattr(item, "fixturenames", ()):
+        return item.nodeid
+    marker = item.get_closest_marker("configured")
+    setup = marker.args[0] if marker else plain
+    if callspec := getattr(item, "callspec", None):
+        setup = callspec.params.get("setup", setup)
+    # Every worker has a plain router anyway.
+    return str(item.path) if setup is plain else repr(setup)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -42,6 +55,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if plan.shuffle is not None:
         random.Random(plan.shuffle).shuffle(items)
     if getattr(config, "workerinput", {}).get("workerid", "gw0") == "gw0":
+        batches = {item.nodeid: _batch(item) for item in items}
         draft = plan.inventory_file.with_suffix(".tmp")
-        draft.write_bytes(msgspec.json.encode(Inventory(list(clauses), unclaimed, len(items))))
+        draft.write_bytes(msgspec.json.encode(Inventory(list(clauses), unclaimed, batches)))
         draft.rename(plan.inventory_file)

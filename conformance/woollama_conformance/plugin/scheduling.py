@@ -1,0 +1,23 @@
+"""Which worker runs which case. Starting a router costs far more than running a case on it."""
+
+from functools import cached_property
+
+import pytest
+from xdist.remote import Producer
+from xdist.scheduler import LoadScopeScheduling
+
+from .. import files
+from .plan import PLAN, Inventory
+
+
+class ByBatch(LoadScopeScheduling):
+    @cached_property
+    def _batches(self) -> dict[str, str]:
+        return files.read(self.config.stash[PLAN].inventory_file, Inventory).batches
+
+    def _split_scope(self, nodeid: str) -> str:
+        return self._batches[nodeid]
+
+
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Producer) -> ByBatch:
+    return ByBatch(config, log)

@@ -1,6 +1,8 @@
 """Reading and writing the JSON files that users keep: baselines, reports, recordings, scenarios."""
 
 import json
+import shutil
+import tempfile
 from pathlib import Path
 from typing import TypeVar, get_args, get_type_hints
 
@@ -38,9 +40,21 @@ def write(path: Path, content: str | msgspec.Struct) -> None:
     """Whole or not at all, so that an interrupted run damages no earlier file."""
     if not isinstance(content, str):
         content = json.dumps(msgspec.to_builtins(content), indent=2, ensure_ascii=False) + "\n"
+    data = content.encode(errors="backslashreplace")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with click.open_file(str(path), "wb", atomic=path.is_file()) as file:
-            file.write(content.encode(errors="backslashreplace"))
+        if path.is_file():
+            _replace(path.resolve(), data)
+        else:
+            path.write_bytes(data)
     except OSError as error:
         raise NoVerdict(f"{path} cannot be written: {error}") from None
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """click's atomic files will not do: they replace the old file even if the write fails."""
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(data)
+        shutil.copymode(path, draft)
+        draft.replace(path)

@@ -31,7 +31,7 @@ def capped():
     [
         *((defect, "answer") for defect in ("chunks", "tiny-events", "blank-lines", "headers")),
         ("note-events", "mcp"),
-        ("chunks", "failure"),
+        *((defect, "failure") for defect in ("chunks", "one-line")),
         *((defect, "stdio") for defect in ("notes", "blank-lines", "one-line", "junk", "pages", "deaf")),
     ],
 )

@@ -81,17 +81,18 @@ class Reply:
             self._journal.wait_for(what, lambda: self.ended or condition(), seconds)
         except Overdue as overdue:
             raise Hung(*overdue.args) from None
-        if (
-            self._lines > MOST_LINES
-        ):  # The suite broke this connection, so it is no failure of the router's own.
+        # The suite broke this connection, so it must not pass for a failure that the router signalled.
+        if self._lines > MOST_LINES:
             raise AssertionError(f"the reply goes on past {MOST_LINES:,} lines")
+        if len(self.received) > LARGEST_BODY:
+            raise AssertionError(f"the reply goes on past {LARGEST_BODY >> 20} MiB")
 
     def wait(self, seconds: float | None = None) -> Self:
         self.wait_until(f"the end of the reply to {self.request.method} {self.target}", bool, seconds)
         return self
 
     def hang_up(self) -> None:
-        self._journal.wait_for("a connection to the router", lambda: self.ended or self._socket, 1)
+        self._journal.wait_for("a connection to the router", lambda: self.ended or self._socket)
         if self._socket and not self.ended:
             self.abandoned = True
             self._journal.note("client", "router", "(hangs up)")

@@ -75,7 +75,7 @@ def run(
         recording.load(recordings)
         called = [*called, "--recordings", str(recordings)]
     if workers is None:
-        workers = 0 if clauses or cases or expression else options.default_workers()
+        workers = 0 if clauses or cases or expression or fail_fast else options.default_workers()
 
     with launching(command, patience, time_to_start) as launch, terminal.progress() as advance:
         areas = claimed_areas(profiles)
@@ -98,14 +98,17 @@ def run(
         result.stopped += f"\n{write_baseline} was not written."
 
     report = _report(judgement, result, profiles, strict, started, time.monotonic() - began)
-    terminal.show(report)
-    if json_file:
-        files.write(json_file, report)
-    if junit_file:
-        files.write(junit_file, junit.render(report))
-    if html_file:
-        files.write(html_file, page.of_report(report))
-    github.append_summary(report)
+    # The files come first, since showing ends the program if the reader has gone, as `head` does.
+    try:
+        github.append_summary(report)
+        if json_file:
+            files.write(json_file, report)
+        if junit_file:
+            files.write(junit_file, junit.render(report))
+        if html_file:
+            files.write(html_file, page.of_report(report))
+    finally:
+        terminal.show(report)
     raise SystemExit(EXIT_STATUS[report.verdict])
 
 

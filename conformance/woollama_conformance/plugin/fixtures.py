@@ -50,7 +50,11 @@ def sandbox(request: pytest.FixtureRequest, pool: Pool, setup: Setup) -> Iterato
     pool.router(shared)
     yield shared
     if not shared.settle():
+        crashed = shared.crashed
         pool.retire(setup)
+        # A router may outlive the case's last check, and die of the hang-up that follows it.
+        if crashed:
+            raise AssertionError(f"the router exited with status {crashed.status}")
 
 
 @pytest.fixture

@@ -136,8 +136,18 @@ class Sandbox:
             kept = {name: value for name, value in changed.items() if value is not None}
             self.processes.append(Process(argv, kept, self.launch.cwd, self.journal, talks))
         except OSError as error:
-            raise NeverStarted(f"cannot be run: {error}") from None
+            raise NeverStarted(f"cannot be run: {error}{self._remedy(argv[0])}") from None
         return self.processes[-1]
+
+    def _remedy(self, program: str) -> str:
+        path = Path(self.launch.cwd, program)
+        if not path.is_file():
+            return ". Build it first. No shell runs, so set variables with `env NAME=value`"
+        if "/" not in program:
+            return ". For a program in this folder, put ./ before its name"
+        if not os.access(path, os.X_OK):
+            return ". Make it executable with `chmod +x`, or name its interpreter first"
+        return ". A script needs a first line such as #!/bin/sh, which names a program that exists"
 
     def run(self, *args: str, env: Mapping[str, str | None] | None = None) -> Process:
         """Run a command that should end by itself. One that starts serving instead fails at once."""
@@ -159,7 +169,9 @@ class Sandbox:
     def connect(self, process: Process, address: str) -> Router:
         """Ready means answering HTTP. The address file proves nothing: a router may write it first."""
         if not self._comes_up(process, address):
-            raise NeverStarted(f"exited with status {process.wait()} before it answered", process.output)
+            status = process.wait()
+            hint = "" if status else ". It should stay in the foreground and serve HTTP at WOOLLAMA_ADDRESS"
+            raise NeverStarted(f"exited with status {status} before it answered{hint}", process.output)
         return Router(address, process, self.journal, self.replies)
 
     def _comes_up(self, process: Process, address: str) -> bool:
@@ -236,18 +248,22 @@ class Sandbox:
 
     def settle(self) -> bool:
         """Whether the router is left with no work that could spill into another case."""
-        for reply in self.replies:
-            reply.hang_up()
         fakes = self._fakes.values()
         try:
+            self._hang_up()
             self.journal.wait_for("quiet", lambda: not any(fake.busy for fake in fakes), SETTLES_WITHIN)
         except Overdue:
             return False
         return not (self.crashed or self.stuck)
 
-    def close(self) -> None:
+    def _hang_up(self) -> None:
+        """Raises Overdue if the router has stopped accepting connections."""
         for reply in self.replies:
             reply.hang_up()
+
+    def close(self) -> None:
+        with suppress(Overdue):
+            self._hang_up()
         for process in self.processes:
             process.end()
         kill_strays(self.folder)

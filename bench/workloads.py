@@ -49,7 +49,8 @@ def chat(name: str, title: str, model: str, count: int = FEW, **fields: Any) -> 
 
 def relayed(name: str, title: str, script: str, count: int = FEW, **fields: Any) -> Workload:
     """All go to one model, so that no gateway pays for a long list of routes."""
-    return chat(name, title, "fake/m", count, user=script, **fields)
+    messages = [{"role": "system", "content": script}, *fields.pop("messages", HELLO)]
+    return chat(name, title, "fake/m", count, messages=messages, **fields)
 
 
 def native(name: str, title: str, script: str, count: int, like: str, **fields: Any) -> Workload:
@@ -91,7 +92,7 @@ def _tools(count: int) -> list[dict[str, Any]]:
 
 _CALL = rpc("tools/call", name="$TOOL", arguments={"text": "hi"})
 _PROMPT = [{"role": "user", "content": "long " * 1_000_000}]
-_BATCH = {"model": "fake/m", "user": "embed-32", "input": ["some text"] * 32, "encoding_format": "float"}
+_BATCH = {"model": "fake/m", "input": ["embed-32"] * 32, "encoding_format": "float"}
 
 COMPARED = (
     relayed("chat", "Chat", "say-20"),

@@ -1,6 +1,6 @@
 """Provider, Ollama and REST store in one, far cheaper than any router: each reply is encoded once.
 
-A request's `model` or `user` is its script, `SHAPE-SIZE`:
+A request names its script, `SHAPE-SIZE`, as its model or as its first text:
 
     say-N    N words, in one write                  paced-N  N words, one write each, PACE apart
     line-N   N words in one chunk                   read-N   a few words, if N bytes were sent
@@ -29,7 +29,7 @@ DIMENSIONS = 3072
 LAST_NUMBER = 1.5e-20
 TOOL_RESULT = "tool-ran"
 
-_SCRIPT = re.compile(rb'"(?:model|user)": ?"([a-z]+)-(\d+)"')
+_SCRIPT = re.compile(rb'"(say|paced|line|read|call|embed)-(\d+)"')
 _STREAM = re.compile(rb'"stream": ?true')
 _TOOL = re.compile(rb'"name": ?"([^"]+)"')
 _HISTORY = re.compile(rb"history-(\d+)")

@@ -1,4 +1,4 @@
-"""Ollama's own dialect, /api/chat: the only one in which it honours `num_ctx`."""
+"""Ollama's own dialect, /api/chat: the only one in which it honours `options`, such as `num_ctx`."""
 
 import base64
 from collections.abc import AsyncGenerator, Mapping, Sequence
@@ -78,8 +78,8 @@ _LINE = msgspec.json.Decoder(_Line)
 
 def is_needed(backend: Backend, settings: Mapping[str, Any]) -> bool:
     options = settings.get("options")
-    nested = options.get("num_ctx") if isinstance(options, dict) else None
-    return backend.name == "ollama" and (nested is not None or settings.get("num_ctx") is not None)
+    own = [settings.get("num_ctx"), *(options.values() if isinstance(options, dict) else ())]
+    return backend.name == "ollama" and any(value is not None for value in own)
 
 
 def request(

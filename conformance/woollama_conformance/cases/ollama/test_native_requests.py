@@ -292,3 +292,12 @@ def test_the_impossible_is_refused_by_name(router, provider, name, fields):
     provider.script(says("ok"))
 
     assert (ask(router, tools=[TOOL], **fields).refuses(name), provider.requests) == (True, [])
+
+
+@clause("OLLAMA-24")
+def test_options_take_effect_without_num_ctx(router, provider):
+    provider.script(says("ok"))
+
+    ask(router, options={"top_k": 3})
+
+    assert (provider.request.path, provider.request.json.get("options")) == ("/api/chat", {"top_k": 3})

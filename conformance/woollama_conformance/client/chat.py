@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -124,8 +123,7 @@ class ChatReply(TextReply):
                 for key in call:
                     call[key] += fields.get(key) or ""
         for call in joined.values():
-            with suppress(ValueError):
-                call["arguments"] = sse.strict_json(call["arguments"])
+            call["arguments"] = sse.json_or_text(call["arguments"])
         return [ToolCall(**call) for call in joined.values()]
 
     @property

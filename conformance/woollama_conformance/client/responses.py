@@ -1,9 +1,7 @@
 """A response, read the same way whether it was streamed or whole."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 from ..wire import responses, sse
 from .chat import Json, TextReply, ToolCall
@@ -101,7 +99,7 @@ class ResponseReply(TextReply):
     @property
     def calls(self) -> list[ToolCall]:
         return [
-            ToolCall(item["call_id"], item["name"], _parsed(item["arguments"]))
+            ToolCall(item["call_id"], item["name"], sse.json_or_text(item["arguments"]))
             for item in self._items("function_call")
         ]
 
@@ -135,9 +133,3 @@ class ResponseReply(TextReply):
             if details := self.response.get(name):
                 lines.add(name, details.get(key))
         return str(lines)
-
-
-def _parsed(arguments: str) -> Any:
-    with suppress(ValueError):
-        return sse.strict_json(arguments)
-    return arguments

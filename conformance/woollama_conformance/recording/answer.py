@@ -1,7 +1,6 @@
 """What a provider's bytes mean, in either dialect, whole or streamed."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -110,10 +109,4 @@ def _joined(fragments: list[_Fragment]) -> list[tuple[str, Any]]:
             calls.append((fragment, pieces := []))
         piece = fragment.function.arguments
         pieces.append(json.dumps(piece) if isinstance(piece, dict) else str(piece or ""))
-    return [(head.function.name or "", _parsed("".join(pieces))) for head, pieces in calls]
-
-
-def _parsed(arguments: str) -> Any:
-    with suppress(ValueError):
-        return sse.strict_json(arguments or "{}")
-    return arguments
+    return [(head.function.name or "", sse.json_or_text("".join(pieces) or "{}")) for head, pieces in calls]

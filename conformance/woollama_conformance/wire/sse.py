@@ -26,6 +26,14 @@ def strict_json(text: str | bytes) -> Any:
         raise ValueError("nested too deeply") from error
 
 
+def json_or_text(text: str) -> Any:
+    """For a call's arguments, which a model may get wrong."""
+    try:
+        return strict_json(text)
+    except ValueError:
+        return text
+
+
 @dataclass(frozen=True)
 class Event:
     data: str

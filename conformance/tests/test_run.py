@@ -105,6 +105,17 @@ def test_a_router_that_never_starts_gets_no_verdict_and_one_message(run, command
     assert (done.text.count(said), done.text.count(command)) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("command", "mode", "advice"),
+    [("router", 0o755, "put ./"), ("./router", 0o644, "chmod +x"), ("./router", 0o755, "foreground")],
+)
+def test_a_common_slip_in_the_command_gets_advice(run, tmp_path, command, mode, advice):
+    (tmp_path / "router").write_text("#!/bin/sh\n")
+    (tmp_path / "router").chmod(mode)
+
+    assert advice in " ".join(run(command).text.split())
+
+
 @pytest.mark.parametrize("command", ["", "router 'unclosed"])
 def test_a_command_that_is_no_command_is_bad_usage(run, command):
     assert run(command).returncode == 2

@@ -62,7 +62,7 @@ def explain(
             failure.expected = recalled.decode() if isinstance(recalled, bytes) else "(no golden)"
             failure.received = _clipped(str(received))
         elif operator in ("in", "not in") and isinstance(expected, str | bytes | list | dict | set):
-            failure.expected = f"{'with' if operator == 'in' else 'without'} {_shown(received)}"
+            failure.expected = f"something {'with' if operator == 'in' else 'without'} {_shown(received)}"
             failure.received = _shown(expected)
         else:
             failure.expected = _shown(expected) if operator == "==" else f"{operator} {_shown(expected)}"
@@ -70,7 +70,7 @@ def explain(
         failure.message, said = statement, f"received {failure.received}"
         # A router's wording and its log are too changeable to be part of a reason.
         if operator in ("in", "not in") and isinstance(expected, str | bytes):
-            said = f"expected text {failure.expected}"
+            said = f"expected text {failure.expected.removeprefix('something ')}"
     failure.reason = f"{_brief(statement)}: {_brief(steady(said))}".removeprefix(": ")
     return failure
 

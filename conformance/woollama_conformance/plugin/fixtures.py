@@ -12,6 +12,8 @@ from ..target.pool import Pool, plain
 from .outcomes import NEVER_STARTED, SANDBOX
 from .plan import PLAN
 
+OFFLINE = ". It tried to reach the network, which the suite refuses: name a program that is already built"
+
 
 @pytest.fixture(scope="session")
 def pool(pytestconfig: pytest.Config) -> Iterator[Pool]:
@@ -20,7 +22,8 @@ def pool(pytestconfig: pytest.Config) -> Iterator[Pool]:
         try:
             pool.router(pool.sandbox(plain))
         except NeverStarted as failure:
-            pytestconfig.stash[NEVER_STARTED] = f"{failure}\n{failure.output}".strip()
+            offline = OFFLINE if pool.sandbox(plain).outside.requests else ""
+            pytestconfig.stash[NEVER_STARTED] = f"{failure}{offline}\n{failure.output}".strip()
             raise
         yield pool
     finally:

@@ -76,9 +76,8 @@ class ModelRegistry:
             raise invalid("model", f"{provider}/ needs a conversation: POST /v1/responses with `store: true`")
         if not (backend := self.backends.get(provider)) or not name:
             known = ", ".join(self.backends)
-            raise invalid(
-                "model", f"must be provider/model, not {model_id[:200]!r}; the providers are {known}"
-            )
+            why = "names an unknown provider in" if name else "must be provider/model, not"
+            raise invalid("model", f"{why} {model_id[:200]!r}; the providers are {known}")
         if not backend.has_key:
             variable = backend.inferencer.api_key_env
             message = f"provider {provider!r} needs a key: set {variable} to it and restart the router"

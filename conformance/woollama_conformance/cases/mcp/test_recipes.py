@@ -220,7 +220,8 @@ def test_an_answer_that_was_cut_short_differs_from_a_whole_one(mcp, provider):
 
 
 @clause("MCPX-16")
-def test_an_argument_has_its_variables_description(mcp):
+def test_a_prompt_and_its_arguments_are_described(mcp):
     (greeter,) = (prompt for prompt in mcp.listed("prompts") if prompt["name"] == "greeter")
 
     assert {each["name"]: each.get("description") for each in greeter["arguments"]}["who"] == "Whom to greet."
+    assert greeter.get("description", "") != ""

@@ -240,3 +240,13 @@ def test_a_models_refusal_is_not_an_answer(router, provider):
     reply = router.respond(MODEL, stream=True)
 
     assert (reply.refusal, reply.text) == ("I will not.", "")
+
+
+@clause("RESP-29")
+def test_the_sdks_snapshot_is_the_text_so_far(router, provider):
+    provider.script(says("o", "k"))
+
+    with router.openai.responses.stream(model=MODEL, input="hi") as stream:
+        snapshots = [event.snapshot for event in stream if event.type == "response.output_text.delta"]
+
+    assert snapshots[-1:] == ["ok"]

@@ -286,7 +286,7 @@ def test_a_refusal_of_a_stream_keeps_its_message(router, provider):
     assert "E1" in router.respond(MODEL, stream=True).failure
 
 
-@clause("RESP-24")
+@clause("RESP-29")
 def test_a_response_repeats_its_settings(router, provider):
     provider.script(says("ok"))
     fields = {"instructions": "s", "max_output_tokens": 16, "temperature": 0.5, "top_p": 0.25}

@@ -3,14 +3,14 @@
 from functools import cached_property
 
 import pytest
-from xdist.remote import Producer
-from xdist.scheduler import LoadScopeScheduling
+from xdist.remote import Producer  # type: ignore[import-untyped]
+from xdist.scheduler import LoadScopeScheduling  # type: ignore[import-untyped]
 
 from .. import files
 from .plan import PLAN, Inventory
 
 
-class ByBatch(LoadScopeScheduling):
+class ByBatch(LoadScopeScheduling):  # type: ignore[misc]
     @cached_property
     def _batches(self) -> dict[str, str]:
         return files.read(self.config.stash[PLAN].inventory_file, Inventory).batches

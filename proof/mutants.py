@@ -86,7 +86,7 @@ def _first_failure(command: str, cases: Sequence[str], patience: int) -> Catch |
     wanted = {CASES / case.partition("::")[0] for case in cases}
     with launching(command, patience, 2 * patience) as launch:
         plan = Plan(launch=launch, areas=claimed_areas(["all"]), cases=list(cases))
-        run = InOrder(plan, lambda _, case: case.failure and case.failure.reason)
+        run = InOrder(plan, lambda _, case: "A case failed." if case.failure else None)
         run.execute(options=[f"--ignore={file}" for file in CASES.rglob("test_*.py") if file not in wanted])
     for case in *run.cases.values(), *run.findings.values():
         if failure := case.failure:

@@ -1,5 +1,6 @@
 """The examples in the README and the manual work. The reference's tests run those of embedding.md."""
 
+import asyncio
 import logging
 import re
 import runpy
@@ -12,6 +13,7 @@ from pathlib import Path
 from unittest.mock import MagicMock
 
 import click
+import fastmcp
 import nox
 import nox.registry
 import pytest
@@ -116,6 +118,20 @@ def test_the_examples_with_the_openai_sdk_run(name, sandbox):
         exec(block.replace("127.0.0.1:8080", router.address), {})
 
     assert {request.json["model"] for request in sandbox.provider.requests} == {"qwen3:8b"}
+
+
+def test_an_mcp_client_connects_at_the_documented_path_and_is_logged_by_recipe(sandbox):
+    (path,) = re.findall(r"connects to `http://127.0.0.1:8080(.*?)`", prose(PAGES["reference.md"]))
+    sandbox.provider.always(says("Quince."))
+    router = sandbox.start()
+
+    async def ask():
+        async with fastmcp.Client(f"http://{router.address}{path}") as client:
+            messages = [{"role": "user", "content": "hi"}]
+            return await client.call_tool("chat", {"recipe": "plain", "messages": messages})
+
+    assert asyncio.run(ask()).content[0].text == "Quince."
+    sandbox.journal.wait_for("the log", lambda: "POST /mcp woollama/plain 200" in router.process.stderr)
 
 
 def config_files(name):

@@ -20,7 +20,7 @@ from ..downstream import Json, ToolServers
 from ..engine import Engine
 from ..engine.recipes import render, variable_names
 from . import mcp_chat, mcp_replies
-from .http import MAX_BODY_BYTES, explained
+from .http import MAX_BODY_BYTES, explained, note_model
 from .stdio import Stdio
 
 Context: TypeAlias = ServerRequestContext[Any]
@@ -91,6 +91,9 @@ class Handler(Server[None]):
             await self._servers.started(unless_offered=params.name)
             if params.name not in self._servers.by_wire_name:
                 raise MCPError(types.INVALID_PARAMS, f"unknown tool {params.name[:200]!r}")
+        if context.request:
+            recipe = (params.arguments or {}).get("recipe") if params.name == "chat" else None
+            note_model(context.request, f"woollama/{recipe}" if isinstance(recipe, str) else params.name)
         in_order = asyncio.Lock()
 
         async def report(progress: float, total: float | None, message: str | None) -> None:

@@ -121,7 +121,15 @@ def test_a_command_that_is_no_command_is_bad_usage(run, command):
     assert run(command).returncode == 2
 
 
-@pytest.mark.parametrize("selection", [["-k", "no_such_case"], ["--case", "nope"], ["-k", "a and"]])
+@pytest.mark.parametrize(
+    "selection",
+    [
+        ["-k", "no_such_case"],
+        ["--case", "nope"],
+        ["-k", "a and"],
+        ["--profile", "chat", "--clause", "CHAT-6", "--clause", "LOOP-7"],
+    ],
+)
 def test_a_run_without_a_case_is_never_green(run, selection):
     assert run(miniature("sound"), *selection).returncode == 2
 

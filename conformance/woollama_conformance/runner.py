@@ -29,7 +29,9 @@ PARALLEL_PLUGINS = ("xdist.plugin", "woollama_conformance.plugin.scheduling")
 @contextmanager
 def launching(command: str, patience: float = 10, time_to_start: float = 30) -> Iterator[Launch]:
     """However the block ends, nothing that was launched in it lives on."""
-    scratch = Path(tempfile.mkdtemp(prefix="wc-"))
+    # A router's unix socket lies under this folder, and its whole path must fit in about 100 bytes.
+    too_deep = len(os.fsencode(tempfile.gettempdir())) > 60
+    scratch = Path(tempfile.mkdtemp(prefix="wc-", dir="/tmp" if too_deep else None))
     signals = {n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGTERM, signal.SIGHUP)}
     try:
         yield Launch(command, str(Path.cwd()), str(scratch), patience, time_to_start)

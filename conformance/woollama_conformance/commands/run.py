@@ -86,6 +86,8 @@ def run(
         inventory = result.inventory
     if not result.broken and (unknown := set(cases) - set(inventory.ids)):
         raise files.NoVerdict(f"there is no case {min(unknown)}")
+    if outside := [c for c in inventory.not_claimed if c.id in cases or c.clause in clauses]:
+        raise files.NoVerdict(f"{outside[0].clause} is not claimed; add --profile {outside[0].area}")
 
     unclaimed = [] if clauses or cases or expression else inventory.not_claimed
     found = _in_order([*result.cases.values(), *result.findings.values(), *unclaimed], inventory.ids)

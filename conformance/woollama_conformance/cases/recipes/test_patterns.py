@@ -114,6 +114,11 @@ def test_a_folder_holds_patterns(router, provider):
     assert sorted(listed(router)) == ["essay", "letter", "plain"]
 
 
+@clause("PATTERN-6")
+def test_a_recipe_wins_over_a_folder_of_its_name(router):
+    assert render(router, input="hi") == "Be dry to {{who}}, dry.\n\nhi"
+
+
 @clause("PATTERN-7")
 def test_a_value_is_not_filled_in_again(router):
     prompt = render(router, variables={"tone": "{{who}}", "who": "{{tone}}"}, input="hi")

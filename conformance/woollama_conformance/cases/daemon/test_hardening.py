@@ -2,7 +2,7 @@ import json
 import re
 from itertools import repeat
 
-from woollama_fixtures import Response, json_response, refuses, says
+from woollama_fixtures import STALL, Response, json_response, refuses, says
 from woollama_fixtures.http import SSE
 
 from ...target import Config, recipe
@@ -236,3 +236,19 @@ def test_the_proxy_is_used_unless_the_provider_is_exempt(target, provider):
 
     assert (router.chat("exempt/m").text, router.chat("other/m").ending) == ("ok", "failure")
     assert [request.json["model"] for request in target.outside.requests if request.body][:1] == ["m"]
+
+
+@clause("HARD-23")
+def test_a_stream_ends_at_done_though_its_provider_stays(router, provider):
+    chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+    chunk["choices"] = [{"index": 0, "delta": {"content": "ok"}, "finish_reason": "stop"}]
+    provider.script(Response([f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode(), STALL], headers=SSE))
+
+    assert router.chat("fake/m", stream=True).text == "ok"
+
+
+@clause("HARD-23")
+def test_a_stream_ends_at_an_event_named_error(router, provider):
+    provider.always(says("a", b'event: error\ndata: {"message": "E1"}\n\n', "b"))
+
+    assert router.chat("fake/m", stream=True).ending == "failure"

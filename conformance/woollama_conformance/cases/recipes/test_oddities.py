@@ -11,6 +11,7 @@ from . import tool_results, with_tools
 pytestmark = configured(with_tools)
 
 HEAD = {"id": "c", "object": "chat.completion", "created": 1, "model": "m"}
+MADE = {"index": 0, "id": "c1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
 
 
 def event(**choice):
@@ -89,8 +90,7 @@ def test_an_unusable_call_fails_the_run_or_is_answered(router, provider, toolbox
 @clause("LOOP-30")
 @each("field, value", text=("reasoning_content", "hm"), details=("reasoning_details", [{"data": "c2ln"}]))
 def test_a_turns_reasoning_goes_back_to_the_provider(router, provider, field, value):
-    made = {"index": 0, "id": "c1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
-    provider.script(completion({field: value, "tool_calls": [made]}), says("ok"))
+    provider.script(completion({field: value, "tool_calls": [MADE]}), says("ok"))
 
     assert router.chat("woollama/handy").text == "ok"
     assert provider.requests[1].json["messages"][-2].get(field) == value
@@ -142,3 +142,17 @@ def test_settings_that_ask_for_nothing_are_accepted(router, provider):
     idle = {"n": 1, "logprobs": False, "modalities": ["text"], "function_call": "none"}
 
     assert router.chat("woollama/plain", **idle).text == "ok"
+
+
+@clause("LOOP-30")
+def test_reasoning_in_a_list_of_parts_is_read_and_goes_back(router, provider):
+    parts = [
+        {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]},
+        {"type": "text", "text": "ok"},
+    ]
+    provider.script(completion({"content": parts, "tool_calls": [MADE]}), completion({"content": parts}))
+
+    reply = router.chat("woollama/handy")
+
+    assert (reply.text, reply.reasoning[-2:]) == ("ok", "hm")
+    assert provider.requests[1].json["messages"][-2]["content"] == parts

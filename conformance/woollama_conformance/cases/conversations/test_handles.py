@@ -164,7 +164,11 @@ def test_items_given_at_creation_are_kept_or_refused(router, provider):
     a_number_as_metadata=b'{"model": "ollama/m", "metadata": 7}',
 )
 def test_a_bad_creation_is_the_clients_fault(router, body):
-    assert router.post("/v1/conversations", content=body).status in range(400, 500)
+    reply = router.post("/v1/conversations", content=body)
+    if reply.status < 300:  # Left in place, it would spoil the list for whichever case comes next.
+        router.delete(f"/v1/conversations/{reply.json['id']}")
+
+    assert reply.status in range(400, 500)
 
 
 @clause("CONV-19")

@@ -82,6 +82,17 @@ def test_the_prompt_arrives_whole(router, claude, text):
         assert (reply.text, claude.run.seen.count(text)) == ("ok", 1)
 
 
+@clause("CLAUDE-2")
+def test_a_long_system_message_arrives_whole(router, claude):
+    claude.script(says("ok"))
+    rules = "x" * 200_000
+
+    reply = router.chat("woollama/alone", [message("system", rules), message("user", "hi")])
+
+    if not reply.refuses("messages"):
+        assert (reply.text, claude.run.seen.count(rules)) == ("ok", 1)
+
+
 @clause("CLAUDE-3")
 @each(
     "messages",

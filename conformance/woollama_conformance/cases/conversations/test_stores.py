@@ -14,6 +14,16 @@ SERVER_ERROR = range(500, 600)
 
 @clause("STORE-1")
 @both
+def test_every_message_of_a_turn_is_stored(router, store):
+    turn = [{"role": "user", "content": text} for text in ("first", "u1")]
+
+    router.respond(MODEL, turn, conversation=create(router))
+
+    assert [list(map(text_of, thread)) for thread in store.transcripts] == [["first", "u1", "a1"]]
+
+
+@clause("STORE-1")
+@both
 def test_a_conversations_whole_life(router, provider, store):
     id = talk(router, "u1 é\n", "u2")
 

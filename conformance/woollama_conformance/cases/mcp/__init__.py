@@ -36,12 +36,14 @@ ORDER = {
     "additionalProperties": False,
 }
 TOTAL = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+NESTED = {"type": "object", "properties": {"sum": {"$ref": "#/$defs/Total"}}, "$defs": {"Total": TOTAL}}
 HINTS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": False}
 LOOKALIKES = ["a.b", "a_b", "x" * 70 + "1", "x" * 70 + "2"]
 SHED = [
     Tool("echo"),
     Tool("chat"),
     Tool("order", ORDER),
+    Tool("nested", NESTED),
     Tool("total", fields={"outputSchema": TOTAL}),
     Tool("wipe", fields={"title": "Wipe everything", "annotations": HINTS}),
     *map(Tool, LOOKALIKES),

@@ -109,6 +109,16 @@ def test_a_body_that_is_not_json_is_refused(mcp):
 
 @clause("MCP-5")
 @each("channel", stdio=STDIO)
+def test_a_blank_line_leaves_the_session_usable(mcp):
+    mcp.open()
+
+    mcp.write(b"")
+
+    assert mcp.call("box.ping").text == "pong"
+
+
+@clause("MCP-5")
+@each("channel", stdio=STDIO)
 def test_a_line_that_is_not_json_leaves_the_session_usable(mcp):
     mcp.open()
 
@@ -179,6 +189,13 @@ def test_ending_one_session_leaves_the_others(connect):
     leaving.http("DELETE").wait()
 
     assert staying.call("box.ping").text == "pong"
+
+
+@clause("MCP-19")
+def test_an_opaque_origin_is_forbidden(mcp, toolbox):
+    reply = mcp.call("box.ping", headers={"origin": "null"})
+
+    assert (reply.http.status, toolbox.calls) == (403, [])
 
 
 @clause("MCP-19")

@@ -1,5 +1,7 @@
 from contextlib import suppress
 
+from jsonschema import Draft202012Validator
+
 from woollama_fixtures import STALL, Gate
 from woollama_fixtures.journal import Overdue
 from woollama_fixtures.toolbox import STANDARD_TOOLS, Progress, RpcError, Tool
@@ -29,6 +31,13 @@ def test_every_tool_is_listed_under_its_own_name(mcp):
     assert [entry.get("description") for entry in listings] == [f"The scripted tool {tool}" for tool in tools]
     names = [entry["name"] for entry in mcp.listed("tools")]
     assert sorted(names) == sorted(set(names))
+
+
+@clause("MCP-7")
+def test_a_schema_with_references_means_the_same(mcp):
+    validator = Draft202012Validator(mcp.tool("shed.nested")["inputSchema"])
+
+    assert [validator.is_valid({"sum": {"n": n}}) for n in (1, "one")] == [True, False]
 
 
 @clause("MCP-7")

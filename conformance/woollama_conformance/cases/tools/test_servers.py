@@ -190,7 +190,7 @@ def test_a_servers_request_is_answered(mcp, toolbox, sandbox, asked, answer):
 @each(
     "noise",
     log_message=Sends("notifications/message", {"level": "error", "data": "E1"}),
-    more_stderr_than_a_pipe_holds=Stderr(b"x" * 200_000),
+    more_stderr_than_a_pipe_holds=Stderr(b"x" * 1_000_000),
 )
 def test_a_servers_noise_disturbs_no_call(mcp, toolbox, noise):
     toolbox.script("box.ping", noise)

@@ -46,6 +46,15 @@ def test_headers_go_on_every_request_to_their_own_server(mcp, toolbox):
 
 
 @clause("TOOLS-13")
+def test_every_message_after_the_handshake_names_the_revision(mcp, toolbox):
+    assert mcp.call("json.ping").text == "pong"
+
+    posted = [request for request in toolbox.http["json"].requests if request.method == "POST"]
+    bare = {request.json.get("method") for request in posted if "mcp-protocol-version" not in request.headers}
+    assert bare - {"initialize"} == set()
+
+
+@clause("TOOLS-13")
 def test_a_call_names_the_revision_and_accepts_both_kinds_of_reply(mcp, toolbox):
     mcp.call("json.ping")
 

@@ -14,20 +14,10 @@ from woollama_conformance import files
 from woollama_conformance.cli import main
 from woollama_conformance.recording import SHIPPED, Recording, as_text, load, replaced
 from woollama_conformance.recording.answer import Answer, read
-from woollama_fixtures import (
-    CLOSE,
-    INSIDE_CHARACTERS,
-    Pause,
-    Response,
-    call,
-    ollama_dialect,
-    openai_dialect,
-    refuses,
-    says,
-)
+from woollama_fixtures import CLOSE, INSIDE_CHARACTERS, Pause, Response, call, refuses, says
 from woollama_fixtures.http import SSE
 from woollama_fixtures.journal import Journal
-from woollama_fixtures.provider import Provider
+from woollama_fixtures.provider import Provider, ollama_dialect, openai_dialect
 
 KEY = "sk-Zq81/Lm04+Xw57-Rt29"
 quickly = settings(derandomize=True, max_examples=150, deadline=None)

@@ -8,7 +8,7 @@ from woollama_reference.conversations.claude_resume import ClaudeResume
 from woollama_reference.conversations.handle import Handle
 from woollama_reference.errors import InferenceError
 from woollama_reference.lm import GenParams, User
-from woollama_reference.providers.claude_code import ClaudeCode
+from woollama_reference.providers.claude.model import ClaudeCode
 
 DELTA = '{"type": "stream_event", "event": {"delta": {"text": "par"}}}'
 

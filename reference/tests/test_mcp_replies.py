@@ -2,13 +2,13 @@ import asyncio
 
 from starlette.responses import Response
 
-from woollama_reference.surfaces import mcp_replies
+from woollama_reference.surfaces.mcp import replies
 
 SCOPE = {"type": "http", "headers": [(b"mcp-session-id", b"1"), (b"accept", b"text/event-stream")]}
 
 
 def test_a_slow_json_reply_becomes_a_stream_that_pings(monkeypatch):
-    monkeypatch.setattr(mcp_replies, "PING_SECONDS", 0)
+    monkeypatch.setattr(replies, "PING_SECONDS", 0)
     sent, pinged = [], asyncio.Event()
 
     async def slow(scope, receive, send):
@@ -20,7 +20,7 @@ def test_a_slow_json_reply_becomes_a_stream_that_pings(monkeypatch):
         if "body" in message:
             pinged.set()
 
-    asyncio.run(mcp_replies.reply(slow, b"{}", SCOPE, None, send))
+    asyncio.run(replies.reply(slow, b"{}", SCOPE, None, send))
 
     start, *pings, last = sent
     assert dict(start["headers"])[b"content-type"] == b"text/event-stream"

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from woollama_fixtures.messages_api import MessagesApi
+from woollama_fixtures.claude.messages_api import MessagesApi
 
 from ..cases.claude_code import with_claude
 from ..target import Config, Sandbox

@@ -8,7 +8,7 @@ import pytest
 
 from woollama_fixtures import STALL, Fault, Gate, call, calls, says
 from woollama_fixtures.claude import Retried
-from woollama_fixtures.messages_api import MessagesApi
+from woollama_fixtures.claude.messages_api import MessagesApi
 
 from ..cases import clause, configured, each, whole_and_streamed
 from ..cases.claude_code import MODEL, PIXEL, SHED, hook, in_each_way

@@ -9,9 +9,9 @@ from itertools import groupby
 import pytest
 
 from woollama_fixtures import Fault, Thought, call, calls, says
-from woollama_fixtures.anthropic_dialect import text_of
 from woollama_fixtures.claude import Claude, Retried
-from woollama_fixtures.messages_api import MessagesApi
+from woollama_fixtures.claude.anthropic_dialect import text_of
+from woollama_fixtures.claude.messages_api import MessagesApi
 from woollama_fixtures.toolbox import Toolbox
 
 from ..cases import clause, each

@@ -19,7 +19,7 @@ from woollama_reference.errors import InferenceError
 from woollama_reference.lm import GenParams, Outcome, Text, User
 from woollama_reference.providers import relay
 from woollama_reference.providers.backend import Backend, Pool
-from woollama_reference.providers.claude_code import ClaudeCode
+from woollama_reference.providers.claude.model import ClaudeCode
 from woollama_reference.providers.remote import RemoteModel
 from woollama_reference.providers.wire import encode_usage
 from woollama_reference.surfaces.completions import _chunks

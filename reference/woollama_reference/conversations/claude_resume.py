@@ -16,7 +16,7 @@ from ..engine import loop
 from ..engine.events import RunEvent
 from ..errors import InferenceError
 from ..lm import System
-from ..providers.claude_code import ClaudeCode, Thread
+from ..providers.claude.model import ClaudeCode, Thread
 from .backend import ConversationBackend, Turn
 from .handle import Handle
 

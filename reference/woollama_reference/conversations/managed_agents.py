@@ -11,8 +11,8 @@ from ..config import Settings
 from ..engine.events import Done, RunEvent
 from ..errors import NO_RETRY, InferenceError, invalid
 from ..lm import Assistant, Finish, Image, Message, Text, Usage, User
-from ..providers.claude_code import usage
-from ..providers.claude_input import Block, blocks, refuse_settings
+from ..providers.claude.model import usage
+from ..providers.claude.prompt import Block, blocks, refuse_settings
 from .backend import ConversationBackend, Item, Turn
 from .handle import Handle
 

@@ -12,8 +12,8 @@ from msgspec.json import Decoder
 from ..config import Config, Recipe, Settings, load_config
 from ..errors import InferenceError, invalid
 from ..lm import GenParams, LanguageModel
-from . import claude_code
 from .backend import Backend, Exchange, Pool
+from .claude import model as claude_code
 from .remote import RemoteModel
 from .wire import decode_params
 

@@ -21,9 +21,10 @@ from ..conversations.routing import backends
 from ..downstream import ToolServers
 from ..engine import Engine
 from ..providers.registry import ModelRegistry
-from ..surfaces import chat, conversations, models, patterns, responses, tools
+from ..surfaces import chat, models, patterns, tools
 from ..surfaces.app import application
-from ..surfaces.mcp_route import McpRoute
+from ..surfaces.mcp.route import McpRoute
+from ..surfaces.responses import conversations, responses
 from .logs import RequestLog, say
 from .sockets import BACKLOG, address, listening
 
@@ -73,7 +74,7 @@ async def _http(config: Config, settings: Settings, sockets: list[socket.socket]
 
 
 async def _stdio(config: Config, settings: Settings) -> None:
-    from ..surfaces.mcp import over_stdio
+    from ..surfaces.mcp.server import over_stdio
 
     async with _parts(config, settings) as (engine, servers):
         _spare_memory_work()

@@ -2,7 +2,7 @@ import json
 
 from woollama_fixtures import RESET, Response, json_response, refuses, says
 from woollama_fixtures.http import SSE
-from woollama_fixtures.openai_dialect import as_asked
+from woollama_fixtures.provider.openai_dialect import as_asked
 
 from ...target import KEY, Config, recipe
 from ...target.config import BUILT_IN_CLOUDS

@@ -1,5 +1,5 @@
 from woollama_fixtures import Thought, call, says
-from woollama_fixtures.openai_dialect import as_asked
+from woollama_fixtures.provider.openai_dialect import as_asked
 
 from .. import clause, each, whole_and_streamed
 from ..streams import texts

@@ -3,7 +3,7 @@
 import json
 
 from woollama_fixtures import call, calls, says
-from woollama_fixtures.openai_dialect import as_asked
+from woollama_fixtures.provider.openai_dialect import as_asked
 
 from .. import clause, configured, each
 from . import tool_results, with_tools

@@ -1,0 +1,127 @@
+"""One locked-down run of the `claude` program, which speaks JSON lines both ways."""
+
+import asyncio
+import os
+import shutil
+import signal
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+from msgspec.json import decode, encode
+
+from ...config import Settings
+from ...errors import NO_RETRY, InferenceError, Kind
+from ..framing import MAX_EVENT_BYTES
+
+# The CLI remembers none of this, so a resumed conversation needs it as much as a new one.
+_LOCKDOWN = (
+    "--tools=",
+    "--setting-sources=",  # No hooks and no CLAUDE.md, neither the user's nor a folder's.
+    "--strict-mcp-config",
+    "--permission-mode=dontAsk",
+    "--disable-slash-commands",
+)
+_ENVIRONMENT = {
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Or `@/path` in a prompt reads that file, with no tool at all.
+    "ENABLE_TOOL_SEARCH": "false",
+}
+_JSON_LINES = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
+GRACE = 2
+"""Seconds that it gets to exit after its input ends, and again after SIGTERM."""
+
+
+def fault(what: str, kind: Kind = "upstream_error") -> InferenceError:
+    """The CLI has already retried, and another run would repeat its tool calls."""
+    return InferenceError(kind, f"claude {what}", headers=NO_RETRY)
+
+
+class Cli:
+    def __init__(self, child: Process, log: Path, silence: float | None) -> None:
+        assert child.stdin
+        assert child.stdout
+        self._child, self._input, self._output = child, child.stdin, child.stdout
+        self._log, self._silence = log, silence
+
+    def send(self, message: object) -> None:
+        if not self._input.is_closing():
+            self._input.write(encode(message) + b"\n")
+
+    async def receive(self) -> Any:
+        try:
+            async with asyncio.timeout(self._silence):
+                line = await self._output.readline()
+        except TimeoutError:
+            limit = f"{self._silence:g} s (WOOLLAMA_BACKEND_TIMEOUT_SECS)"
+            raise fault(f"timed out: it was silent for {limit}", "timeout") from None
+        except ValueError:
+            raise fault(f"printed a line over the limit of {MAX_EVENT_BYTES >> 20} MiB") from None
+        if not line:
+            await self.finish()
+            raise fault(f"ended without an answer (status {self._child.returncode}): {self._last_words()}")
+        try:
+            return decode(line) if line.startswith(b"{") else None
+        except (ValueError, RecursionError) as error:
+            raise fault(f"printed a line that cannot be read: {error}") from error
+
+    def _last_words(self) -> str:
+        with self._log.open("rb") as log:
+            log.seek(max(self._log.stat().st_size - 2000, 0))
+            return log.read(2000).decode(errors="replace").strip() or "it printed no error"
+
+    async def finish(self) -> None:
+        """Let it save its transcript and exit."""
+        self._input.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._child.wait(), GRACE)
+
+    def signal(self, number: int = signal.SIGTERM) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, number)
+
+
+@asynccontextmanager
+async def running(
+    settings: Settings, options: Sequence[str], system: str, folder: str | None
+) -> AsyncIterator[Cli]:
+    """No text goes on the command line, where it could be too long, be read as an option, or be seen."""
+    program = _find(settings)
+    with TemporaryDirectory(prefix="woollama-claude-", ignore_cleanup_errors=True) as scratch:
+        prompt, log = Path(scratch, "system"), Path(scratch, "log")
+        try:
+            with _prepare(prompt, system, log) as errors:
+                child = await asyncio.create_subprocess_exec(
+                    *(program, *_JSON_LINES, *_LOCKDOWN, *options, f"--system-prompt-file={prompt}"),
+                    stdin=PIPE,
+                    stdout=PIPE,
+                    stderr=errors.fileno(),
+                    env=settings.child_environ | _ENVIRONMENT | {"TMPDIR": scratch},
+                    cwd=folder or scratch,
+                    limit=MAX_EVENT_BYTES,
+                    start_new_session=True,
+                )
+        except (OSError, ValueError) as error:
+            raise fault(f"could not be started: {error}") from error
+        cli = Cli(child, log, settings.backend_timeout)
+        try:
+            yield cli
+        finally:
+            cli.signal()
+            try:
+                await cli.finish()
+            finally:
+                cli.signal(signal.SIGKILL)
+
+
+def _find(settings: Settings) -> str:
+    if not (program := shutil.which(settings.claude_bin, path=settings.environ.get("PATH"))):
+        raise fault(f"is not at {settings.claude_bin!r}; install Claude Code, or set WOOLLAMA_CLAUDE_BIN")
+    return str(Path(program).absolute())
+
+
+def _prepare(prompt: Path, system: str, log: Path) -> BinaryIO:
+    prompt.write_text(system, encoding="utf-8")
+    return log.open("wb")

@@ -1,0 +1,195 @@
+"""Claude Code as a LanguageModel. Given a recipe's tools, it runs the tool loop itself.
+
+It never sees mcp.json. The router serves it the allowed tools, and no others, over its own standard input
+and output, so no name can grant more than it says and no server's secret leaves the router.
+"""
+
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any, Protocol
+
+from ...config import Settings
+from ...errors import InferenceError
+from ...lm import (
+    Conversation,
+    GenParams,
+    LanguageModel,
+    ModelStream,
+    Outcome,
+    System,
+    Text,
+    ToolCall,
+    ToolDefinition,
+    Usage,
+)
+from ..wire import split_content, without
+from .cli import Cli, fault, running
+from .prompt import blocks, refuse_settings
+
+PROVIDER = "claude-code"
+
+_SERVER = "recipe"
+_DELEGATION = (
+    f"--mcp-config={json.dumps({'mcpServers': {_SERVER: {'type': 'sdk', 'name': _SERVER}}})}",
+    f"--allowedTools=mcp__{_SERVER}",
+)
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
+
+class Toolbox(Protocol):
+    async def offer(self) -> list[ToolDefinition]: ...
+
+    async def run(self, call: ToolCall) -> Any:
+        """Returns something with `text` and `is_error`."""
+
+
+@dataclass
+class Thread:
+    """A conversation that the CLI keeps. Each answer has a new `id`, and leaves the old one as it was."""
+
+    folder: str
+    id: str | None
+
+
+class ClaudeCode(LanguageModel):
+    def __init__(
+        self, settings: Settings, name: str, toolbox: Toolbox | None = None, thread: Thread | None = None
+    ) -> None:
+        self._settings, self._name, self._toolbox, self._thread = settings, name, toolbox, thread
+        self._running: set[Cli] = set()
+
+    @asynccontextmanager
+    async def generate(
+        self, conversation: Conversation, params: GenParams, tools: Sequence[ToolDefinition] = ()
+    ) -> AsyncIterator[ModelStream]:
+        options = self._options()
+        if (effort := params.extra.get("reasoning_effort")) in _EFFORTS:
+            options.append(f"--effort={effort}")
+            params = replace(params, extra=without(params.extra, "reasoning_effort"))
+        refuse_settings("Claude Code", params, tools)
+        # A thread forgets its system prompt, so there the later system messages join the transcript.
+        opening = conversation[:1] if self._thread else conversation
+        leading = list(takewhile(lambda message: isinstance(message, System), opening))
+        system = "\n\n".join(split_content(message.content)[0] for message in leading)
+        content = blocks(conversation[len(leading) :])
+        if content[-1].get("text", "").startswith("/"):
+            content[-1]["text"] = f" {content[-1]['text']}"  # Or the CLI takes it for a command.
+        offered = await self._offer()
+        folder = self._thread.folder if self._thread else None
+        async with running(self._settings, options, system, folder) as cli:
+            cli.send({"type": "user", "message": {"role": "user", "content": content}})
+            outcome = Outcome()
+            self._running.add(cli)
+            try:
+                async with aclosing(self._deltas(cli, offered, params.stream, outcome)) as deltas:
+                    yield ModelStream(deltas, outcome)
+            finally:
+                self._running.discard(cli)
+
+    def cancel(self) -> None:
+        for cli in self._running:
+            cli.signal()
+
+    def _options(self) -> list[str]:
+        options = ["--include-partial-messages", "--max-turns=8", *(_DELEGATION if self._toolbox else ())]
+        options += [f"--model={self._name}"] if self._name else []
+        if not self._thread:
+            return [*options, "--no-session-persistence"]
+        resume = [f"--resume={self._thread.id}", "--fork-session"] if self._thread.id else []
+        return [*options, "--system-prompt-snapshot=off", *resume]
+
+    async def _offer(self) -> dict[str, ToolDefinition]:
+        tools = await self._toolbox.offer() if self._toolbox else []
+        if self._toolbox and not tools:
+            message = (
+                "no server in mcp.json has any of this recipe's tools; GET /v1/tools lists those there are"
+            )
+            raise InferenceError("invalid_request_error", message)
+        return {tool.name.removeprefix("mcp__"): tool for tool in tools}
+
+    async def _deltas(
+        self, cli: Cli, offered: dict[str, ToolDefinition], stream: bool, outcome: Outcome
+    ) -> AsyncGenerator[Text]:
+        pending: list[Text] = []  # The text of the model's message, until that is known to be whole.
+        answered = False
+        while True:
+            match line := await cli.receive():
+                case {"type": "stream_event", "event": {"delta": {"text": str(text)}}}:
+                    pending.append(Text(text))
+                    if stream:
+                        yield pending[-1]
+                case {"type": "stream_event", "event": {"delta": {"thinking": str(text)}}} if text:
+                    yield Text(text, "reasoning")
+                case {"type": "stream_event", "event": {"delta": {"stop_reason": why}}} if why != "refusal":
+                    if (answered := why != "tool_use") and not stream:
+                        yield Text("".join(piece.text for piece in pending))
+                    pending.clear()
+                case {"type": "stream_event", "event": {"type": "message_start"}}:
+                    _discard(pending, stream)
+                    answered = False
+                case {"type": "control_request", "request_id": id, "request": {"message": dict(request)}}:
+                    reply = {
+                        "jsonrpc": "2.0",
+                        "id": request.get("id", 0),
+                        **await self._serve(request, offered),
+                    }
+                    response = {"subtype": "success", "request_id": id, "response": {"mcp_response": reply}}
+                    cli.send({"type": "control_response", "response": response})
+                case {"type": "system", "subtype": "init", "tools": []} if offered:
+                    raise fault("did not take the recipe's tools; does a managed policy forbid MCP servers?")
+                case {"type": "result", "is_error": False, "result": str(text), "session_id": str(id)}:
+                    if not answered:  # The CLI fell back on a request without streaming.
+                        _discard(pending, stream)
+                        yield Text(text)
+                    outcome.usage = usage(line.get("usage") or {})
+                    if self._thread:
+                        self._thread.id = id
+                        await cli.finish()
+                    return
+                case {"type": "result"}:
+                    errors = (
+                        "; ".join(map(str, said)) if isinstance(said := line.get("errors"), list) else said
+                    )
+                    raise fault(f"failed: {line.get('result') or errors}")
+
+    async def _serve(self, request: dict[str, Any], offered: dict[str, ToolDefinition]) -> dict[str, Any]:
+        """As much of an MCP server as the CLI needs."""
+        match request.get("method", ""), request.get("params"):
+            case "initialize", {"protocolVersion": version}:
+                about = {"capabilities": {"tools": {}}, "serverInfo": {"name": _SERVER, "version": "1"}}
+                return {"result": {"protocolVersion": version, **about}}
+            case "tools/list", _:
+                listed = [
+                    {"name": name, "description": tool.description, "inputSchema": tool.parameters}
+                    for name, tool in offered.items()
+                ]
+                return {"result": {"tools": listed}}
+            case "tools/call", {"name": str(name), **rest} if self._toolbox and name in offered:
+                arguments = json.dumps(rest.get("arguments") or {})
+                output = await self._toolbox.run(ToolCall("delegated", offered[name].name, arguments))
+                return {
+                    "result": {"content": [{"type": "text", "text": output.text}], "isError": output.is_error}
+                }
+            case method, _ if method == "ping" or "id" not in request:
+                return {"result": {}}
+        return {"error": {"code": -32601, "message": "no such method or tool"}}
+
+
+def _discard(pending: list[Text], stream: bool) -> None:
+    """The CLI starts a broken message again. A client that has seen part of it would get that twice."""
+    if pending and stream:
+        raise fault("lost its answer half-way and began another; ask again")
+    pending.clear()
+
+
+def usage(counts: object) -> Usage:
+    """Anthropic counts cached tokens beside the input, and OpenAI within it."""
+    known = {k: v for k, v in counts.items() if type(v) is int} if isinstance(counts, dict) else {}
+    fresh, written, read, output = (
+        known.get(f"{name}_tokens", 0)
+        for name in ("input", "cache_creation_input", "cache_read_input", "output")
+    )
+    return Usage(fresh + written + read, output, read)

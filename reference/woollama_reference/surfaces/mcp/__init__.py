@@ -1,0 +1,1 @@
+"""The router as an MCP server. Only `route` is imported at start, since the SDK is slow to load."""

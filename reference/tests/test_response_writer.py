@@ -82,7 +82,7 @@ def test_listed_items_can_be_sent_back_as_input(turns):
     messages = []
     for asked, text, call in turns:
         messages += (
-            [asked, Assistant(text, (call,)), ToolResult(call.id, call.name, text)]
+            [asked, Assistant(text, (call,)), ToolResult(call.id, "", text)]
             if call
             else [asked, Assistant(text)]
         )

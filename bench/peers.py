@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
-HOME = ROOT / ".nox/peers"
+HOME = ROOT / ".nox/routers"
 
 
 class Peer(NamedTuple):

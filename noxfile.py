@@ -71,6 +71,9 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    # One at a time, since each example server is a module named `server`.
+    for example in ["examples/barge_in.py", "examples/gateways", *sorted(ROOT.glob("examples/*/server.py"))]:
+        session.run("mypy", str(example))
     session.run("lint-imports")
 
 

@@ -4,9 +4,18 @@ For a real model, pass `ModelRegistry().model("ollama/qwen3:8b")` to the stage i
 """
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from woollama_reference.lm import Interrupt, LanguageModel, LmStage, ModelStream, Text, Transcript
+from woollama_reference.lm import (
+    Conversation,
+    Interrupt,
+    LanguageModel,
+    LmStage,
+    ModelStream,
+    Text,
+    Transcript,
+)
 
 REPLIES = {
     "Tell me a story.": "Once upon a time there was a llama who never stopped talking.",
@@ -16,23 +25,25 @@ REPLIES = {
 
 class Storyteller(LanguageModel):
     @asynccontextmanager
-    async def generate(self, conversation, params, tools=()):
-        async def words():
-            for word in REPLIES[conversation[-1].content].split():
+    async def generate(
+        self, conversation: Conversation, params: object, tools: object = ()
+    ) -> AsyncIterator[ModelStream]:
+        async def words() -> AsyncIterator[Text]:
+            for word in REPLIES[str(conversation[-1].content)].split():
                 await asyncio.sleep(0.01)
                 yield Text(f"{word} ")
 
         yield ModelStream(words())
 
-    def cancel(self):
+    def cancel(self) -> None:
         print("  (the model is told to stop)")
 
 
-async def main():
+async def main() -> None:
     stage = LmStage(Storyteller())
     heard_enough = asyncio.Event()
 
-    async def speaker(frame):
+    async def speaker(frame: object) -> None:
         print(frame)
         if isinstance(frame, Transcript) and "time" in frame.text:
             heard_enough.set()

@@ -69,7 +69,10 @@ def judged(command: str, *options: str, under: Iterable[str] = ()) -> Report:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         run = [sys.executable, "-m", "woollama_conformance", "run", "--cmd", command, "--json", str(report)]
-        done = subprocess.run([*under, *run, *options], capture_output=True, text=True, check=False)
+        # Away from the checkout, where a build could find its files by luck.
+        done = subprocess.run(
+            [*under, *run, *options], cwd=folder, capture_output=True, text=True, check=False
+        )
         if not report.exists():
             raise RuntimeError(done.stderr)
         return files.read(report, Report)

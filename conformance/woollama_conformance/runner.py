@@ -32,7 +32,9 @@ def launching(command: str, patience: float = 10, time_to_start: float = 30) -> 
     # A router's unix socket lies under this folder, and its whole path must fit in about 100 bytes.
     too_deep = len(os.fsencode(tempfile.gettempdir())) > 60
     scratch = Path(tempfile.mkdtemp(prefix="wc-", dir="/tmp" if too_deep else None))
-    signals = {n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGTERM, signal.SIGHUP)}
+    # A shell starts a background job with SIGINT ignored, and the router would inherit that.
+    endings = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    signals = {number: signal.signal(number, signal.default_int_handler) for number in endings}
     try:
         yield Launch(command, str(Path.cwd()), str(scratch), patience, time_to_start)
     finally:

@@ -1,5 +1,7 @@
 import json
 
+from woollama_fixtures import Gate, says
+
 from .. import clause, configured, each
 from ..responses import MODEL, text_of, user
 from . import create, items, listed, new_key, shown, talk, texts, with_rest_store
@@ -50,10 +52,15 @@ def test_creating_with_a_known_key_gives_the_same_conversation(router):
 
 
 @clause("CONV-4")
-def test_first_turns_with_one_key_meet_in_one_conversation(router, store):
+def test_first_turns_with_one_key_meet_in_one_conversation(router, provider, store):
     key = new_key()
+    provider.script(says(gate := Gate(), "a0"))
 
     replies = [router.respond(MODEL, f"u{n}", key=key, wait=False) for n in range(5)]
+    provider.wait_for_requests()
+    # A whole request in between gives the other four time to arrive while the first is held.
+    listed(router)
+    gate.open()
 
     assert len({reply.conversation for reply in replies}) == 1
     assert list(map(len, store.transcripts)) == [10]

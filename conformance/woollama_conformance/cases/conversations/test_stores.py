@@ -57,7 +57,8 @@ def test_a_slow_store_delays_the_reply(router, provider, store):
     first = router.respond(MODEL, "u1", store=True, wait=False)
     store.wait_for("append")
 
-    # A reply that did not wait for the store would arrive before this one.
+    # A reply that did not wait for the store would arrive before these, one of which waits for the disk too.
+    create(router)
     assert router.respond(MODEL, "u9", store=False).text == "a9"
     assert first.received.strip() == b""
     gate.open()

@@ -68,7 +68,9 @@ def _result(item: pytest.Item, call: pytest.CallInfo[None]) -> Result:
     sandbox = item.stash.get(SANDBOX, None)
     findings = []
     if sandbox:
-        sandbox.stuck |= bool(failure and failure.hung)
+        # Work that a failed case cut short may still be queued in the router, where no fake can see it.
+        unfinished = any(not reply.ended for reply in sandbox.replies)
+        sandbox.stuck |= bool(failure and (failure.hung or unfinished))
         failure = _crash(sandbox, failure) or failure
         for violation in sorted(sandbox.violations()):
             if violation.clause != clause.id:

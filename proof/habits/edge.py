@@ -9,7 +9,7 @@ from itertools import count
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from woollama_reference.providers import framing
+from woollama_reference.wire import framing
 
 from . import Json
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from proof.builds import Edit, edited
@@ -5,17 +8,27 @@ from proof.faults import Bug, bugs, trial
 from woollama_conformance.contract import CLAUSES
 
 
-def test_every_bug_still_fits_the_reference():
+def test_every_bug_still_fits_the_reference(tmp_path):
+    """A bug that names something undefined would be caught for that, and not for what it is."""
     misfits = []
     for name, bug in bugs().items():
         try:
             for file, text in edited(bug.edits).items():
-                if file.endswith(".py"):
-                    compile(text, file, "exec")
-        except (ValueError, OSError, SyntaxError) as error:
+                (tmp_path / f"{name} {file.replace('/', '.')}").write_text(text, encoding="utf-8")
+        except (ValueError, OSError) as error:
             misfits.append(f"{name}: {error}")
+    check = [
+        "ruff",
+        "check",
+        "--isolated",
+        "--no-cache",
+        "--quiet",
+        "--select=F821",
+        "--output-format=concise",
+    ]
+    undefined = subprocess.run([sys.executable, "-m", *check], cwd=tmp_path, capture_output=True, text=True)
 
-    assert misfits == []
+    assert [*misfits, *undefined.stdout.splitlines(), *undefined.stderr.splitlines()] == []
 
 
 def test_every_must_has_a_planted_bug():

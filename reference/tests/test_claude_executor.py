@@ -4,7 +4,7 @@ import os
 import pytest
 
 from woollama_reference.config import Settings
-from woollama_reference.conversations.claude_resume import ClaudeResume
+from woollama_reference.conversations.backends.claude_resume import ClaudeResume
 from woollama_reference.conversations.handle import Handle
 from woollama_reference.errors import InferenceError
 from woollama_reference.lm import GenParams, User

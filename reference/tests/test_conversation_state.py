@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 
 from woollama_reference.config import Settings
 from woollama_reference.conversations.backend import Turn
+from woollama_reference.conversations.backends import ANY_OTHER
+from woollama_reference.conversations.backends.stored import StoreBacked
+from woollama_reference.conversations.backends.stores import RestStore, Store, fault
 from woollama_reference.conversations.conversations import Conversations, Link
 from woollama_reference.conversations.handle import Handle
-from woollama_reference.conversations.routing import ANY_OTHER
-from woollama_reference.conversations.stored import StoreBacked
-from woollama_reference.conversations.stores import RestStore, Store, fault
 from woollama_reference.conversations.table import Table
 from woollama_reference.engine.events import Done
 from woollama_reference.errors import InferenceError

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from mcp_types import JSONRPCError, JSONRPCResponse
 from mcp_types.methods import validate_server_result
 
-from woollama_reference.downstream.servers import _as_text
-from woollama_reference.downstream.session import _checked_result, _checked_tool
-from woollama_reference.downstream.transports import _decode
+from woollama_reference.downstream.results import as_text, checked_result, checked_tool
+from woollama_reference.downstream.stdio import _decode
 
 quick = settings(derandomize=True, max_examples=150, deadline=None)
 words = st.sampled_from(["type", "object", "properties", "required", "text", "uri", "a", ""])
@@ -50,7 +49,7 @@ def test_any_reply_to_a_call_ends_that_call(key, value):
     values | st.fixed_dictionaries({"name": words}, optional={"inputSchema": values, "outputSchema": values})
 )
 def test_a_tool_that_is_kept_suits_clients_of_both_eras(tool):
-    page = {"tools": list(filter(None, [_checked_tool(tool)])), "resultType": "complete"}
+    page = {"tools": list(filter(None, [checked_tool(tool)])), "resultType": "complete"}
 
     for revision in "2025-11-25", "2026-07-28":
         validate_server_result("tools/list", revision, page | {"ttlMs": 0, "cacheScope": "private"})
@@ -59,7 +58,7 @@ def test_a_tool_that_is_kept_suits_clients_of_both_eras(tool):
 @quick
 @given(st.lists(blocks, max_size=3), values)
 def test_every_sound_result_has_text_for_the_model(content, structured):
-    text = _as_text(_checked_result({"content": content, "structuredContent": structured}))
+    text = as_text(checked_result({"content": content, "structuredContent": structured}))
 
     assert bool(text) == (bool(content) or structured is not None)
     assert "QUJD" not in text

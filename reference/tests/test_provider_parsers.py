@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from woollama_reference.errors import InferenceError
-from woollama_reference.providers import framing, wire
-from woollama_reference.providers.calls import CallAssembler
-from woollama_reference.providers.framing import EVENT_END, LINE_END, Framer, events
+from woollama_reference.wire import chat as wire
+from woollama_reference.wire import framing
+from woollama_reference.wire.calls import CallAssembler
+from woollama_reference.wire.framing import EVENT_END, LINE_END, Framer, events
 
 quick = settings(derandomize=True, deadline=None)
 endings = st.sampled_from([b"\n", b"\r\n", b"\r"])

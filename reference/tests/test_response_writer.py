@@ -12,8 +12,8 @@ from woollama_reference.conversations.backend import Item
 from woollama_reference.engine.events import Done
 from woollama_reference.errors import InferenceError
 from woollama_reference.lm import Assistant, Image, System, Text, ToolCall, ToolResult, Usage, User, joined
-from woollama_reference.surfaces.responses.items import decode_items, encode_item
-from woollama_reference.surfaces.responses.writer import ResponseWriter
+from woollama_reference.surfaces.openai.items import decode_items, encode_item
+from woollama_reference.surfaces.openai.writer import ResponseWriter
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 words = st.text('a%é"\n', min_size=1, max_size=4)

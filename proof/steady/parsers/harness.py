@@ -17,7 +17,7 @@ from woollama_conformance.wire import sse
 from woollama_conformance.wire.mcp import HANDSHAKE, Dialogue
 from woollama_reference.engine.events import Done
 from woollama_reference.lm import Text, ToolCall
-from woollama_reference.surfaces.responses.writer import Events, ResponseWriter
+from woollama_reference.surfaces.openai.writer import Events, ResponseWriter
 
 from ...builds import ROOT
 from ..asking import CHAT, RESPONSES, rpc

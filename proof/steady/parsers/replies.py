@@ -10,19 +10,19 @@ from typing import Any
 
 from woollama_conformance import recording, wire
 from woollama_reference.config import Inferencer, Settings
+from woollama_reference.downstream.results import as_text, checked_result, checked_tool
 from woollama_reference.downstream.rpc_id import rpc_id
-from woollama_reference.downstream.servers import _as_text
-from woollama_reference.downstream.session import _checked_result, _checked_tool
-from woollama_reference.downstream.transports import _decode
+from woollama_reference.downstream.stdio import _decode
 from woollama_reference.engine import loop
 from woollama_reference.errors import InferenceError
 from woollama_reference.lm import GenParams, Outcome, Text, User
 from woollama_reference.providers import relay
-from woollama_reference.providers.backend import Backend, Pool
+from woollama_reference.providers.backend import Backend
 from woollama_reference.providers.claude.model import ClaudeCode
+from woollama_reference.providers.pool import Pool
 from woollama_reference.providers.remote import RemoteModel
-from woollama_reference.providers.wire import encode_usage
-from woollama_reference.surfaces.completions import _chunks
+from woollama_reference.surfaces.openai.completions import _chunks
+from woollama_reference.wire.chat import encode_usage
 
 from ..asking import CHAT
 from .parser import Parser, lines, runner
@@ -100,12 +100,12 @@ def tool_message(data: bytes) -> bool:
     if not isinstance(result, dict):
         return False
     if "tool" in result:
-        return _checked_tool(result["tool"]) is not None
+        return checked_tool(result["tool"]) is not None
     try:
-        checked = _checked_result(result)
+        checked = checked_result(result)
     except ValueError:
         return False
-    return bool(_as_text(checked))
+    return bool(as_text(checked))
 
 
 def message_id(data: bytes) -> bool:

@@ -11,12 +11,14 @@ from woollama_reference.conversations.table import Table
 from woollama_reference.engine.recipes import render, variable_names
 from woollama_reference.errors import InferenceError, checked
 from woollama_reference.lm import Conversation, GenParams, ToolDefinition
-from woollama_reference.providers import ollama_chat, openai_chat, wire
+from woollama_reference.nesting import MAX_DEPTH
+from woollama_reference.providers import ollama_chat, openai_chat
 from woollama_reference.providers.claude import prompt as claude_input
 from woollama_reference.providers.registry import ModelRegistry
-from woollama_reference.surfaces.guard import _is_local
-from woollama_reference.surfaces.http import MAX_DEPTH, read_json
-from woollama_reference.surfaces.responses import items, responses
+from woollama_reference.surfaces.http.bodies import read_json
+from woollama_reference.surfaces.http.guard import _is_local
+from woollama_reference.surfaces.openai import items, responses
+from woollama_reference.wire import chat as wire
 
 from .. import samples
 from .parser import GOLDEN, Parser, lines, runner, saved

@@ -1,25 +1,19 @@
 """Reads mcp.json, recipes.toml and inferencers.toml into one Config."""
 
-import difflib
-import json
 import os
-import re
 import sys
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from .document import Document, read_text
 from .schema import Config, HttpStore, Inferencer, McpStore, Pattern, Recipe, Server, Store, Variable
-from .settings import ConfigError, Settings
-
-S = TypeVar("S", bound=Struct)
+from .settings import Settings
 
 _DEFAULTS = Path(__file__).with_name("defaults")
-_REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _RESERVED = ("woollama", "claude-code", "claude-agent")
 
 
@@ -52,16 +46,16 @@ def load_config(settings: Settings) -> Config:
         "WOOLLAMA_PYTHON": sys.executable,
     }
 
-    def file(name: str, variables: Mapping[str, str] | None) -> _File:
+    def file(name: str, variables: Mapping[str, str] | None) -> Document:
         path = settings.config_dir / name
         warnings.extend(
             f"{other}: it is ignored; name it {name}"
             for other in settings.config_dir.glob("*")
             if other.name.lower().removesuffix(".txt") == name and not path.exists()
         )
-        return _File(path if path.exists() or path.is_symlink() else _DEFAULTS / name, variables, warnings)
+        return Document(path if path.exists() or path.is_symlink() else _DEFAULTS / name, variables, warnings)
 
-    built_in = _inferencers(_File(_DEFAULTS / "inferencers.toml", variables, warnings), {})
+    built_in = _inferencers(Document(_DEFAULTS / "inferencers.toml", variables, warnings), {})
     own = file("inferencers.toml", variables)
     inferencers = built_in | _inferencers(own, built_in)
     servers, store = _servers(file("mcp.json", variables))
@@ -70,7 +64,7 @@ def load_config(settings: Settings) -> Config:
     return Config(servers, store, recipes, inferencers, warnings)
 
 
-def _inferencers(file: "_File", built_in: Mapping[str, Inferencer]) -> dict[str, Inferencer]:
+def _inferencers(file: Document, built_in: Mapping[str, Inferencer]) -> dict[str, Inferencer]:
     inferencers = {}
     for name, table in _entries(file.read(_InferencersFile).inferencers):
         key = f"inferencers.{name}"
@@ -82,7 +76,7 @@ def _inferencers(file: "_File", built_in: Mapping[str, Inferencer]) -> dict[str,
     return inferencers
 
 
-def _servers(file: "_File") -> tuple[dict[str, Server], Store | None]:
+def _servers(file: Document) -> tuple[dict[str, Server], Store | None]:
     top = file.read(_McpFile)
     servers = {}
     for name, table in _entries(top.mcp_servers):
@@ -101,7 +95,7 @@ def _servers(file: "_File") -> tuple[dict[str, Server], Store | None]:
 
 
 def _recipes(
-    file: "_File", inferencers: Mapping[str, Inferencer], servers: Mapping[str, Server]
+    file: Document, inferencers: Mapping[str, Inferencer], servers: Mapping[str, Server]
 ) -> dict[str, Recipe]:
     top = file.read(_RecipesFile)
     recipes = _patterns(file, file.decode("patterns", top.patterns, _Patterns)) if top.patterns else {}
@@ -118,90 +112,14 @@ def _recipes(
     return recipes
 
 
-def _patterns(file: "_File", patterns: _Patterns) -> dict[str, Recipe]:
+def _patterns(file: Document, patterns: _Patterns) -> dict[str, Recipe]:
     folder = file.path.parent / os.path.expanduser(patterns.dir)  # noqa: PTH111 (Path raises)
     prompts = sorted(folder.glob("*/system.md"))
     if not prompts:
         file.warn("patterns.dir", f"there is no NAME/system.md in {folder}")
-    return {path.parent.name: Pattern(patterns.default_inferencer, _text(path)) for path in prompts}
+    return {path.parent.name: Pattern(patterns.default_inferencer, read_text(path)) for path in prompts}
 
 
 def _entries(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """JSON has no comments, so people write `"_comment": "..."` among the entries."""
     return ((name, entry) for name, entry in table.items() if isinstance(entry, dict) or name[:1] != "_")
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}: line {line}: save the file as UTF-8 ({error})") from error
-
-
-class _File:
-    def __init__(self, path: Path, variables: Mapping[str, str] | None, warnings: list[str]) -> None:
-        self.path = path
-        self._variables = variables
-        self._warnings = warnings
-
-    def error(self, key: str, cause: object) -> ConfigError:
-        return ConfigError(f"{self.path}: {key}: {cause}" if key else f"{self.path}: {cause}")
-
-    def warn(self, key: str, cause: str) -> None:
-        self._warnings.append(str(self.error(key, cause)))
-
-    def read(self, kind: type[S]) -> S:
-        text = _text(self.path)
-        try:
-            document = json.loads(text) if self.path.suffix == ".json" else tomllib.loads(text)
-            msgspec.json.encode(document)  # JSON can spell half a character, which nothing else can.
-        except json.JSONDecodeError as error:
-            raise self.error("", f"{error}; JSON allows no comment or trailing comma") from error
-        except (ValueError, RecursionError) as error:
-            raise self.error("", error) from error
-        return self.decode("", document, kind)
-
-    def decode(self, key: str, table: object, kind: type[S]) -> S:
-        if not isinstance(table, dict):
-            raise self.error(key, "expected a table of keys and values")
-        known = kind.__struct_encode_fields__
-        fields = {}
-        for name, value in table.items():
-            place = f"{key}.{name}".lstrip(".")
-            if name in known:
-                # The entries of a file's top table are expanded as each is decoded.
-                fields[name] = value if name in ("mcpServers", "inferencers") else self.expand(place, value)
-            elif name.startswith(("_", "$")):
-                continue
-            elif meant := difflib.get_close_matches(name, known, 1, 0.75):
-                # Fatal, because a misspelt `base_url` would send prompts to the built-in host.
-                raise self.error(place, f"unknown key; did you mean `{meant[0]}`?")
-            else:
-                self.warn(place, "this router has no such setting, and ignores it")
-        try:
-            return msgspec.convert(fields, kind)
-        except msgspec.ValidationError as error:
-            raise self.error(key, str(error).replace("`$.", "`")) from error
-
-    def expand(self, key: str, value: Any) -> Any:
-        """Replace `${NAME}` and `${NAME:-default}`. It works on parsed values, so nothing needs escaping."""
-        if (variables := self._variables) is None:
-            return value
-
-        def look_up(match: re.Match[str]) -> str:
-            name, default = match.groups()
-            if default is None and name not in variables:
-                raise self.error(key, f"{name} is not set; set it, or write ${{{name}:-default}}")
-            return variables.get(name) or default or ""
-
-        match value:
-            case str():
-                return _REFERENCE.sub(look_up, value)
-            case list():
-                return [self.expand(key, item) for item in value]
-            case dict():
-                return {name: self.expand(f"{key}.{name}", item) for name, item in value.items()}
-        return value

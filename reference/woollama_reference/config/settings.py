@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 _PACKAGE = Path(__file__).parents[1]
-_ADDRESS = re.compile(r"(?:\[(.+)\]|([^:]*))(?::(\d{0,5}))?", re.ASCII)
+ADDRESS = re.compile(r"(?:\[(.+)\]|([^:]*))(?::(\d{0,5}))?", re.ASCII)
 _INHERITED = {"HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"}
 _INHERITED |= {spell(f"{name}_proxy") for name in ("http", "https", "no") for spell in (str.lower, str.upper)}
 
@@ -96,7 +96,7 @@ class Settings:
 
 
 def _address(text: str) -> tuple[str, int]:
-    match = _ADDRESS.fullmatch(text)
+    match = ADDRESS.fullmatch(text)
     if not match or (port := int(match[3] or 0)) > 65535:
         raise ConfigError(f"WOOLLAMA_ADDRESS must look like 127.0.0.1:8080 or [::1]:8080, not {text!r}")
     return match[1] or match[2] or "127.0.0.1", port

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from ..engine.events import Done, RunEvent, answer_of
 from ..errors import InferenceError, invalid
 from ..lm import Assistant, Conversation
-from ..providers.wire import new_id
+from ..wire.chat import new_id
 from .backend import ConversationBackend, Item, Turn
+from .backends import ANY_OTHER
 from .handle import Handle
 from .locks import Locks
-from .routing import ANY_OTHER
 from .table import Table
 
 

@@ -13,11 +13,11 @@ import anyio
 from .. import lazy
 from ..config import Server, Settings
 from ..errors import InferenceError
+from ..wire.chat import Json
 
 if TYPE_CHECKING:
     from .session import Session
 
-Json: TypeAlias = dict[str, Any]
 OnProgress: TypeAlias = Callable[[float, float | None, str | None], Awaitable[None]]
 
 STEADY = 10

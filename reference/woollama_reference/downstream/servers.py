@@ -1,7 +1,6 @@
 """All configured servers as one set of tools, shared by every request."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, Self
@@ -12,7 +11,9 @@ from ..config import Server, Settings
 from ..engine.tools import ToolOutput, wire_name
 from ..errors import InferenceError
 from ..lm import ToolDefinition
-from .server import Json, ToolServer
+from ..wire.chat import Json
+from .results import as_text
+from .server import ToolServer
 
 LISTING_PATIENCE = 10
 """Seconds from the router's start during which a listing waits for servers that are still starting."""
@@ -93,7 +94,7 @@ class ToolServers:
             result = await server.call(tool, arguments)
         except InferenceError as error:
             return ToolOutput(str(error), is_error=True)
-        text = _as_text(result)
+        text = as_text(result)
         if len(text) > LONGEST_OUTPUT:
             text = f"{text[:LONGEST_OUTPUT]}\n[cut here: the tool returned {len(text):,} characters]"
         return ToolOutput(text, result.get("isError", False))
@@ -104,20 +105,3 @@ class ToolServers:
             (server for server in self.servers if name.startswith(f"{server}.")), key=len, default=""
         )
         return self.servers.get(server), name[len(server) + 1 :]
-
-
-def _as_text(result: Json) -> str:
-    parts = [_block_as_text(block) for block in result["content"]]
-    # A server that sends text beside structured content says the same thing twice.
-    if "structuredContent" in result and not any(block.get("text") for block in result["content"]):
-        parts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
-    return "\n".join(parts)
-
-
-def _block_as_text(block: Json) -> str:
-    match block:
-        case {"text": str(text)} | {"resource": {"text": str(text)}}:
-            return text
-        case {"uri": uri} | {"resource": {"uri": uri}}:
-            return f"[resource: {uri}]"
-    return f"[{block['mimeType']} content, which cannot be shown as text]"

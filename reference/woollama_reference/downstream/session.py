@@ -4,7 +4,6 @@ It uses the SDK's dispatcher without its ClientSession, which refuses a whole li
 """
 
 import asyncio
-import logging
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,19 +17,18 @@ from mcp.shared import inbound
 from mcp.shared.dispatcher import CallOptions
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
-from mcp_types.methods import serialize_server_result
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
-from pydantic import ValidationError
 
 from ..config import Server, Settings
 from ..errors import InferenceError
-from .server import Json, OnProgress, Undelivered
-from .transports import over_http, over_stdio
+from ..wire.chat import Json
+from .http import over_http
+from .results import checked_result, checked_tool, explain
+from .server import OnProgress, Undelivered
+from .stdio import over_stdio
 
 IDENTITY = {"name": "woollama-reference", "version": version("woollama-conformance")}
 MOST_PAGES = 1000
-
-log = logging.getLogger(__name__)
 
 
 class Session:
@@ -62,7 +60,7 @@ class Session:
                         tasks.start_soon(self._subscribe)
                     await self._follow_tools(capabilities, on_tools)
         except Exception as error:
-            self._end(_explain(error))
+            self._end(explain(error))
         self._end(f"no answer within {self._settings.connect_timeout} s (WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS)")
 
     def _end(self, cause: str, grace: float = 0) -> None:
@@ -116,7 +114,7 @@ class Session:
         cursors: list[str] = []
         while len(cursors) < MOST_PAGES:
             page = await self._request("tools/list", {"cursor": cursors[-1]} if cursors else {}, {})
-            tools |= {tool["name"]: tool for tool in map(_checked_tool, page.get("tools") or []) if tool}
+            tools |= {tool["name"]: tool for tool in map(checked_tool, page.get("tools") or []) if tool}
             if not page.get("nextCursor") or page["nextCursor"] in cursors:
                 return tools
             cursors.append(page["nextCursor"])
@@ -136,7 +134,7 @@ class Session:
         try:
             result = await self._request("tools/call", {"name": tool, "arguments": arguments}, options)
             self.has_answered = True
-            return _checked_result(result)
+            return checked_result(result)
         except RequestTimeoutError:
             message = f"{label} timed out after {seconds:g} s (WOOLLAMA_TOOL_TIMEOUT)"
             raise InferenceError("timeout", message) from None
@@ -145,9 +143,9 @@ class Session:
             raise Undelivered from None
         except (MCPError, ValueError) as error:
             if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
-                self._end(_explain(error))
+                self._end(explain(error))
             raise InferenceError(
-                "upstream_error", f"{label} failed: {self._cause or _explain(error)}"
+                "upstream_error", f"{label} failed: {self._cause or explain(error)}"
             ) from error
         finally:
             self._calls -= 1
@@ -175,45 +173,3 @@ class Session:
     async def _on_notification(self, _context: object, method: str, _params: object) -> None:
         if method == "notifications/tools/list_changed":
             self._tools_changed.set()
-
-
-def _checked_tool(tool: Any) -> Json | None:
-    """The listing in a form that clients of every revision accept."""
-    try:
-        # `execution` offers tasks, which the router does not relay.
-        listing = {
-            **tool,
-            "execution": None,
-            "inputSchema": {"type": "object", **(tool.get("inputSchema") or {})},
-        }
-        if {**(tool.get("outputSchema") or {})}.get("type") != "object":
-            listing["outputSchema"] = None
-        page = serialize_server_result("tools/list", LATEST_HANDSHAKE_VERSION, {"tools": [listing]})
-    except (TypeError, ValidationError) as error:
-        log.warning("left out the tool %.80r: %s", tool, _explain(error))
-        return None
-    return dict(page["tools"][0])
-
-
-def _checked_result(result: Json) -> Json:
-    if result.get("resultType", "complete") != "complete":
-        raise ValueError("it asks for input, which the router does not relay")
-    if not isinstance(value := result.get("structuredContent"), dict | None):
-        result["structuredContent"] = {"result": value}  # The handshake revisions allow only an object.
-    if "structuredContent" in result:
-        result.setdefault("content", [])
-    checked = serialize_server_result("tools/call", LATEST_HANDSHAKE_VERSION, result)
-    checked.get("_meta", {}).pop(types.SERVER_INFO_META_KEY, None)
-    return checked
-
-
-def _explain(error: BaseException) -> str:
-    match error:
-        case BaseExceptionGroup():
-            return _explain(error.exceptions[0])
-        case ConnectionClosedError(__cause__=Exception() as cause):
-            return _explain(cause)
-        case ValidationError():
-            first = error.errors()[0]
-            return f"malformed {'.'.join(map(str, first['loc']))}: {first['msg']}"
-    return str(error) or type(error).__name__

@@ -7,11 +7,11 @@ from ..config import Recipe
 from ..errors import InferenceError, invalid
 from ..lm import Conversation, GenParams, System, ToolDefinition
 from ..providers.registry import ModelRegistry
-from ..providers.wire import decode_params
+from ..wire.chat import decode_params
 from . import loop
 from .events import RunEvent
 from .recipes import overlay, render
-from .tools import ToolProvider
+from .tools import Toolbox, ToolProvider
 
 RECIPE_PREFIX = "woollama/"
 
@@ -54,8 +54,8 @@ class Engine:
         params: GenParams,
         variables: Mapping[str, Any] | None = None,
     ) -> AsyncGenerator[RunEvent]:
-        model, tools, defaults = self.models.executor(recipe, loop.Toolbox(self.tools, recipe.tools))
+        model, tools, defaults = self.models.executor(recipe, Toolbox(self.tools, recipe.tools))
         params = overlay(overlay(defaults, decode_params(recipe.params)), params)
         if prompt := render(recipe, variables):
             conversation = [System(prompt), *conversation]
-        return loop.run(model, conversation, params, loop.Toolbox(self.tools, tools))
+        return loop.run(model, conversation, params, Toolbox(self.tools, tools))

@@ -1,7 +1,6 @@
 """The loop: ask the model, run the tools it calls, and ask again until it answers."""
 
 import asyncio
-import logging
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
@@ -19,50 +18,13 @@ from ..lm import (
     Usage,
     joined,
 )
-from ..providers.wire import without
+from ..wire.chat import without
 from .events import Done, RunEvent, ToolFinished, ToolStarted
-from .tools import ToolOutput, ToolProvider, wire_name
+from .tools import Toolbox
 
 MAX_TURNS = 8
 MAX_CHARACTERS = 32_000_000
 """Of one run. Surfaces keep what the model says, and a Responses stream ends with four copies of it."""
-
-log = logging.getLogger(__name__)
-
-
-class Toolbox:
-    """A recipe's allow-list. Only what `offer` returned can be run."""
-
-    def __init__(self, provider: ToolProvider, allowed: Sequence[str]) -> None:
-        self._provider = provider
-        self._allowed = allowed
-        self._offered: dict[str, str] = {}
-
-    async def offer(self) -> list[ToolDefinition]:
-        definitions = []
-        for name in dict.fromkeys(self._allowed):
-            if tool := await self._provider.describe(name):
-                shown = wire_name(*name.split(".", 1))
-                definitions.append(ToolDefinition(shown, tool.description, tool.parameters, tool.strict))
-                self._offered[shown] = name
-            else:
-                log.warning("a recipe lists the tool %r, which no server offers", name)
-        return definitions
-
-    async def run(self, call: ToolCall) -> ToolOutput:
-        if call.name not in self._offered:
-            offered = ", ".join(sorted(self._offered)) or "none"
-            return ToolOutput(
-                f"the tool {call.name!r} is not permitted; the permitted ones are: {offered}", True
-            )
-        try:
-            arguments = call.parse()
-        except LmError as error:
-            return ToolOutput(f"the tool was not run, because {error}: {call.arguments[:1000]}", True)
-        try:
-            return await self._provider.call(self._offered[call.name], arguments)
-        except Exception as error:
-            return ToolOutput(f"{type(error).__name__}: {error}", True)
 
 
 async def run(

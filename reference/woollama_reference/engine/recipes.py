@@ -8,7 +8,7 @@ from typing import Any
 
 from ..config import Recipe
 from ..lm import GenParams
-from ..providers.wire import without
+from ..wire.chat import without
 
 _TOKEN = re.compile(r"\{\{ *([\w.-]+) *\}\}")
 

@@ -26,10 +26,12 @@ from ..lm import (
     ToolResult,
     Usage,
 )
-from .backend import Backend, Exchange
-from .framing import LINE_END
+from ..wire.calls import whole_call
+from ..wire.chat import encode_message, encode_tool, split_content, without
+from ..wire.framing import LINE_END
+from .backend import Backend
+from .exchange import Exchange
 from .openai_chat import UNFINISHED
-from .wire import encode_message, encode_tool, new_id, split_content, without
 
 ROUTE = "api/chat"
 
@@ -194,8 +196,7 @@ async def deltas(exchange: Exchange, streamed: bool, outcome: Outcome) -> AsyncG
                 if message.content:
                     yield Text(message.content)
                 for call in message.tool_calls or ():
-                    ids.add(call_id := call.id if call.id and call.id not in ids else new_id("call_"))
-                    yield ToolCall(call_id, call.function.name, _text(call.function.arguments))
+                    yield whole_call(ids, call.id, call.function.name, call.function.arguments, {})
             if line.done:
                 outcome.finish = "length" if line.done_reason == "length" else "tool_calls" if ids else "stop"
                 outcome.usage = Usage(line.prompt_eval_count, line.eval_count)
@@ -205,9 +206,3 @@ async def deltas(exchange: Exchange, streamed: bool, outcome: Outcome) -> AsyncG
 
 async def _whole(exchange: Exchange) -> AsyncGenerator[bytes]:
     yield (await exchange.read()).replace(LINE_END, b" ")
-
-
-def _text(arguments: object) -> str:
-    if isinstance(arguments, str):
-        return arguments or "{}"
-    return "{}" if arguments is None else msgspec.json.encode(arguments).decode()

@@ -7,10 +7,11 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from ..lm import Conversation, Finish, GenParams, ModelDelta, Outcome, Text, ToolDefinition, Usage
-from .backend import Backend, Exchange
-from .calls import CallAssembler
-from .framing import EVENT_END, events
-from .wire import encode_message, encode_tool, without
+from ..wire.calls import CallAssembler
+from ..wire.chat import encode_message, encode_tool, without
+from ..wire.framing import EVENT_END, events
+from .backend import Backend
+from .exchange import Exchange
 
 ROUTE = "chat/completions"
 UNFINISHED = "ended its reply without finishing it"

@@ -12,10 +12,12 @@ from msgspec.json import Decoder
 from ..config import Config, Recipe, Settings, load_config
 from ..errors import InferenceError, invalid
 from ..lm import GenParams, LanguageModel
-from .backend import Backend, Exchange, Pool
+from ..wire.chat import decode_params
+from .backend import Backend
 from .claude import model as claude_code
+from .exchange import Exchange
+from .pool import Pool
 from .remote import RemoteModel
-from .wire import decode_params
 
 DISCOVERY_SECONDS = 2
 

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
-from .backend import Backend, Exchange
-from .framing import EVENT_END, events
+from ..wire.framing import EVENT_END, events
+from .backend import Backend
+from .exchange import Exchange
 from .openai_chat import ROUTE, UNFINISHED
 
 DONE = b"data: [DONE]\n\n"

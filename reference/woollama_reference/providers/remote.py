@@ -6,7 +6,8 @@ from contextlib import aclosing, asynccontextmanager
 from ..errors import InferenceError
 from ..lm import Conversation, GenParams, LanguageModel, ModelStream, Outcome, ToolDefinition
 from . import ollama_chat, openai_chat
-from .backend import Backend, Exchange
+from .backend import Backend
+from .exchange import Exchange
 
 
 class RemoteModel(LanguageModel):

@@ -14,9 +14,11 @@ from ..engine import RECIPE_PREFIX, Engine
 from ..engine.recipes import render, variable_names
 from ..errors import checked, invalid
 from ..lm import User
-from ..providers.wire import decode_messages, decode_params, without
-from .completions import completion
-from .http import json_reply, note_model, read_json, route
+from ..wire.chat import decode_messages, decode_params, without
+from .http.bodies import read_json
+from .http.endpoint import note_model, route
+from .http.replies import json_reply
+from .openai.completions import completion
 
 
 class _Render(Struct):

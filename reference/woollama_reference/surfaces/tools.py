@@ -7,7 +7,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ..downstream import ToolServer, ToolServers
-from .http import json_reply, route
+from .http.endpoint import route
+from .http.replies import json_reply
 
 
 def routes(servers: ToolServers) -> list[Route]:

@@ -1,21 +1,19 @@
 """One locked-down run of the `claude` program, which speaks JSON lines both ways."""
 
 import asyncio
-import os
 import shutil
-import signal
-from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 from msgspec.json import decode, encode
 
+from ... import children
+from ...children import LONGEST_MESSAGE, Child
 from ...config import Settings
 from ...errors import NO_RETRY, InferenceError, Kind
-from ..framing import MAX_EVENT_BYTES
 
 # The CLI remembers none of this, so a resumed conversation needs it as much as a new one.
 _LOCKDOWN = (
@@ -30,8 +28,7 @@ _ENVIRONMENT = {
     "ENABLE_TOOL_SEARCH": "false",
 }
 _JSON_LINES = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
-GRACE = 2
-"""Seconds that it gets to exit after its input ends, and again after SIGTERM."""
+SAVING_SECONDS = 2
 
 
 def fault(what: str, kind: Kind = "upstream_error") -> InferenceError:
@@ -40,28 +37,23 @@ def fault(what: str, kind: Kind = "upstream_error") -> InferenceError:
 
 
 class Cli:
-    def __init__(self, child: Process, log: Path, silence: float | None) -> None:
-        assert child.stdin
-        assert child.stdout
-        self._child, self._input, self._output = child, child.stdin, child.stdout
-        self._log, self._silence = log, silence
+    def __init__(self, child: Child, log: Path, silence: float | None) -> None:
+        self.child, self._log, self._silence = child, log, silence
 
     def send(self, message: object) -> None:
-        if not self._input.is_closing():
-            self._input.write(encode(message) + b"\n")
+        self.child.send(encode(message))
 
     async def receive(self) -> Any:
         try:
             async with asyncio.timeout(self._silence):
-                line = await self._output.readline()
+                line = await self.child.output.readline()
         except TimeoutError:
             limit = f"{self._silence:g} s (WOOLLAMA_BACKEND_TIMEOUT_SECS)"
             raise fault(f"timed out: it was silent for {limit}", "timeout") from None
         except ValueError:
-            raise fault(f"printed a line over the limit of {MAX_EVENT_BYTES >> 20} MiB") from None
+            raise fault(f"printed a line over the limit of {LONGEST_MESSAGE >> 20} MiB") from None
         if not line:
-            await self.finish()
-            raise fault(f"ended without an answer (status {self._child.returncode}): {self._last_words()}")
+            raise fault(f"ended without an answer (status {await self.finish()}): {self._last_words()}")
         try:
             return decode(line) if line.startswith(b"{") else None
         except (ValueError, RecursionError) as error:
@@ -72,15 +64,9 @@ class Cli:
             log.seek(max(self._log.stat().st_size - 2000, 0))
             return log.read(2000).decode(errors="replace").strip() or "it printed no error"
 
-    async def finish(self) -> None:
+    async def finish(self) -> int | None:
         """Let it save its transcript and exit."""
-        self._input.close()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._child.wait(), GRACE)
-
-    def signal(self, number: int = signal.SIGTERM) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, number)
+        return await self.child.finish(SAVING_SECONDS)
 
 
 @asynccontextmanager
@@ -91,29 +77,18 @@ async def running(
     program = _find(settings)
     with TemporaryDirectory(prefix="woollama-claude-", ignore_cleanup_errors=True) as scratch:
         prompt, log = Path(scratch, "system"), Path(scratch, "log")
+        command = [program, *_JSON_LINES, *_LOCKDOWN, *options, f"--system-prompt-file={prompt}"]
+        env = settings.child_environ | _ENVIRONMENT | {"TMPDIR": scratch}
         try:
             with _prepare(prompt, system, log) as errors:
-                child = await asyncio.create_subprocess_exec(
-                    *(program, *_JSON_LINES, *_LOCKDOWN, *options, f"--system-prompt-file={prompt}"),
-                    stdin=PIPE,
-                    stdout=PIPE,
-                    stderr=errors.fileno(),
-                    env=settings.child_environ | _ENVIRONMENT | {"TMPDIR": scratch},
-                    cwd=folder or scratch,
-                    limit=MAX_EVENT_BYTES,
-                    start_new_session=True,
-                )
+                child = await children.start(command, env, folder or scratch, errors.fileno())
         except (OSError, ValueError) as error:
             raise fault(f"could not be started: {error}") from error
-        cli = Cli(child, log, settings.backend_timeout)
-        try:
-            yield cli
-        finally:
-            cli.signal()
+        async with child:
             try:
-                await cli.finish()
+                yield Cli(child, log, settings.backend_timeout)
             finally:
-                cli.signal(signal.SIGKILL)
+                child.signal()
 
 
 def _find(settings: Settings) -> str:

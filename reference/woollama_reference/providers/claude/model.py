@@ -25,7 +25,7 @@ from ...lm import (
     ToolDefinition,
     Usage,
 )
-from ..wire import split_content, without
+from ...wire.chat import split_content, without
 from .cli import Cli, fault, running
 from .prompt import blocks, refuse_settings
 
@@ -91,7 +91,7 @@ class ClaudeCode(LanguageModel):
 
     def cancel(self) -> None:
         for cli in self._running:
-            cli.signal()
+            cli.child.signal()
 
     def _options(self) -> list[str]:
         options = ["--include-partial-messages", "--max-turns=8", *(_DELEGATION if self._toolbox else ())]

@@ -1,13 +1,10 @@
 """What Claude can be told through the CLI or as a managed agent: one user message, and no settings."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from ...errors import invalid
 from ...lm import Assistant, Conversation, Event, GenParams, Image, Message, ToolDefinition, User
-from ..wire import encode_message, split_content
-
-Block = dict[str, Any]
+from ...wire.chat import Json, encode_message, split_content
 
 _NO_EFFECT = ("metadata", "parallel_tool_calls", "prompt_cache_key", "safety_identifier", "store", "user")
 _DEFAULTS = {
@@ -34,10 +31,10 @@ def refuse_settings(executor: str, params: GenParams, tools: Sequence[ToolDefini
             raise invalid(name, f"{also}cannot be set on {executor}; leave it out, or use anthropic/<model>")
 
 
-def blocks(messages: Conversation) -> list[Block]:
+def blocks(messages: Conversation) -> list[Json]:
     """Anything but one user message becomes a transcript, in which each message is labelled."""
     alone = len(messages) == 1 and isinstance(messages[0], User)
-    content: list[Block] = []
+    content: list[Json] = []
     for message in messages:
         text, images = split_content("" if isinstance(message, Event) else message.content)
         content += map(_image, images)
@@ -57,7 +54,7 @@ def _labelled(message: Message, text: str) -> Iterator[str]:
     yield f"</{fields['role']}>"
 
 
-def _image(image: Image) -> Block:
+def _image(image: Image) -> Json:
     head, inline, data = image.url.partition(";base64,")
     if inline and head.startswith("data:"):
         return {"type": "image", "source": {"type": "base64", "media_type": head[5:], "data": data}}

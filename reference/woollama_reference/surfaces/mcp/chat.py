@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...downstream import Json, OnProgress
+from ...downstream import OnProgress
 from ...engine import RECIPE_PREFIX, Engine
 from ...engine.events import RunEvent, ToolFinished, ToolStarted, collect
 from ...errors import checked, invalid
 from ...lm import GenParams
-from ...providers.wire import decode_messages
+from ...wire.chat import Json, decode_messages
 
 LISTING = {
     "name": "chat",

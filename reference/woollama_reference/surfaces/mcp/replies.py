@@ -9,7 +9,7 @@ from contextvars import ContextVar
 import msgspec
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..http import STREAM_START
+from ..http.replies import STREAM_START
 
 PING_SECONDS = 15
 

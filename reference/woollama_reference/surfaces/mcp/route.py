@@ -12,7 +12,8 @@ from ... import lazy
 from ...downstream import ToolServers
 from ...engine import Engine
 from ...errors import InferenceError
-from ..http import check_limits, error_reply, read_body
+from ..http.bodies import check_limits, read_body
+from ..http.replies import error_reply
 from . import replies
 
 

@@ -16,10 +16,13 @@ from mcp.shared.exceptions import MCPError
 from starlette.types import ASGIApp
 
 from ...config import Variable
-from ...downstream import Json, ToolServers
+from ...downstream import ToolServers
 from ...engine import Engine
 from ...engine.recipes import render, variable_names
-from ..http import MAX_BODY_BYTES, explained, note_model
+from ...wire.chat import Json
+from ..http.bodies import MAX_BODY_BYTES
+from ..http.endpoint import note_model
+from ..http.replies import explained
 from . import chat, replies
 from .stdio import Stdio
 

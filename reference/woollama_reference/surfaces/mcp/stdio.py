@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from ...downstream.rpc_id import EDGE, rpc_id
 from ...errors import InferenceError
-from ..http import MAX_BODY_BYTES, check_limits
+from ..http.bodies import MAX_BODY_BYTES, check_limits
 
 _INVALID_REQUEST = -32600
 

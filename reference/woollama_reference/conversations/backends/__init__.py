@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from ..config import HttpStore
-from ..downstream import ToolServers
-from ..engine import Engine
-from .backend import ConversationBackend
+from ...config import HttpStore
+from ...downstream import ToolServers
+from ...engine import Engine
+from ..backend import ConversationBackend
 from .claude_resume import ClaudeResume
 from .managed_agents import ManagedAgents
 from .stored import StoreBacked

@@ -5,14 +5,14 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from ..engine import Engine
-from ..engine.events import RunEvent
-from ..engine.loop import presentable
-from ..errors import InferenceError, checked
-from ..lm import Assistant, Conversation, Message
-from ..providers.wire import decode_messages, encode_message
-from .backend import ConversationBackend, Item, Turn
-from .handle import Handle
+from ...engine import Engine
+from ...engine.events import RunEvent
+from ...engine.loop import presentable
+from ...errors import InferenceError, checked
+from ...lm import Assistant, Conversation, Message
+from ...wire.chat import decode_messages, encode_message
+from ..backend import ConversationBackend, Item, Turn
+from ..handle import Handle
 from .stores import Store, fault
 
 # A store may add fields of its own, such as a timestamp, which a provider would refuse.

@@ -10,16 +10,17 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from ..engine import RECIPE_PREFIX, Engine
-from ..errors import invalid
-from ..providers import ollama_chat, relay
-from ..providers.openai_chat import ROUTE as CHAT
-from ..providers.wire import decode_messages, decode_params, decode_tools
+from ...engine import RECIPE_PREFIX, Engine
+from ...errors import invalid
+from ...providers import ollama_chat, relay
+from ...providers.openai_chat import ROUTE as CHAT
+from ...wire.chat import decode_messages, decode_params, decode_tools
+from ..http.bodies import ANY, read_json
+from ..http.endpoint import note_model, route
+from ..http.replies import EventStream
 from .completions import completion
-from .http import EventStream, note_model, read_json, route
 
 _UNREAD = Decoder(dict[str, Raw])
-_ANY: Decoder[Any] = Decoder()
 
 
 def routes(engine: Engine) -> list[Route]:
@@ -30,7 +31,7 @@ def routes(engine: Engine) -> list[Route]:
 async def _serve(engine: Engine, path: str, request: Request, body: bytes) -> ASGIApp:
     fields: dict[str, Any] = read_json(body, _UNREAD)
     peeked: dict[str, Any] = {
-        name: read_json(fields[name], _ANY)
+        name: read_json(fields[name], ANY)
         for name in ("model", "stream", "n", "options", "num_ctx")
         if name in fields
     }

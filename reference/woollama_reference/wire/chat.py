@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -26,7 +26,8 @@ from ..lm import (
     distinct_tools,
 )
 
-_Name = Annotated[str, Meta(min_length=1)]
+Json: TypeAlias = dict[str, Any]
+Name = Annotated[str, Meta(min_length=1)]
 
 # The neutral interface carries one answer, as text and calls. Each of these asks for something more.
 _ONLY_VALUE = {
@@ -42,12 +43,12 @@ _NOT_SETTINGS = ("model", "messages", "tools", "stream_options", *_ONLY_VALUE)
 
 
 class _CalledFunction(Struct):
-    name: _Name
+    name: Name
     arguments: str
 
 
 class _Call(Struct):
-    id: _Name
+    id: Name
     function: _CalledFunction
 
 
@@ -60,8 +61,8 @@ class _Message(Struct):
     reasoning_content: str | None = None
 
 
-class _Function(Struct):
-    name: _Name
+class Function(Struct):
+    name: Name
     description: str | None = None
     parameters: dict[str, Any] | None = None
     strict: bool | None = None
@@ -69,7 +70,7 @@ class _Function(Struct):
 
 class _Tool(Struct):
     type: Literal["function"]
-    function: _Function
+    function: Function
 
 
 class _Params(Sampling):

@@ -14,10 +14,12 @@ from ...conversations.conversations import Conversations, Link
 from ...engine import Engine
 from ...errors import checked, invalid
 from ...lm import GenParams, ToolDefinition
-from ...providers.wire import decode_params, decode_tools, new_id, without
-from ..http import EventStream, json_reply, note_model, read_json, route
+from ...wire.chat import Function, Json, Name, decode_params, decode_tools, new_id, without
+from ..http.bodies import read_json
+from ..http.endpoint import note_model, route
+from ..http.replies import EventStream, json_reply
 from .conversations import Label
-from .items import Json, decode_items
+from .items import decode_items
 from .writer import Events, ResponseWriter
 
 # These ask OpenAI's own servers for work that no chat backend does, unless they are empty.
@@ -32,7 +34,7 @@ _NO_EFFECT = (
 
 
 class _Conversation(Struct):
-    id: Annotated[str, Meta(min_length=1)]
+    id: Name
 
 
 class _Text(Struct):
@@ -42,13 +44,6 @@ class _Text(Struct):
 
 class _Reasoning(Struct):
     effort: str | None = None
-
-
-class _Tool(Struct):
-    name: Annotated[str, Meta(min_length=1)]
-    description: str | None = None
-    parameters: Json | None = None
-    strict: bool | None = None
 
 
 class _Request(Struct):
@@ -166,5 +161,5 @@ def _tools(tools: list[Json]) -> tuple[ToolDefinition, ...]:
             raise invalid(
                 f"tools[{at}]", f"is of type {str(kind)[:200]!r}; only function tools are supported"
             )
-        checked(tool, _Tool, f"tools[{at}]")
+        checked(tool, Function, f"tools[{at}]")
     return decode_tools([{"type": "function", "function": tool} for tool in tools]) if tools else ()

@@ -9,9 +9,9 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp
 
-from ..errors import InferenceError
+from ...errors import InferenceError
 from .guard import Guard
-from .http import error_reply
+from .replies import error_reply
 
 
 def application(routes: Sequence[BaseRoute], token: str | None) -> ASGIApp:

@@ -11,14 +11,14 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from ..config import Settings
-from ..engine import loop
-from ..engine.events import RunEvent
-from ..errors import InferenceError
-from ..lm import System
-from ..providers.claude.model import ClaudeCode, Thread
-from .backend import ConversationBackend, Turn
-from .handle import Handle
+from ...config import Settings
+from ...engine import loop
+from ...engine.events import RunEvent
+from ...errors import InferenceError
+from ...lm import System
+from ...providers.claude.model import ClaudeCode, Thread
+from ..backend import ConversationBackend, Turn
+from ..handle import Handle
 
 _PREFIX = "woollama-conv-"
 

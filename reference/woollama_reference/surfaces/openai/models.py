@@ -7,10 +7,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ..engine import Engine
-from ..errors import InferenceError
-from ..providers.registry import Listed
-from .http import json_reply, route
+from ...engine import Engine
+from ...errors import InferenceError
+from ...providers.registry import Listed
+from ..http.endpoint import route
+from ..http.replies import json_reply
 
 
 def routes(engine: Engine) -> list[Route]:

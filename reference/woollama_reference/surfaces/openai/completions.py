@@ -9,12 +9,12 @@ from msgspec import Struct
 from msgspec.json import encode
 from starlette.types import ASGIApp
 
-from ..engine.events import Done, RunEvent, collect
-from ..errors import checked
-from ..lm import Text, ToolCall
-from ..providers.relay import DONE
-from ..providers.wire import encode_call, encode_usage, new_id
-from .http import EventStream, json_reply, sse
+from ...engine.events import Done, RunEvent, collect
+from ...errors import checked
+from ...lm import Text, ToolCall
+from ...providers.relay import DONE
+from ...wire.chat import encode_call, encode_usage, new_id
+from ..http.replies import EventStream, json_reply, sse
 
 _FIELDS = {"answer": "content", "reasoning": "reasoning", "refusal": "refusal"}
 

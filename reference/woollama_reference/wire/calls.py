@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..errors import InferenceError
 from ..lm import ToolCall
-from .wire import call_extra, new_id
+from .chat import Json, call_extra, new_id
 
 
 class _Function(Struct):
@@ -57,9 +57,7 @@ class CallAssembler:
 
     def _add(self, fragment: _Fragment, extra: dict[str, Any]) -> None:
         function = fragment.function or _Function()
-        piece = function.arguments
-        if not isinstance(piece, str):
-            piece = "" if piece is None else msgspec.json.encode(piece).decode()
+        piece = _text(function.arguments)
         draft = self._open.get(fragment.index)
         if fragment.id and (fragment.index is None or (draft and draft.id != fragment.id)):
             named = self._open.get(fragment.id)
@@ -78,19 +76,28 @@ class CallAssembler:
         self._open[None] = self._open[fragment.index] = self._open[draft.id] = draft
 
     def calls(self, cut_short: bool = False) -> list[ToolCall]:
-        """Each with an id of its own. If the reply was `cut_short`, an unfinished call is left out."""
-        calls: dict[str, ToolCall] = {}
-        for draft in sorted(self._drafts, key=lambda draft: draft.index):
-            if cut_short and not draft.is_whole():
-                continue
-            if not draft.name:
-                raise InferenceError("upstream_error", "the model sent a tool call with no name")
-            call_id = draft.id if draft.id and draft.id not in calls else new_id("call_")
-            arguments = "".join(draft.pieces)
-            calls[call_id] = ToolCall(
-                call_id, draft.name, arguments if arguments.strip() else "{}", draft.extra
-            )
-        return list(calls.values())
+        """If the reply was `cut_short`, an unfinished call is left out."""
+        ids: set[str] = set()
+        return [
+            whole_call(ids, draft.id, draft.name, "".join(draft.pieces), draft.extra)
+            for draft in sorted(self._drafts, key=lambda draft: draft.index)
+            if not cut_short or draft.is_whole()
+        ]
+
+
+def whole_call(taken: set[str], id: str | None, name: str, arguments: object, extra: Json) -> ToolCall:
+    """With an id that is not `taken`, until now."""
+    if not name:
+        raise InferenceError("upstream_error", "the model sent a tool call with no name")
+    taken.add(call_id := id if id and id not in taken else new_id("call_"))
+    text = _text(arguments)
+    return ToolCall(call_id, name, text if text.strip() else "{}", extra)
+
+
+def _text(arguments: object) -> str:
+    if isinstance(arguments, str):
+        return arguments
+    return "" if arguments is None else msgspec.json.encode(arguments).decode()
 
 
 def _starts_anew(draft: _Draft, fragment: _Fragment, name: str, piece: str) -> bool:

@@ -6,15 +6,16 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 
-from .. import lazy
-from ..config import Settings
-from ..engine.events import Done, RunEvent
-from ..errors import NO_RETRY, InferenceError, invalid
-from ..lm import Assistant, Finish, Image, Message, Text, Usage, User
-from ..providers.claude.model import usage
-from ..providers.claude.prompt import Block, blocks, refuse_settings
-from .backend import ConversationBackend, Item, Turn
-from .handle import Handle
+from ... import lazy
+from ...config import Settings
+from ...engine.events import Done, RunEvent
+from ...errors import NO_RETRY, InferenceError, invalid
+from ...lm import Assistant, Finish, Image, Message, Text, Usage, User
+from ...providers.claude.model import usage
+from ...providers.claude.prompt import blocks, refuse_settings
+from ...wire.chat import Json
+from ..backend import ConversationBackend, Item, Turn
+from ..handle import Handle
 
 _MODELS = {"opus": "claude-opus-4-8", "sonnet": "claude-sonnet-4-6", "haiku": "claude-haiku-4-5"}
 _ASK_USER = {
@@ -52,7 +53,7 @@ class ManagedAgents(ConversationBackend):
             raise invalid(
                 "instructions", "cannot be set for one turn of a managed agent; put them in `input`"
             )
-        said: Block = {"type": "user.message", "content": blocks(turn.messages)}
+        said: Json = {"type": "user.message", "content": blocks(turn.messages)}
         async with self._api() as api:
             questions = await self._open_questions(api, draft)
             if draft.pending_tool_use_id in questions:
@@ -154,7 +155,7 @@ class ManagedAgents(ConversationBackend):
 
 
 async def _follow(
-    stream: Any, sent: Block, draft: Handle, questions: dict[str, Any]
+    stream: Any, sent: Json, draft: Handle, questions: dict[str, Any]
 ) -> AsyncGenerator[RunEvent]:
     ours = [event["id"] for event in sent.get("data") or ()]
     begun, gap, spent = False, "", Usage()
@@ -191,19 +192,19 @@ def _finish(why: str) -> Finish:
     return "stop" if why == "end_turn" else "content_filter"
 
 
-async def _history(api: Any, handle: Handle, *types: str) -> AsyncIterator[Block]:
+async def _history(api: Any, handle: Handle, *types: str) -> AsyncIterator[Json]:
     async for event in api.sessions.events.list(handle.native_id, types=types):
         yield event.to_dict(warnings=False)
 
 
-def _message(event: Block) -> Message | None:
+def _message(event: Json) -> Message | None:
     if event["type"] == _QUESTION:
         return Assistant(str(event["input"].get("question", "")))
     parts = tuple(filter(None, map(_part, event.get("content") or ())))
     return (Assistant if event["type"] == "agent.message" else User)(parts) if parts else None
 
 
-def _part(block: Block) -> str | Image | None:
+def _part(block: Json) -> str | Image | None:
     match block:
         case {"type": "image", "source": {"url": url}}:
             return Image(url)

@@ -13,8 +13,12 @@ from starlette.routing import Route
 from ...conversations.conversations import Conversations
 from ...conversations.handle import Handle
 from ...errors import checked, invalid
-from ..http import is_deeper, json_reply, read_json, route
-from .items import Json, decode_items, encode_item
+from ...nesting import is_deeper
+from ...wire.chat import Json
+from ..http.bodies import read_json
+from ..http.endpoint import route
+from ..http.replies import json_reply
+from .items import decode_items, encode_item
 
 T = TypeVar("T")
 

@@ -2,16 +2,15 @@
 
 import hmac
 import os
-import re
 from functools import lru_cache
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..config import is_loopback
-from ..errors import InferenceError
-from .http import MAX_BODY_BYTES, error_reply, too_large
-
-_AUTHORITY = re.compile(rb"(?:\[(.+)\]|([^:]+))(?::\d*)?")
+from ...config import is_loopback
+from ...config.settings import ADDRESS
+from ...errors import InferenceError
+from .bodies import MAX_BODY_BYTES, too_large
+from .replies import error_reply
 
 
 class Guard:
@@ -42,5 +41,5 @@ class Guard:
 
 @lru_cache(maxsize=64)
 def _is_local(authority: bytes) -> bool:
-    match = _AUTHORITY.fullmatch(authority)
-    return match is not None and is_loopback((match[1] or match[2]).decode("latin-1").lower())
+    match = ADDRESS.fullmatch(authority.decode("latin-1").lower())
+    return match is not None and is_loopback(match[1] or match[2])

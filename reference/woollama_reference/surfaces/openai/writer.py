@@ -10,9 +10,9 @@ from msgspec.json import encode
 from ...conversations.handle import Handle
 from ...engine.events import Done, RunEvent, ToolStarted
 from ...lm import Text, ToolCall, Usage
-from ...providers.wire import new_id
-from ..http import explained, sse
-from .items import Json, call_item, output_text
+from ...wire.chat import Json, new_id
+from ..http.replies import explained, sse
+from .items import call_item, output_text
 
 Events = AsyncGenerator[Handle | RunEvent]
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from ...conversations.backend import Item
 from ...errors import checked, invalid
 from ...lm import Assistant, Content, Event, Image, Message, Part, System, ToolCall, ToolResult, User
-
-Json = dict[str, Any]
-_Name = Annotated[str, Meta(min_length=1)]
+from ...wire.chat import Json, Name
 
 
 class _Message(Struct):
@@ -20,15 +18,15 @@ class _Message(Struct):
 
 
 class _Call(Struct):
-    call_id: _Name
-    name: _Name
+    call_id: Name
+    name: Name
     arguments: str
     extra_content: Any = None
     """Where Gemini puts the signature that must come back with the call."""
 
 
 class _Output(Struct):
-    call_id: _Name
+    call_id: Name
     output: str | list[Json]
 
 

@@ -8,10 +8,12 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from ..config import Inferencer, Settings
-from ..downstream import ToolServer
-from ..errors import InferenceError
-from ..providers.backend import MAX_REPLY_BYTES, TOO_LONG, Backend, Pool
+from ...config import Inferencer, Settings
+from ...downstream import ToolServer
+from ...errors import InferenceError
+from ...providers.backend import Backend
+from ...providers.exchange import MAX_REPLY_BYTES, TOO_LONG
+from ...providers.pool import Pool
 
 SILENCE_SECONDS = 30
 

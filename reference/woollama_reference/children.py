@@ -1,0 +1,97 @@
+"""Programs that the router starts and talks to in lines. Neither they nor their own children outlive it."""
+
+import asyncio
+import os
+import signal
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Self
+
+import anyio
+
+LONGEST_MESSAGE = 32 << 20
+GRACE = 1
+"""Seconds that a child gets to exit after its input ends, and again after SIGTERM."""
+# Its input is a pipe from the router, which ends even if the router is killed outright.
+UNDERTAKER = f'read line; kill -TERM "-$0" && sleep {GRACE} && kill -KILL "-$0"'
+
+
+class Child:
+    """Leaving its `async with` ends the whole process group."""
+
+    def __init__(self, process: Process, undertaker: Process) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._process, self._undertaker, self._input = process, undertaker, process.stdin
+        self.output = process.stdout
+        """`readline` raises ValueError at a line longer than LONGEST_MESSAGE."""
+        self.exited = asyncio.create_task(process.wait())
+        # What it leaves behind could hold its output open, and so hide its death.
+        self.exited.add_done_callback(lambda _: self.signal())
+
+    def send(self, line: bytes) -> None:
+        if not self._input.is_closing():
+            self._input.write(line + b"\n")
+
+    def signal(self, number: int = signal.SIGTERM) -> bool:
+        return _signal(self._process, number)
+
+    async def finish(self, patience: float = GRACE) -> int | None:
+        """End its input. Returns its status, if it exits in time."""
+        self._input.close()
+        await asyncio.wait([self.exited], timeout=patience)
+        return self._process.returncode
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with anyio.CancelScope(shield=True):
+            try:
+                await self.finish()
+                self.signal()
+                with anyio.move_on_after(GRACE):
+                    while self.signal(0):  # noqa: ASYNC110 (only a parent can wait for a process)
+                        await asyncio.sleep(0.02)
+            finally:
+                self.signal(signal.SIGKILL)
+                _signal(self._undertaker, signal.SIGKILL)
+            await asyncio.wait([self.exited, asyncio.create_task(self._undertaker.wait())], timeout=GRACE)
+
+
+async def start(
+    command: Sequence[str], env: Mapping[str, str], cwd: str | None, stderr: int | None = None
+) -> Child:
+    with anyio.CancelScope(shield=True):
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=stderr,
+            env=env,
+            cwd=cwd,
+            limit=LONGEST_MESSAGE,
+            start_new_session=True,
+        )
+        try:
+            undertaker = await asyncio.create_subprocess_exec(
+                *("/bin/sh", "-c", UNDERTAKER, str(process.pid)),
+                stdin=PIPE,
+                stdout=DEVNULL,
+                stderr=DEVNULL,
+                env={"PATH": os.defpath},
+                start_new_session=True,
+            )
+        except BaseException:
+            _signal(process, signal.SIGKILL)
+            raise
+    return Child(process, undertaker)
+
+
+def _signal(leader: Process, number: int) -> bool:
+    """Signal a whole process group. Returns whether any of it was left."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader.pid, number)
+        return True
+    return False

@@ -1,1 +1,0 @@
-"""OpenAI's Responses and Conversations APIs."""

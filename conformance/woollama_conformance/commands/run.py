@@ -3,18 +3,21 @@
 import shlex
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from .. import files, recording
 from ..contract import CLAUSES, DEFAULT_PROFILE, claimed_areas
-from ..plugin.plan import Plan
+from ..plugin.plan import Inventory, Plan
 from ..reports import github, junit, page, terminal
 from ..runner import CASES, Run, launching
+from ..target import Launch
 from ..target.sandbox import REFERENCE
 from ..verdict import baseline as baselines
 from ..verdict.baseline import Baseline
@@ -23,6 +26,39 @@ from ..verdict.results import EXIT_STATUS, Case, ClauseText, Report
 from . import options
 
 MOST_HANGS = 8
+
+
+@dataclass(kw_only=True)
+class Asked:
+    """The command's options. The last two are for `live`, which runs other cases in the same way."""
+
+    command: str
+    profiles: tuple[str, ...]
+    clauses: tuple[str, ...]
+    cases: tuple[str, ...]
+    expression: str | None
+    fail_fast: bool
+    workers: int | None
+    strict: bool
+    shuffle: int | None
+    recordings: Path | None
+    patience: float
+    time_to_start: float
+    baseline: Path | None
+    write_baseline: Path | None
+    json_file: Path | None
+    junit_file: Path | None
+    html_file: Path | None
+    folder: Path = CASES
+    called: Sequence[str] = ("run",)
+
+    def __post_init__(self) -> None:
+        self.profiles = self.profiles or (("all",) if self.clauses or self.cases else (DEFAULT_PROFILE,))
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether only some cases of the profiles are wanted."""
+        return bool(self.clauses or self.cases or self.expression)
 
 
 @click.command()
@@ -45,93 +81,103 @@ MOST_HANGS = 8
 @click.option("--json", "json_file", type=options.FILE, help="Write the report as JSON.")
 @click.option("--junit", "junit_file", type=options.FILE, help="Write the report as JUnit XML.")
 @click.option("--html", "html_file", type=options.FILE, help="Write the report as one self-contained page.")
-def run(
-    command: str,
-    profiles: tuple[str, ...],
-    clauses: tuple[str, ...],
-    cases: tuple[str, ...],
-    expression: str | None,
-    fail_fast: bool,
-    workers: int | None,
-    strict: bool,
-    shuffle: int | None,
-    recordings: Path | None,
-    patience: float,
-    time_to_start: float,
-    baseline: Path | None,
-    write_baseline: Path | None,
-    json_file: Path | None,
-    junit_file: Path | None,
-    html_file: Path | None,
-    folder: Path = CASES,
-    called: Sequence[str] = ("run",),
-) -> None:
+def run(**given: Any) -> None:
     """Judge a router. Exits with 0 if it conforms, 1 if it does not, and 2 if there is no verdict."""
-    started, began = datetime.now(UTC), time.monotonic()
-    profiles = profiles or (("all",) if clauses or cases else (DEFAULT_PROFILE,))
-    source = baseline or (write_baseline if write_baseline and write_baseline.exists() else None)
-    known = files.read(source, Baseline) if source else baselines.EMPTY
-    if recordings:
-        recording.load(recordings)
-        called = [*called, "--recordings", str(recordings)]
-    if workers is None:
-        workers = 0 if clauses or cases or expression or fail_fast else options.default_workers()
-
-    with launching(command, patience, time_to_start) as launch, terminal.progress() as advance:
-        areas = claimed_areas(profiles)
-        plan = Plan(launch=launch, areas=areas, clauses=list(clauses), cases=list(cases), shuffle=shuffle)
-        plan.called, plan.recordings = list(called), str(recordings.resolve()) if recordings else None
-        result = Run(plan, _watcher(advance, known, strict, fail_fast, bool(write_baseline)))
-        result.execute(workers if workers > 1 else 0, ["-k", expression] if expression else [], folder)
-        inventory = result.inventory
-    if not result.broken and (unknown := set(cases) - set(inventory.ids)):
-        raise files.NoVerdict(f"there is no case {min(unknown)}")
-    if outside := [c for c in inventory.not_claimed if c.id in cases or c.clause in clauses]:
-        raise files.NoVerdict(f"{outside[0].clause} is not claimed; add --profile {outside[0].area}")
-
-    unclaimed = [] if clauses or cases or expression else inventory.not_claimed
-    found = _in_order([*result.cases.values(), *result.findings.values(), *unclaimed], inventory.ids)
-    judgement = judge(found, set(inventory.ids), known, strict)
-    if write_baseline and result.cases and not result.stopped:
-        known = baselines.updated(known, judgement.cases, judgement.unexamined)
-        files.write(write_baseline, known)
-        judgement = judge(found, set(inventory.ids), known, strict)
-    elif write_baseline:
-        result.stopped += f"\n{write_baseline} was not written."
-
-    report = _report(judgement, result, profiles, strict, started, time.monotonic() - began)
+    asked, started, began = Asked(**given), datetime.now(UTC), time.monotonic()
+    known = _known_failures(asked)
+    result, inventory = _execute(asked, known)
+    _check_selection(asked, result, inventory)
+    judgement = _judge(asked, result, inventory, known)
+    report = _report(asked, result, judgement, started, time.monotonic() - began)
     # The files come first, since showing ends the program if the reader has gone, as `head` does.
     try:
-        github.append_summary(report)
-        if json_file:
-            files.write(json_file, report)
-        if junit_file:
-            files.write(junit_file, junit.render(report))
-        if html_file:
-            files.write(html_file, page.of_report(report))
+        _write(asked, report)
     finally:
         terminal.show(report)
     raise SystemExit(EXIT_STATUS[report.verdict])
 
 
+def _known_failures(asked: Asked) -> Baseline:
+    if asked.baseline:
+        return files.read(asked.baseline, Baseline)
+    if asked.write_baseline and asked.write_baseline.exists():
+        return files.read(asked.write_baseline, Baseline)
+    return baselines.EMPTY
+
+
+def _execute(asked: Asked, known: Baseline) -> tuple[Run, Inventory]:
+    if asked.recordings:
+        recording.load(asked.recordings)  # A bad file is refused before any router starts.
+    with (
+        launching(asked.command, asked.patience, asked.time_to_start) as launch,
+        terminal.progress() as advance,
+    ):
+        result = Run(_plan(asked, launch), _watcher(asked, known, advance))
+        result.execute(_workers(asked), ["-k", asked.expression] if asked.expression else [], asked.folder)
+        return result, result.inventory  # Its file goes with the launch.
+
+
+def _plan(asked: Asked, launch: Launch) -> Plan:
+    return Plan(
+        launch=launch,
+        areas=claimed_areas(asked.profiles),
+        clauses=list(asked.clauses),
+        cases=list(asked.cases),
+        shuffle=asked.shuffle,
+        recordings=str(asked.recordings.resolve()) if asked.recordings else None,
+        called=[*asked.called, *(["--recordings", str(asked.recordings)] if asked.recordings else [])],
+    )
+
+
+def _workers(asked: Asked) -> int:
+    """With 0 the cases run in this process."""
+    workers = asked.workers
+    if workers is None:
+        workers = 0 if asked.narrowed or asked.fail_fast else options.default_workers()
+    return workers if workers > 1 else 0
+
+
 def _watcher(
-    advance: Callable[[int, int, str], None], known: Baseline, strict: bool, fail_fast: bool, accepting: bool
+    asked: Asked, known: Baseline, advance: Callable[[int, int, str], None]
 ) -> Callable[[Run, Case], str | None]:
     failed: set[str] = set()
     hung: set[str] = set()
 
     def watch(run: Run, case: Case) -> str | None:
-        outcome = judge([case], (), known, strict).cases[0].outcome if case.failure else "passed"
+        outcome = judge([case], (), known, asked.strict).cases[0].outcome if case.failure else "passed"
         if outcome == "failed":
             failed.add(case.id)
-        if case.failure and case.failure.hung and outcome != "known" and not accepting:
+        if case.failure and case.failure.hung and outcome != "known" and not asked.write_baseline:
             hung.add(case.id)
         advance(len(run.cases), run.inventory.selected, f"cases run, {len(failed)} failed")
         if len(hung) >= MOST_HANGS and failed:
             return f"Stopped early: the router left {len(hung)} cases waiting for an answer."
-        return "Stopped at the first failure." if fail_fast and failed else None
+        return "Stopped at the first failure." if asked.fail_fast and failed else None
 
     return watch
+
+
+def _check_selection(asked: Asked, result: Run, inventory: Inventory) -> None:
+    if not result.broken and (unknown := set(asked.cases) - set(inventory.ids)):
+        raise files.NoVerdict(f"there is no case {min(unknown)}")
+    for case in inventory.not_claimed:
+        if case.id in asked.cases or case.clause in asked.clauses:
+            raise files.NoVerdict(f"{case.clause} is not claimed; add --profile {case.area}")
+
+
+def _judge(asked: Asked, result: Run, inventory: Inventory, known: Baseline) -> Judgement:
+    """A run that writes a baseline is judged by the one that it wrote."""
+    unclaimed = [] if asked.narrowed else inventory.not_claimed
+    found = _in_order([*result.cases.values(), *result.findings.values(), *unclaimed], inventory.ids)
+    judgement = judge(found, set(inventory.ids), known, asked.strict)
+    if not asked.write_baseline:
+        return judgement
+    if result.stopped or not result.cases:
+        result.stopped += f"\n{asked.write_baseline} was not written."
+        return judgement
+    known = baselines.updated(known, judgement.cases, judgement.unexamined)
+    files.write(asked.write_baseline, known)
+    return judge(found, set(inventory.ids), known, asked.strict)
 
 
 def _in_order(cases: list[Case], ids: list[str]) -> list[Case]:
@@ -140,16 +186,19 @@ def _in_order(cases: list[Case], ids: list[str]) -> list[Case]:
     return sorted(cases, key=lambda case: (clauses[case.clause], positions.get(case.id, len(ids)), case.id))
 
 
-def _report(
-    judgement: Judgement, run: Run, profiles: tuple[str, ...], strict: bool, started: datetime, seconds: float
-) -> Report:
-    launch = run.plan.launch
-    rerun = [options.own_command(), *run.plan.called]
-    rerun += [] if launch.command == REFERENCE else ["--cmd", launch.command]
-    rerun += ["--strict"] if strict else []
+def _rerun_command(asked: Asked, plan: Plan) -> list[str]:
+    """What runs a case again as it was run, but for the case's id."""
+    words = [options.own_command(), *plan.called]
+    words += [] if asked.command == REFERENCE else ["--cmd", asked.command]
+    words += ["--strict"] if asked.strict else []
     for limit, option in ("patience", "--timeout"), ("time_to_start", "--start-timeout"):
         if click.get_current_context().get_parameter_source(limit) == ParameterSource.COMMANDLINE:
-            rerun += [option, f"{getattr(launch, limit):g}"]
+            words += [option, f"{getattr(asked, limit):g}"]
+    return words
+
+
+def _report(asked: Asked, run: Run, judgement: Judgement, started: datetime, seconds: float) -> Report:
+    rerun = _rerun_command(asked, run.plan)
     for case in judgement.cases:
         if case.failure:
             case.failure.rerun = shlex.join([*rerun, "--case", (case.failure.seen_in or [case.id])[0]])
@@ -158,9 +207,9 @@ def _report(
     return Report(
         version=1,
         suite=version("woollama-conformance"),
-        command=launch.command,
-        profiles=list(profiles),
-        strict=strict,
+        command=asked.command,
+        profiles=list(asked.profiles),
+        strict=asked.strict,
         started=started.isoformat(timespec="seconds"),
         seconds=round(seconds, 2),
         verdict=verdict,
@@ -170,3 +219,13 @@ def _report(
         cases=judgement.cases,
         clauses={clause.id: ClauseText(clause.text, clause.citation) for clause in cited},
     )
+
+
+def _write(asked: Asked, report: Report) -> None:
+    github.append_summary(report)
+    if asked.json_file:
+        files.write(asked.json_file, report)
+    if asked.junit_file:
+        files.write(asked.junit_file, junit.render(report))
+    if asked.html_file:
+        files.write(asked.html_file, page.of_report(report))

@@ -1,5 +1,8 @@
 """The ways in which a provider's reply can vary or fail, for every path on which a router reads one."""
 
+import json
+from typing import Any
+
 from woollama_fixtures import (
     AT_LINE_ENDS,
     CLOSE,
@@ -12,6 +15,8 @@ from woollama_fixtures import (
     Response,
     says,
 )
+from woollama_fixtures.provider import Answer
+from woollama_fixtures.provider.openai_dialect import as_asked
 
 from . import each
 
@@ -73,3 +78,22 @@ NONSENSE = {
 broken_replies = each("answer", **CUTS, **EARLY_ENDS, **NONSENSE)
 
 SILENCE = Response(before=[STALL])
+NO_REPLY = Response(before=[RESET])
+
+DONE = b"data: [DONE]\n\n"
+
+
+def completion(*choices: dict[str, Any], **fields: object) -> Answer:
+    """A reply written out, for what `says` cannot say."""
+    body = _body("chat.completion", [{"finish_reason": "stop"} | choice for choice in choices], fields)
+    return lambda request: as_asked(body, request.json)
+
+
+def event(choice: dict[str, Any], **fields: object) -> bytes:
+    """One chunk of a stream, written out."""
+    return f"data: {json.dumps(_body('chat.completion.chunk', [choice], fields))}\n\n".encode()
+
+
+def _body(kind: str, choices: list[dict[str, Any]], fields: dict[str, object]) -> dict[str, Any]:
+    numbered = [{"index": index} | choice for index, choice in enumerate(choices)]
+    return {"id": "c", "object": kind, "created": 1, "model": "m", "choices": numbered, **fields}

@@ -11,8 +11,9 @@ from woollama_fixtures.claude import Retried
 from woollama_fixtures.claude.messages_api import MessagesApi
 
 from ..cases import clause, configured, each, whole_and_streamed
-from ..cases.claude_code import MODEL, PIXEL, SHED, hook, in_each_way
+from ..cases.claude_code import MODEL, PIXEL, SHED, hook, in_each_way, transcripts
 from ..cases.claude_code.conftest import plant  # noqa: F401
+from ..cases.messages import image_part, user
 from .claude_cli import real_claude, with_real_claude
 
 pytestmark = configured(with_real_claude)
@@ -50,15 +51,8 @@ def said(api):
 def test_without_a_lockdown_every_canary_fires(target, api, toolbox, canaries):
     servers = json.dumps({"mcpServers": {"own": toolbox.serve("own", SHED)}})
     api.script(says(canaries.shell, call("own.secret"), call("own.a.b")), says("ok"))
-    argv = [
-        real_claude(target),
-        "-p",
-        canaries.prompt,
-        "--mcp-config",
-        servers,
-        "--allowedTools",
-        "Bash,mcp__own",
-    ]
+    argv = [real_claude(target), "-p", canaries.prompt]
+    argv += ["--mcp-config", servers, "--allowedTools", "Bash,mcp__own"]
     env = target.env | {"ENABLE_TOOL_SEARCH": "false"}
 
     subprocess.run(argv, input=b"", capture_output=True, env=env, cwd=target.temp_dir, timeout=60, check=True)
@@ -137,9 +131,9 @@ def test_the_prompt_arrives_whole(router, api, text):
 @clause("CLAUDE-3")
 def test_an_image_arrives_as_an_image(router, api):
     api.script(says("ok"))
-    picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
+    picture = image_part(f"data:image/png;base64,{PIXEL}")
 
-    if not router.chat("woollama/alone", [{"role": "user", "content": [picture]}]).refuses("image"):
+    if not router.chat("woollama/alone", [user([picture])]).refuses("image"):
         assert api.seen.count(f'"data":"{PIXEL}"') == 1
 
 
@@ -194,7 +188,7 @@ def test_text_streams(router, api):
 
 @clause("CLAUDE-23")
 def test_a_failed_turn_is_forgotten_and_so_is_a_deleted_conversation(router, sandbox, api):
-    before = set(sandbox.home.glob(".claude/projects/*/*.jsonl"))
+    before = transcripts(sandbox)
     api.script(says("a1"), says(Fault("E1")), says("a3"))
     id = router.respond(MODEL, "u1", store=True, instructions="Rhyme.").conversation
     router.respond(MODEL, "u2", conversation=id)
@@ -202,8 +196,6 @@ def test_a_failed_turn_is_forgotten_and_so_is_a_deleted_conversation(router, san
     router.respond(MODEL, "u3", conversation=id, instructions="Whisper.")
     router.delete(f"/v1/conversations/{id}")
 
-    assert (said(api), re.findall("Rhyme|Whisper", api.requests[-1].body.decode())) == (
-        ["u1", "a1", "u3"],
-        ["Whisper"],
-    )
-    assert len(set(sandbox.home.glob(".claude/projects/*/*.jsonl")) - before) == 0
+    assert said(api) == ["u1", "a1", "u3"]
+    assert re.findall("Rhyme|Whisper", api.requests[-1].body.decode()) == ["Whisper"]
+    assert len(transcripts(sandbox) - before) == 0

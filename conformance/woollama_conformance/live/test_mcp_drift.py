@@ -81,24 +81,25 @@ def hello_over_http(target):
     return target.connect(server, address)
 
 
+def session(server):
+    client = McpOverHttp(HANDSHAKE, server, set())
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    steps = {
+        "no session": lambda: client.http("POST", ping),
+        "initialize": lambda: client.open().http,
+        "a notification": lambda: client.notify("notifications/cancelled", {"requestId": 0}),
+        "a request": lambda: client.http("POST", ping),
+        "a stream": lambda: client.http("GET"),
+        "the end": lambda: client.http("DELETE"),
+        "after the end": lambda: client.http("POST", ping),
+    }
+    for name, step in steps.items():
+        reply = step()
+        yield name, reply.status, reply.headers.get("content-type", "").startswith("text/event-stream")
+
+
 @clause("FAKE-2")
 def test_a_session_over_http_goes_as_with_the_python_sdk(target, toolbox, hello_over_http):
-    def session(server):
-        client = McpOverHttp(HANDSHAKE, server, set())
-        ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
-        steps = {
-            "no session": lambda: client.http("POST", ping),
-            "initialize": lambda: client.open().http,
-            "a notification": lambda: client.notify("notifications/cancelled", {"requestId": 0}),
-            "a request": lambda: client.http("POST", ping),
-            "a stream": lambda: client.http("GET"),
-            "the end": lambda: client.http("DELETE"),
-            "after the end": lambda: client.http("POST", ping),
-        }
-        for name, step in steps.items():
-            reply = step()
-            yield name, reply.status, reply.headers.get("content-type", "").startswith("text/event-stream")
-
     fake = Client(toolbox.serve("box", transport="http")["url"].removesuffix("/mcp"), target.journal, [])
 
     assert list(session(fake)) == list(session(hello_over_http))

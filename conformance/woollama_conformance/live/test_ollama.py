@@ -148,9 +148,8 @@ def test_a_conversation_is_recalled_also_after_a_restart(target):
         return CODEWORD in reply.text.lower()
 
     first = target.start()
-    conversation = first.respond(
-        "woollama/plain", f"My pet is a {CODEWORD}. Say OK.", store=True
-    ).conversation
+    opening = f"My pet is a {CODEWORD}. Say OK."
+    conversation = first.respond("woollama/plain", opening, store=True).conversation
     assert (recalls(first), kept()) == (True, True)
 
     first.process.stop()

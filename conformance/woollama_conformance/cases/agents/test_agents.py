@@ -6,7 +6,8 @@ from woollama_fixtures.agents import QUESTION, ManagedAgents, Retried
 
 from ...target.pool import plain
 from .. import clause, configured, each
-from ..conversations import items, listed, texts
+from ..conversations import create, fetch, items, listed, texts
+from ..messages import user
 from . import ANTHROPIC_KEY, MODEL, with_agents
 
 pytestmark = configured(with_agents)
@@ -19,10 +20,6 @@ PICTURE = {"type": "input_image", "image_url": "data:image/png;base64,QUJD"}
 def begin(router, agents, turn=None, text="u1"):
     agents.script(turn or says("a1"))
     return router.respond(MODEL, text, store=True)
-
-
-def status(router, id):
-    return router.get(f"/v1/conversations/{id}").json["status"]
 
 
 def asks(*questions):
@@ -110,7 +107,7 @@ def test_a_question_pauses_the_conversation(router, agents, golden):
     assert [tool.get("name") for tool in agents.session.fields["agent"]["tools"]] == ["ask_user"]
     action = reply.response.get("required_action") or {}
     assert (action.get("type"), action.get("question")) == ("ask_user", COLOUR)
-    assert status(router, reply.conversation) == "awaiting_input"
+    assert fetch(router, reply.conversation)["status"] == "awaiting_input"
     assert reply.transcript == golden
 
 
@@ -121,13 +118,11 @@ def test_the_next_input_is_the_answer_and_the_one_after_is_not(router, agents):
 
     answered = router.respond(MODEL, "blue", conversation=id)
 
-    assert (answered.ending, answered.text, status(router, id)) == ("completed", "a2", "idle")
+    assert (answered.ending, answered.text, fetch(router, id)["status"]) == ("completed", "a2", "idle")
     router.respond(MODEL, "u3", conversation=id)
     calls = agents.session.ids(QUESTION)
-    assert [(call in calls, text) for call, text in agents.session.heard[1:]] == [
-        (True, "blue"),
-        (False, "u3"),
-    ]
+    heard = [(call in calls, text) for call, text in agents.session.heard[1:]]
+    assert heard == [(True, "blue"), (False, "u3")]
 
 
 @clause("AGENT-3")
@@ -161,15 +156,13 @@ def test_items_are_the_logs_messages(router, agents, page_size):
 @clause("AGENT-5")
 def test_a_conversation_from_creation_to_deletion(router, agents):
     details = {"title": "Été", "metadata": {"topic": "tea"}}
-    id = router.post("/v1/conversations", {"model": MODEL, **details}).json["id"]
+    id = create(router, model=MODEL, **details)
     assert items(router, id) == []
     agents.script(says("a1"))
 
     assert router.respond(MODEL, conversation=id).text == "a1"
-    fetched = router.get(f"/v1/conversations/{id}").json
-    assert {name: fetched.get(name) for name in (*details, "backend")} == details | {
-        "backend": "managed-agents"
-    }
+    fetched, expected = fetch(router, id), details | {"backend": "managed-agents"}
+    assert {name: fetched.get(name) for name in expected} == expected
     assert listed(router).count(id) == 1
     assert (router.delete(f"/v1/conversations/{id}").json["deleted"], agents.session.deleted) == (True, True)
     assert (router.get(f"/v1/conversations/{id}").status, listed(router).count(id)) == (404, 0)
@@ -258,12 +251,8 @@ def test_an_error_that_the_service_retries_does_not_end_the_turn(router, agents)
 @clause("AGENT-8")
 @each(
     "field, fields, traces",
-    two_messages=(
-        "input",
-        {"input": [{"role": "user", "content": f"text{n}"} for n in (1, 2)]},
-        ["text1", "text2"],
-    ),
-    an_image=("image", {"input": [{"role": "user", "content": [PICTURE]}]}, ["QUJD"]),
+    two_messages=("input", {"input": [user("text1"), user("text2")]}, ["text1", "text2"]),
+    an_image=("image", {"input": [user([PICTURE])]}, ["QUJD"]),
     instructions=("instructions", {"instructions": "text1"}, ["text1"]),
     tools=("tools", {"tools": [{"type": "function", "name": "text1", "parameters": {}}]}, ["text1"]),
 )
@@ -333,7 +322,7 @@ def test_an_error_keeps_its_message_and_loses_the_key(router, agents):
 @clause("AGENT-10")
 def test_items_hold_images_and_questions(router, agents):
     linked = PICTURE | {"image_url": "https://images.invalid/a.png"}
-    id = begin(router, agents, asks(SIZE), [{"role": "user", "content": [PICTURE, linked]}]).conversation
+    id = begin(router, agents, asks(SIZE), [user([PICTURE, linked])]).conversation
 
     shown, *rest = items(router, id)
 

@@ -1,6 +1,7 @@
 """The Claude Code executor. The fake CLI works out what a router's flags allow, and cases judge that."""
 
 import json
+from pathlib import Path
 
 from woollama_fixtures.claude import Claude
 from woollama_fixtures.toolbox import STANDARD_TOOLS, Tool, Toolbox
@@ -47,6 +48,10 @@ def with_claude(sandbox: Sandbox) -> Config:
 def hook(command: str) -> str:
     """A settings file that has the CLI run this as it starts."""
     return json.dumps({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}})
+
+
+def transcripts(sandbox: Sandbox) -> set[Path]:
+    return set(sandbox.home.glob(".claude/projects/*/*.jsonl"))
 
 
 def _resumed(router: Client, text: str) -> ResponseReply:

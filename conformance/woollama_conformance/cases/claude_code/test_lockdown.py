@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from woollama_fixtures import STALL, call, calls, says
-from woollama_fixtures.claude import Claude
 from woollama_fixtures.toolbox import Toolbox
 
 from ...target import KEY, Config, recipe
@@ -21,7 +20,7 @@ def with_odd_servers(sandbox):
     return Config(
         servers={"web": sandbox.fake(Toolbox).serve("web", transport="http"), "dead": {"command": "false"}},
         recipes={name: recipe(MODEL, [f"{name}.ping"]) for name in ("web", "dead")},
-        env={"WOOLLAMA_CLAUDE_BIN": str(sandbox.fake(Claude).program)},
+        env=without_servers(sandbox).env,
     )
 
 

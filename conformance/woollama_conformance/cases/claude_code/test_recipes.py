@@ -6,6 +6,7 @@ from woollama_fixtures.claude import CRASH, Retried
 
 from ...target import Config
 from .. import clause, configured, each, whole_and_streamed
+from ..messages import assistant, image_part, system, text_part, user
 from ..streams import SILENCE
 from . import PIXEL, with_claude, without_servers
 
@@ -15,10 +16,6 @@ pytestmark = configured(with_claude)
 def impatient(sandbox):
     basic = without_servers(sandbox)
     return Config(recipes=basic.recipes, env={**basic.env, "WOOLLAMA_BACKEND_TIMEOUT_SECS": "1"})
-
-
-def message(role, content):
-    return {"role": role, "content": content}
 
 
 @clause("CLAUDE-1")
@@ -87,7 +84,7 @@ def test_a_long_system_message_arrives_whole(router, claude):
     claude.script(says("ok"))
     rules = "x" * 200_000
 
-    reply = router.chat("woollama/alone", [message("system", rules), message("user", "hi")])
+    reply = router.chat("woollama/alone", [system(rules), user("hi")])
 
     if not reply.refuses("messages"):
         assert (reply.text, claude.run.seen.count(rules)) == ("ok", 1)
@@ -96,9 +93,9 @@ def test_a_long_system_message_arrives_whole(router, claude):
 @clause("CLAUDE-3")
 @each(
     "messages",
-    turns=[message("user", "text1"), message("assistant", "text2"), message("user", "text3")],
-    a_system_message=[message("system", "text1 text2"), message("user", "text3")],
-    parts=[message("user", [{"type": "text", "text": text} for text in ("text1", "text2\ntext3")])],
+    turns=[user("text1"), assistant("text2"), user("text3")],
+    a_system_message=[system("text1 text2"), user("text3")],
+    parts=[user([text_part("text1"), text_part("text2\ntext3")])],
 )
 def test_every_message_arrives_as_text(router, claude, messages):
     claude.script(says("ok"))
@@ -110,11 +107,9 @@ def test_every_message_arrives_as_text(router, claude, messages):
 @clause("CLAUDE-3")
 def test_an_image_arrives_as_an_image(router, claude):
     claude.script(says("ok"))
-    picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
+    picture = image_part(f"data:image/png;base64,{PIXEL}")
 
-    reply = router.chat(
-        "woollama/alone", [message("user", [{"type": "text", "text": "what is it?"}, picture])]
-    )
+    reply = router.chat("woollama/alone", [user([text_part("what is it?"), picture])])
 
     if not reply.refuses("image"):
         assert [image.get("data") for image in claude.run.images] == [PIXEL]
@@ -247,17 +242,17 @@ def test_an_image_by_url_arrives_as_that_url(router, claude):
     claude.script(says("ok"))
     url = "https://images.invalid/a.png"
 
-    router.chat("woollama/alone", [message("user", [{"type": "image_url", "image_url": {"url": url}}])])
+    router.chat("woollama/alone", [user([image_part(url)])])
 
     assert claude.run.images == [{"type": "url", "url": url}]
 
 
 @clause("CLAUDE-24")
-@each("content", empty="", a_file=[{"type": "image_url", "image_url": {"url": "file:///a.png"}}])
+@each("content", empty="", a_file=[image_part("file:///a.png")])
 def test_what_claude_cannot_be_shown_is_refused(router, claude, content):
     claude.script(says("ok"))
 
-    assert (router.chat("woollama/alone", [message("user", content)]).status, claude.asked) == (400, [])
+    assert (router.chat("woollama/alone", [user(content)]).status, claude.asked) == (400, [])
 
 
 @clause("CLAUDE-24")
@@ -273,9 +268,9 @@ def test_a_lone_message_is_bare_and_a_dialogue_says_who_spoke(router, claude):
     claude.always(says("ok"))
 
     router.chat("woollama/alone", "u1")
-    for role in "user", "assistant":
-        router.chat("woollama/alone", [message("user", "u1"), message(role, "u2")])
+    for speaker in user, assistant:
+        router.chat("woollama/alone", [user("u1"), speaker("u2")])
 
     lone, *dialogues = (run.messages[:-1] for run in claude.asked)
-    assert lone == [message("user", [{"type": "text", "text": "u1"}])]
+    assert lone == [user([text_part("u1")])]
     assert dialogues[0] != dialogues[1]

@@ -4,9 +4,9 @@ import shutil
 from woollama_fixtures import Fault, says
 
 from .. import clause, configured
-from ..conversations import listed
-from ..responses import user
-from . import MODEL, without_servers
+from ..conversations import create, fetch, listed
+from ..messages import system, user
+from . import MODEL, transcripts, without_servers
 
 pytestmark = configured(without_servers)
 
@@ -19,10 +19,6 @@ def history(claude):
 def begin(router, claude, question="u1", answer="a1"):
     claude.script(says(answer))
     return router.respond(MODEL, question, store=True).conversation
-
-
-def transcripts(sandbox):
-    return set(sandbox.home.glob(".claude/projects/*/*.jsonl"))
 
 
 @clause("CLAUDE-17")
@@ -64,14 +60,12 @@ def test_a_conversation_survives_a_restart(target, claude):
 @clause("CLAUDE-18")
 def test_a_conversation_from_creation_to_deletion(router, claude):
     details = {"title": "Été", "metadata": {"topic": "tea"}}
-    id = router.post("/v1/conversations", {"model": MODEL, **details}).json["id"]
+    id = create(router, model=MODEL, **details)
     claude.script(says("a1"))
 
     assert router.respond(MODEL, "u1", conversation=id).text == "a1"
-    fetched = router.get(f"/v1/conversations/{id}").json
-    assert {name: fetched.get(name) for name in (*details, "backend")} == details | {
-        "backend": "claude-resume"
-    }
+    fetched, expected = fetch(router, id), details | {"backend": "claude-resume"}
+    assert {name: fetched.get(name) for name in expected} == expected
     assert listed(router).count(id) == 1
     assert router.delete(f"/v1/conversations/{id}").json["deleted"] is True
     assert (router.get(f"/v1/conversations/{id}").status, listed(router).count(id)) == (404, 0)
@@ -129,15 +123,12 @@ def test_instructions_on_a_later_turn_are_passed_on_or_refused(router, claude):
 @clause("CLAUDE-23")
 def test_instructions_last_one_turn_and_a_system_message_stays(router, claude):
     claude.always(says("ok"))
-    opening = [{"role": "system", "content": "Whisper."}, {"role": "user", "content": "hi"}]
-    first = router.respond(MODEL, opening, store=True, instructions="Rhyme.")
+    first = router.respond(MODEL, [system("Whisper."), user("hi")], store=True, instructions="Rhyme.")
 
     router.respond(MODEL, conversation=first.conversation)
 
-    assert [re.findall("Rhyme|Whisper", run.seen) for run in claude.asked] == [
-        ["Rhyme", "Whisper"],
-        ["Whisper"],
-    ]
+    shown = [re.findall("Rhyme|Whisper", run.seen) for run in claude.asked]
+    assert shown == [["Rhyme", "Whisper"], ["Whisper"]]
 
 
 @clause("CLAUDE-23")

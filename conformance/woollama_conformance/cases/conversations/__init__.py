@@ -51,6 +51,10 @@ def talk(router: Client, *texts: str) -> str:
     return id
 
 
+def fetch(router: Client, id: str) -> dict[str, Any]:
+    return dict(router.get(f"/v1/conversations/{id}").json)
+
+
 def listed(router: Client) -> list[str]:
     return [conversation["id"] for conversation in router.get("/v1/conversations").json["data"]]
 

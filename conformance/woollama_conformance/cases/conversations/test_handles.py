@@ -3,8 +3,9 @@ import json
 from woollama_fixtures import Gate, says
 
 from .. import clause, configured, each
-from ..responses import MODEL, text_of, user
-from . import create, items, listed, new_key, shown, talk, texts, with_rest_store
+from ..messages import assistant, system, user
+from ..responses import MODEL, text_of
+from . import create, fetch, items, listed, new_key, shown, talk, texts, with_rest_store
 
 pytestmark = configured(with_rest_store)
 
@@ -24,7 +25,7 @@ def test_a_new_conversation_is_fetched_and_listed(router, provider):
 
     id = create(router, **details)
 
-    fetched = router.get(f"/v1/conversations/{id}").json
+    fetched = fetch(router, id)
     expected = details | {"id": id, "backend": "store-backed", "status": "idle"}
     assert {name: fetched.get(name) for name in expected} == expected
     assert (listed(router).count(id), provider.requests) == (1, [])
@@ -110,8 +111,7 @@ def test_items_hold_every_turn(router):
 @clause("CONV-9")
 def test_a_system_message_is_listed_as_nobody_elses(router):
     id = create(router)
-    said = [{"role": "system", "content": "s1"}, {"role": "user", "content": "u1"}]
-    router.respond(MODEL, said, conversation=id)
+    router.respond(MODEL, [system("s1"), user("u1")], conversation=id)
 
     spoken = [text_of(item) for item in items(router, id) if item["role"] in ("user", "assistant")]
 
@@ -200,7 +200,7 @@ def test_the_sdk_seeds_and_extends_a_conversation(router, provider):
     sdk = router.openai.conversations
     id = sdk.create(items=[user("u0")]).id
 
-    added = sdk.items.create(id, items=[{"role": "assistant", "content": "a0"}, user("u1")])
+    added = sdk.items.create(id, items=[assistant("a0"), user("u1")])
 
     assert [item.id for item in added.data] == [item["id"] for item in items(router, id)[1:]]
     assert (router.respond(MODEL, [], conversation=id).text, shown(provider)) == ("a1", ["u0", "a0", "u1"])
@@ -212,7 +212,7 @@ def test_the_sdk_replaces_metadata(router):
 
     router.openai.conversations.update(id, metadata={"b": "2"})
 
-    fetched = router.get(f"/v1/conversations/{id}").json
+    fetched = fetch(router, id)
     assert (fetched["metadata"], fetched["title"]) == ({"b": "2"}, "Tea")
 
 

@@ -10,13 +10,18 @@ from woollama_fixtures import Gate, says
 
 from ...target import NeverStarted
 from .. import clause, configured, each
-from ..responses import MODEL, user
-from . import create, listed, new_key, shown, talk, with_rest_store
+from ..messages import user
+from ..responses import MODEL
+from . import create, fetch, listed, new_key, shown, talk, with_rest_store
 
 pytestmark = configured(with_rest_store)
 
 NAME = "conversations.json"
 STATES = files("woollama_golden") / "states"
+
+
+def contents(folder):
+    return [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
 
 
 @clause("CONV-12")
@@ -32,8 +37,8 @@ def test_what_was_acknowledged_survives_a_kill(target, provider):
     router.process.stop(signal.SIGKILL)
     router = target.start()
 
-    assert (len(listed(router)), router.get(f"/v1/conversations/{unused}").json["title"]) == (2, "Été")
-    assert router.get(f"/v1/conversations/{first.conversation}").json["status"] == "idle"
+    assert (len(listed(router)), fetch(router, unused)["title"]) == (2, "Été")
+    assert fetch(router, first.conversation)["status"] == "idle"
     router.respond(MODEL, "u3", previous_response_id=first.id)
     router.respond(MODEL, "u4", key=key)
     assert shown(provider) == ["u1", "a1", "u3", "a3", "u4"]
@@ -49,7 +54,7 @@ def test_another_routers_conversations_go_on(target, provider, store, written):
 
     router = target.start()
 
-    fetched = router.get(f"/v1/conversations/{named['Été']['id']}").json
+    fetched = fetch(router, named["Été"]["id"])
     assert (fetched["title"], fetched["metadata"]) == ("Été", {"topic": "tea"})
     router.respond(MODEL, "u2", previous_response_id=named["chained"]["response_ids"][-1])
     assert shown(provider) == ["chained", "u2"]
@@ -91,7 +96,7 @@ def test_a_damaged_file_is_kept(target):
         assert router.respond(MODEL, "u1", store=False).text == "a1"
         router.post("/v1/conversations", {"model": MODEL})
 
-    copies = [path for path in target.state_dir.rglob("*") if path.is_file() and path.read_bytes() == damaged]
+    copies = [content for content in contents(target.state_dir) if content == damaged]
     assert copies != []
 
 
@@ -105,7 +110,7 @@ def test_a_state_folder_that_cannot_be_written_is_an_error(target):
     reply = router.post("/v1/conversations", {"model": MODEL})
 
     # A router that holds the folder open can still save to it.
-    if not any(path.is_file() and b"ollama/m" in path.read_bytes() for path in moved.rglob("*")):
+    if not any(b"ollama/m" in content for content in contents(moved)):
         assert reply.status in range(500, 600)
 
 
@@ -123,9 +128,7 @@ if sys.platform == "linux":
 
         reply = router.post("/v1/conversations", {"model": MODEL, "title": "unsaved"}).wait()
 
-        saved = any(
-            path.is_file() and b"unsaved" in path.read_bytes() for path in target.state_dir.rglob("*")
-        )
+        saved = any(b"unsaved" in content for content in contents(target.state_dir))
         if not (saved or reply.broken):
             assert reply.status in range(500, 600)
 

@@ -3,7 +3,8 @@ import pytest
 from woollama_fixtures import call, calls, says
 
 from .. import clause, each
-from ..responses import MODEL, text_of, user
+from ..messages import user
+from ..responses import MODEL, text_of
 from . import create, items, shown, talk, texts, with_mcp_store, with_rest_store
 
 mcp_only = each("setup", mcp=with_mcp_store)
@@ -15,9 +16,7 @@ SERVER_ERROR = range(500, 600)
 @clause("STORE-1")
 @both
 def test_every_message_of_a_turn_is_stored(router, store):
-    turn = [{"role": "user", "content": text} for text in ("first", "u1")]
-
-    router.respond(MODEL, turn, conversation=create(router))
+    router.respond(MODEL, [user("first"), user("u1")], conversation=create(router))
 
     assert [list(map(text_of, thread)) for thread in store.transcripts] == [["first", "u1", "a1"]]
 
@@ -164,7 +163,7 @@ def test_a_stores_own_fields_stay_there(router, provider, store):
 
     router.respond(MODEL, "u2", conversation=id)
 
-    assert provider.requests[-1].json["messages"][0] == {"role": "user", "content": "u1"}
+    assert provider.requests[-1].json["messages"][0] == user("u1")
 
 
 @clause("STORE-8")

@@ -2,8 +2,9 @@ from woollama_fixtures import CLOSE, STALL, Gate, call, refuses, says
 
 from ...target.pool import plain
 from .. import clause, configured, each
-from ..responses import LOOK, MODEL, OUTPUT, PICTURE, TOOL, heard, user
-from . import create, items, listed, new_key, shown, talk, texts, with_rest_store
+from ..messages import PICTURE, user
+from ..responses import LOOK, MODEL, OUTPUT, TOOL, heard
+from . import create, fetch, items, listed, new_key, shown, talk, texts, with_rest_store
 
 pytestmark = configured(with_rest_store)
 
@@ -237,7 +238,7 @@ def test_an_abandoned_stream_is_busy_and_then_forgotten(router, provider):
     provider.script(says("par", STALL))
     left = router.respond(MODEL, "u2", conversation=id, stream=True, wait=False)
     left.wait_for_text("par")
-    assert router.get(f"/v1/conversations/{id}").json["status"] == "busy"
+    assert fetch(router, id)["status"] == "busy"
 
     left.hang_up()
 

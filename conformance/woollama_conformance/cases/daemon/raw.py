@@ -5,6 +5,11 @@ import socket
 from ...target import Router
 
 
+def nested(depth: int) -> str:
+    """JSON too deep for an encoder."""
+    return "[" * depth + "]" * depth
+
+
 def connect(router: Router) -> socket.socket:
     host, _, port = router.address.rpartition(":")
     return socket.create_connection((host, int(port)), router.journal.patience)

@@ -1,4 +1,5 @@
 import re
+from codecs import BOM_UTF8
 
 from woollama_fixtures import says
 from woollama_fixtures.toolbox import Toolbox
@@ -183,7 +184,7 @@ def test_config_saved_on_windows_in_an_awkward_folder(target, provider):
 @clause("CONFIG-11")
 @each("name", inferencers="inferencers.toml", recipes="recipes.toml")
 def test_a_byte_order_mark_is_read_or_refused(target, name):
-    target.write(name, b"\xef\xbb\xbf" + (target.config_dir / name).read_bytes())
+    target.write(name, BOM_UTF8 + (target.config_dir / name).read_bytes())
 
     try:
         missing = {"fake/m", "woollama/plain"} - set(target.start().models())
@@ -196,7 +197,7 @@ def test_a_byte_order_mark_is_read_or_refused(target, name):
 @clause("CONFIG-11")
 def test_a_byte_order_mark_in_mcp_json_is_read_or_refused(target, toolbox):
     target.configure(Config(servers={"box": toolbox.serve("box")}))
-    target.write("mcp.json", b"\xef\xbb\xbf" + (target.config_dir / "mcp.json").read_bytes())
+    target.write("mcp.json", BOM_UTF8 + (target.config_dir / "mcp.json").read_bytes())
 
     try:
         router = target.start()

@@ -1,5 +1,6 @@
 import json
 import re
+from codecs import BOM_UTF8
 from itertools import repeat
 
 from woollama_fixtures import STALL, Response, json_response, refuses, says
@@ -7,10 +8,10 @@ from woollama_fixtures.http import SSE
 
 from ...target import Config, recipe
 from .. import clause, each
-from .raw import post_raw
+from ..messages import CHAT, HI, user
+from ..streams import DONE, event
+from .raw import nested, post_raw
 
-CHAT = "/v1/chat/completions"
-HI = [{"role": "user", "content": "hi"}]
 MEGABYTE = 1 << 20
 
 
@@ -48,7 +49,7 @@ def test_a_fault_in_config_is_explained(target, name, text, mentions):
 @clause("HARD-3")
 def test_byte_order_marks_are_ignored(target):
     for file in target.config_dir.iterdir():
-        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes())
+        file.write_bytes(BOM_UTF8 + file.read_bytes())
 
     assert {"fake/m", "woollama/plain"} <= set(target.start().models())
 
@@ -62,8 +63,7 @@ def test_a_terabyte_is_refused_before_it_is_read(router):
 @clause("HARD-4")
 @each("model", passthrough="fake/m", recipe="woollama/plain")
 def test_absurd_nesting_is_refused(router, provider, model):
-    nested = "[" * 100_000 + "]" * 100_000
-    body = json.dumps({"model": model, "messages": HI, "deep": 0}).replace("0}", nested + "}")
+    body = json.dumps({"model": model, "messages": HI, "deep": 0}).replace("0}", nested(100_000) + "}")
 
     assert router.post(CHAT, content=body.encode()).status in range(400, 500)
     assert provider.requests == []
@@ -88,9 +88,8 @@ def test_an_endless_event_is_given_up_on(router, provider, model, fields):
 @clause("HARD-6")
 @each("model", passthrough="fake/m", recipe="woollama/plain")
 def test_a_slow_reader_holds_back_its_provider(router, provider, model):
-    chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
-    chunk["choices"] = [{"index": 0, "delta": {"content": "a" * (MEGABYTE // 4)}}]
-    provider.script(Response(repeat(f"data: {json.dumps(chunk)}\n\n".encode(), 512), headers=SSE))
+    chunk = event({"delta": {"content": "a" * (MEGABYTE // 4)}})
+    provider.script(Response(repeat(chunk, 512), headers=SSE))
     provider.always(says("ok"))
     body = json.dumps({"model": model, "messages": HI, "stream": True}).encode()
 
@@ -130,7 +129,7 @@ def test_the_log_holds_no_content_and_no_escapes(target, provider):
     response_format=("response_format", "json"),
     a_message_that_is_text=("messages", ["hi"]),
     an_unknown_role=("messages", [{"role": "wizard", "content": "hi"}]),
-    numeric_content=("messages", [{"role": "user", "content": 7}]),
+    numeric_content=("messages", [user(7)]),
     no_content=("messages", [{"role": "user"}]),
     a_result_of_no_call=("messages", [{"role": "tool", "content": "hi"}]),
     no_message=("messages", []),
@@ -240,9 +239,8 @@ def test_the_proxy_is_used_unless_the_provider_is_exempt(target, provider):
 
 @clause("HARD-23")
 def test_a_stream_ends_at_done_though_its_provider_stays(router, provider):
-    chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
-    chunk["choices"] = [{"index": 0, "delta": {"content": "ok"}, "finish_reason": "stop"}]
-    provider.script(Response([f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode(), STALL], headers=SSE))
+    chunk = event({"delta": {"content": "ok"}, "finish_reason": "stop"})
+    provider.script(Response([chunk + DONE, STALL], headers=SSE))
 
     assert router.chat("fake/m", stream=True).text == "ok"
 

@@ -1,17 +1,15 @@
-import json
-
-from woollama_fixtures import RESET, Response, json_response, refuses, says
+from woollama_fixtures import Response, json_response, refuses, says
 from woollama_fixtures.http import SSE
-from woollama_fixtures.provider.openai_dialect import as_asked
 
 from ...target import KEY, Config, recipe
 from ...target.config import BUILT_IN_CLOUDS
 from .. import clause, configured, each, whole_and_streamed
-from ..streams import NONSENSE, SILENCE
+from ..messages import HI, assistant
+from ..streams import DONE, NO_REPLY, NONSENSE, SILENCE, completion, event
 
 BROKEN_LISTS = {
     "failing": json_response({"error": {"message": "no"}}, 500),
-    "resetting": Response(before=[RESET]),
+    "resetting": NO_REPLY,
     "babbling": NONSENSE["html"],
     "misshapen": json_response({"data": 7}),
 }
@@ -173,16 +171,7 @@ def test_an_embeddings_request_keeps_its_fields(router, provider):
 
 @clause("ROUTE-9")
 def test_unknown_reply_fields_survive(router, provider):
-    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "a", "x": [1]}}
-    body = {
-        "id": "c",
-        "object": "chat.completion",
-        "created": 1,
-        "model": "m",
-        "choices": [choice],
-        "cost": 0.5,
-    }
-    provider.script(lambda request: as_asked(body, request.json))
+    provider.script(completion({"message": assistant("a", x=[1])}, cost=0.5))
 
     reply = router.chat("fake/m").json
 
@@ -191,28 +180,20 @@ def test_unknown_reply_fields_survive(router, provider):
 
 @clause("ROUTE-9")
 def test_unknown_chunk_fields_survive(router, provider):
-    choice = {"index": 0, "finish_reason": "stop", "delta": {"content": "a"}}
-    chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]}
-    provider.script(
-        Response([f"data: {json.dumps(chunk | {'cost': 0.5})}\n\ndata: [DONE]\n\n".encode()], headers=SSE)
-    )
+    chunk = event({"delta": {"content": "a"}, "finish_reason": "stop"}, cost=0.5)
+    provider.script(Response([chunk + DONE], headers=SSE))
 
     assert 0.5 in [chunk.get("cost") for chunk in router.chat("fake/m", stream=True).chunks]
 
 
 @clause("ROUTE-9")
 def test_an_errors_code_and_param_survive(router, provider):
-    provider.always(
-        refuses(400, "E1", type="invalid_request_error", code="context_length_exceeded", param="messages")
-    )
+    details = {"type": "invalid_request_error", "code": "context_length_exceeded", "param": "messages"}
+    provider.always(refuses(400, "E1", **details))
 
     error = router.chat("fake/m").error
 
-    assert [error.get(key) for key in ("type", "code", "param")] == [
-        "invalid_request_error",
-        "context_length_exceeded",
-        "messages",
-    ]
+    assert {name: error.get(name) for name in details} == details
 
 
 @clause("ROUTE-10")
@@ -270,15 +251,14 @@ def test_a_redirect_does_not_take_the_key_along(router, provider):
 
     router.chat("fake/m")
 
-    assert {request.path for request in provider.requests if KEY in str(request.headers)} == {
-        "/fake/v1/chat/completions"
-    }
+    with_the_key = {request.path for request in provider.requests if KEY in str(request.headers)}
+    assert with_the_key == {"/fake/v1/chat/completions"}
 
 
 @clause("ROUTE-14")
 @each("path", chat="chat/completions", embeddings="embeddings")
 def test_an_unlisted_model_is_split_at_the_first_slash(router, provider, path):
-    fields = {"messages": [{"role": "user", "content": "hi"}]} if path != "embeddings" else {"input": "a"}
+    fields = {"messages": HI} if path != "embeddings" else {"input": "a"}
 
     router.post(f"/v1/{path}", {"model": "fake/org/unlisted:7b", **fields})
 
@@ -288,7 +268,7 @@ def test_an_unlisted_model_is_split_at_the_first_slash(router, provider, path):
 @clause("ROUTE-15")
 @each("model", passthrough="signed/m", recipe="woollama/signed")
 def test_a_key_in_a_providers_address_is_not_quoted(router, provider, model):
-    provider.always(Response(before=[RESET]))
+    provider.always(NO_REPLY)
 
     reply = router.chat(model)
 

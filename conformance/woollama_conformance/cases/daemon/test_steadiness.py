@@ -6,16 +6,12 @@ from woollama_fixtures import Gate, says
 
 from .. import clause, each
 from ..mcp import spawn_on_stdio
-from .raw import connect, post_raw
+from ..messages import HI
+from .raw import connect, nested, post_raw
 
-HI = [{"role": "user", "content": "hi"}]
 BODY = json.dumps({"model": "fake/m", "messages": HI}).encode()
 CHUNKS = b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in (BODY[:9], BODY[9:], b""))
 OFFER = "Connection: Upgrade, HTTP2-Settings\r\nHTTP2-Settings: AAMAAABk\r\nUpgrade: h2c"
-
-
-def nested(depth):
-    return "[" * depth + "]" * depth
 
 
 @clause("HARD-16")

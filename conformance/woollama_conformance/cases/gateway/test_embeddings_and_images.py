@@ -1,13 +1,13 @@
-from woollama_fixtures import RESET, Response, json_response, refuses
+from woollama_fixtures import json_response, refuses
 
 from ...target import KEY
 from .. import clause, each
-from ..streams import NONSENSE
+from ..streams import NO_REPLY, NONSENSE
 
 EMBEDDINGS, IMAGES = "/v1/embeddings", "/v1/images/generations"
 DRAWING = {"model": "fake/m", "prompt": "a café"}
 
-failures = each("answer", reset=Response(before=[RESET]), html=NONSENSE["html"])
+failures = each("answer", reset=NO_REPLY, html=NONSENSE["html"])
 
 
 def vectors(*embeddings):

@@ -2,9 +2,9 @@ from woollama_fixtures import CLOSE, END, RESET, Fault, Response, json_response,
 
 from ...target import KEY
 from .. import clause, each, whole_and_streamed
-from ..streams import CUTS, EARLY_ENDS, NONSENSE
+from ..messages import CHAT
+from ..streams import CUTS, EARLY_ENDS, NO_REPLY, NONSENSE
 
-CHAT = "/v1/chat/completions"
 MESSAGES = b'"messages": [{"role": "user", "content": "hi"}]'
 SERVER_ERRORS = range(500, 600)
 
@@ -32,7 +32,7 @@ def test_malformed_json_gets_an_error_object(router):
 
 @clause("ERR-1")
 def test_a_broken_provider_gets_an_error_object(router, provider):
-    provider.always(Response(before=[RESET]))
+    provider.always(NO_REPLY)
 
     assert router.chat("fake/m").error["message"] != ""
 
@@ -173,7 +173,7 @@ def test_a_stream_that_just_stops_is_seen_to_fail(router, provider, answer):
 def test_the_key_is_in_no_reply_and_no_log(target, provider):
     router = target.start()
     provider.script(says("ok"), refuses(400, "E1"))
-    provider.always(Response(before=[RESET]))
+    provider.always(NO_REPLY)
 
     replies = [router.chat("fake/m") for _ in range(3)] + [router.get("/v1/models")]
     router.process.end()

@@ -1,14 +1,8 @@
 from woollama_fixtures import Thought, call, says
-from woollama_fixtures.provider.openai_dialect import as_asked
 
 from .. import clause, each, whole_and_streamed
-from ..streams import texts
-
-
-def completion(*choices):
-    numbered = [{"index": index, "finish_reason": "stop"} | choice for index, choice in enumerate(choices)]
-    body = {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": numbered}
-    return lambda request: as_asked(body, request.json)
+from ..messages import HI, assistant
+from ..streams import completion, texts
 
 
 @clause("WIRE-1")
@@ -39,9 +33,7 @@ def test_a_request_that_leaves_out_stream_gets_a_whole_reply(router, provider):
 def test_the_sdk_accepts_a_completion(router, provider):
     provider.script(says("ok"))
 
-    reply = router.openai.chat.completions.create(
-        model="fake/m", messages=[{"role": "user", "content": "hi"}]
-    )
+    reply = router.openai.chat.completions.create(model="fake/m", messages=HI)
 
     assert reply.choices[0].message.content == "ok"
 
@@ -134,7 +126,7 @@ def test_an_answer_of_a_megabyte_in_one_piece_arrives(router, provider, stream):
 
 @clause("CHAT-20")
 def test_every_choice_arrives(router, provider):
-    provider.script(completion(*({"message": {"role": "assistant", "content": text}} for text in "ab")))
+    provider.script(completion(*({"message": assistant(text)} for text in "ab")))
 
     choices = router.chat("fake/m", n=2).json["choices"]
 
@@ -144,15 +136,13 @@ def test_every_choice_arrives(router, provider):
 @clause("CHAT-20")
 def test_log_probabilities_arrive(router, provider):
     tokens = [{"token": "a", "logprob": -0.25, "bytes": [97], "top_logprobs": []}]
-    provider.script(
-        completion({"message": {"role": "assistant", "content": "a"}, "logprobs": {"content": tokens}})
-    )
+    provider.script(completion({"message": assistant("a"), "logprobs": {"content": tokens}}))
 
     assert router.chat("fake/m", logprobs=True).json["choices"][0]["logprobs"]["content"] == tokens
 
 
 @clause("CHAT-20")
 def test_a_refusal_arrives(router, provider):
-    provider.script(completion({"message": {"role": "assistant", "content": None, "refusal": "I will not."}}))
+    provider.script(completion({"message": assistant(None, refusal="I will not.")}))
 
     assert router.chat("fake/m").json["choices"][0]["message"].get("refusal") == "I will not."

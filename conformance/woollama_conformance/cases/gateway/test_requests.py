@@ -4,6 +4,7 @@ from woollama_fixtures import says
 
 from ...target import KEY, Config
 from .. import clause, configured, each, whole_and_streamed
+from ..messages import assistant, image_part, system, text_part, tool_round, user
 
 WEATHER = {
     "type": "function",
@@ -13,13 +14,8 @@ WEATHER = {
         "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
     },
 }
-CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
 SCHEMA = {"name": "n", "strict": True, "schema": {"type": "object", "additionalProperties": False}}
 MODELS = {"plain": "m", "with_slashes_and_a_tag": "org/model:7b", "with_the_provider_again": "fake/m"}
-
-
-def user(content):
-    return {"role": "user", "content": content}
 
 
 def listed_models(sandbox):
@@ -42,23 +38,12 @@ def test_the_provider_gets_the_model_after_the_first_slash(router, provider, mod
 @clause("CHAT-7")
 @each(
     "messages",
-    turns=[{"role": "system", "content": "s"}, user("a"), {"role": "assistant", "content": "b"}, user("c")],
+    turns=[system("s"), user("a"), assistant("b"), user("c")],
     same_role_twice=[user("a"), user("a")],
     awkward_text=[user(' é日🙂\u2028"\\\x00\r\n ')],
     named=[user("a") | {"name": "ada"}],
-    parts=[
-        user(
-            [
-                {"type": "text", "text": "a"},
-                {"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD", "detail": "low"}},
-            ]
-        )
-    ],
-    tool_history=[
-        user("a"),
-        {"role": "assistant", "content": "b", "tool_calls": [CALL]},
-        {"role": "tool", "tool_call_id": "c1", "content": "rain"},
-    ],
+    parts=[user([text_part("a"), image_part(detail="low")])],
+    tool_history=[user("a"), *tool_round("weather", '{"city": "Oslo"}', "rain", saying="b")],
 )
 def test_messages_reach_the_provider_unchanged(router, provider, messages):
     provider.script(says("ok"))
@@ -122,7 +107,7 @@ def test_an_image_of_three_megabytes_reaches_the_provider(router, provider):
     provider.script(says("ok"))
     url = "data:image/png;base64," + hashlib.shake_128().hexdigest(3 << 19)
 
-    reply = router.chat("fake/m", [user([{"type": "image_url", "image_url": {"url": url}}])])
+    reply = router.chat("fake/m", [user([image_part(url)])])
 
     assert reply.text == "ok"
     assert provider.request.json["messages"][0]["content"][0]["image_url"]["url"] == url

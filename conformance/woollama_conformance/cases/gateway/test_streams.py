@@ -1,10 +1,11 @@
-import json
+from codecs import BOM_UTF8
 
 from woollama_fixtures import STALL, Gate, Response, call, says
 from woollama_fixtures.http import SSE
 
 from .. import clause, whole_and_streamed
-from ..streams import SILENCE, WHOLE_TEXT, framings, oddities
+from ..messages import HI, assistant
+from ..streams import DONE, SILENCE, WHOLE_TEXT, event, framings, oddities
 
 
 @clause("WIRE-2")
@@ -28,9 +29,7 @@ def test_a_stream(router, provider, golden):
 def test_the_sdk_puts_a_stream_together(router, provider):
     provider.script(says("a", "b", call("f", fragments=['{"x":', "1}"])))
 
-    with router.openai.chat.completions.stream(
-        model="fake/m", messages=[{"role": "user", "content": "hi"}]
-    ) as stream:
+    with router.openai.chat.completions.stream(model="fake/m", messages=HI) as stream:
         message = stream.get_final_completion().choices[0].message
 
     assert message.content == "ab"
@@ -129,9 +128,8 @@ def test_any_legal_framing_is_read(router, provider, turn):
 
 @clause("CHAT-16")
 def test_text_in_the_event_after_a_byte_order_mark_is_not_lost(router, provider):
-    choice = {"index": 0, "delta": {"role": "assistant", "content": "a"}, "finish_reason": "stop"}
-    chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]}
-    provider.script(Response([f"\ufeffdata: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()], headers=SSE))
+    chunk = event({"delta": assistant("a"), "finish_reason": "stop"})
+    provider.script(Response([BOM_UTF8 + chunk + DONE], headers=SSE))
 
     assert router.chat("fake/m", stream=True).text == "a"
 

@@ -24,10 +24,8 @@ pytestmark = configured(chained)
 
 @clause("MCP-22")
 def test_schemas_survive_two_routers(mcp):
-    assert (mcp.tool("shed.order")["inputSchema"], mcp.tool("shed.total").get("outputSchema")) == (
-        ORDER,
-        TOTAL,
-    )
+    assert mcp.tool("shed.order")["inputSchema"] == ORDER
+    assert mcp.tool("shed.total").get("outputSchema") == TOTAL
 
 
 @clause("MCP-22")

@@ -7,6 +7,7 @@ from woollama_fixtures import calls, says
 
 from ...wire.mcp import HANDSHAKE, STATELESS
 from .. import clause, configured
+from ..messages import HI
 from . import aggregating, block, both_transports, stateless
 
 pytestmark = configured(aggregating)
@@ -36,7 +37,6 @@ async def visit(sandbox, router, channel, total, mode):
     limits = dict.fromkeys(
         ["init_timeout", "timeout"], sandbox.launch.time_to_start + sandbox.launch.patience
     )
-    asked = {"messages": [{"role": "user", "content": "hi"}]}
     async with Client(transport_of(sandbox, router, channel), mode=mode, **limits) as client:
         for _ in range(100):  # A router may serve before its servers are up.
             if total in [tool.name for tool in await client.list_tools()]:
@@ -45,9 +45,9 @@ async def visit(sandbox, router, channel, total, mode):
         return {
             "prompt": (await client.get_prompt("plain")).messages[0].content.text,
             "total": (await client.call_tool(total, {})).data.n,
-            "chat": (await client.call_tool("chat", {"recipe": "counter", **asked})).data,
+            "chat": (await client.call_tool("chat", {"recipe": "counter", "messages": HI})).data,
             "unknown": (
-                await client.call_tool("chat", {"recipe": "?", **asked}, raise_on_error=False)
+                await client.call_tool("chat", {"recipe": "?", "messages": HI}, raise_on_error=False)
             ).is_error,
         }
 

@@ -35,6 +35,7 @@ def test_standard_output_holds_only_messages(mcp):
 @clause("MCP-2")
 @both_transports
 def test_each_kind_of_result_has_its_fields(mcp):
+    # The wire checks judge these.
     mcp.listed("tools")
     mcp.listed("prompts")
     mcp.request("prompts/get", {"name": "plain"})
@@ -233,9 +234,8 @@ def test_discovery_names_the_revision_and_the_capabilities(mcp):
 def test_tools_and_prompts_are_served_statelessly(mcp, toolbox):
     assert mcp.call("box.count_to", {"n": 3}).text == "counted to 3"
     assert "plain" in [prompt["name"] for prompt in mcp.listed("prompts")]
-    assert (
-        mcp.request("prompts/get", {"name": "plain"}).result["messages"][0]["content"]["text"] == "Be brief."
-    )
+    prompt = mcp.request("prompts/get", {"name": "plain"}).result
+    assert prompt["messages"][0]["content"]["text"] == "Be brief."
 
 
 @clause("MCPX-1")

@@ -1,11 +1,10 @@
 from woollama_fixtures import RESET, STALL, Gate, calls, refuses, says
 
 from .. import clause, configured, each
+from ..messages import HI, assistant, system, user
 from . import aggregating, both_transports
 
 pytestmark = configured(aggregating)
-
-HI = [{"role": "user", "content": "hi"}]
 
 
 def prompt_text(mcp, name, **arguments):
@@ -35,11 +34,11 @@ def test_chat_answers_in_text_and_in_structure(mcp, provider, golden):
 @clause("MCP-12")
 def test_the_model_gets_the_prompt_and_all_messages(mcp, provider):
     provider.script(says("ok"))
-    messages = [*HI, {"role": "assistant", "content": "yes?"}, {"role": "user", "content": "well"}]
+    messages = [*HI, assistant("yes?"), user("well")]
 
     mcp.call("chat", {"recipe": "plain", "messages": messages})
 
-    assert provider.request.json["messages"] == [{"role": "system", "content": "Be brief."}, *messages]
+    assert provider.request.json["messages"] == [system("Be brief."), *messages]
 
 
 @clause("MCP-12")

@@ -206,10 +206,8 @@ def test_progress_comes_in_order_ahead_of_the_result(mcp, toolbox):
     reply = mcp.call("box.ping", token="p1")
 
     keys = ("progressToken", "progress", "total", "message")
-    assert [tuple(map(report.get, keys)) for report in reply.notifications(PROGRESS)] == [
-        ("p1", 1, 2, "half"),
-        ("p1", 2, 2, None),
-    ]
+    reports = [tuple(map(report.get, keys)) for report in reply.notifications(PROGRESS)]
+    assert reports == [("p1", 1, 2, "half"), ("p1", 2, 2, None)]
 
 
 @clause("MCPX-3")
@@ -234,10 +232,8 @@ def test_clients_that_use_one_token_get_their_own_progress(connect, toolbox):
     overlapping(toolbox)
     gate.open()
 
-    assert [[report["progress"] for report in reply.notifications(PROGRESS)] for reply in replies] == [
-        [1],
-        [2],
-    ]
+    steps = [[report["progress"] for report in reply.notifications(PROGRESS)] for reply in replies]
+    assert steps == [[1], [2]]
 
 
 @clause("MCPX-4")

@@ -3,11 +3,11 @@ from woollama_fixtures.toolbox import Toolbox
 
 from ...target import Config, recipe
 from .. import clause, configured, each, whole_and_streamed
+from ..messages import assistant, image_part, text_part, tool_round, user
 from . import CONTEXT, ask
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
 TOOL = {"type": "function", "function": {"name": "f", "description": "d", "parameters": SCHEMA}}
-PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD"}}
 JSON_SCHEMA = {"type": "json_schema", "json_schema": {"name": "n", "schema": SCHEMA}}
 
 
@@ -27,16 +27,11 @@ def context_size(request):
     return request.json.get("options", {}).get("num_ctx") if request.path == "/api/chat" else None
 
 
-def text(words):
-    return {"type": "text", "text": words}
-
-
 def called_with(arguments):
-    call = {"id": "c1", "type": "function", "function": {"name": "f", "arguments": arguments}}
-    return [
-        {"role": "assistant", "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": "c1", "content": "2"},
-    ]
+    """With no `content` at all, which a message of calls may leave out."""
+    turn, result = tool_round("f", arguments, "2")
+    del turn["content"]
+    return [turn, result]
 
 
 @clause("OLLAMA-1")
@@ -168,12 +163,12 @@ def test_two_choices_are_given_or_refused(router, provider):
 @each(
     "part",
     audio={"type": "input_audio", "input_audio": {"data": "QUJD", "format": "wav"}},
-    a_linked_image={"type": "image_url", "image_url": {"url": "http://images.invalid/a.png"}},
+    a_linked_image=image_part("http://images.invalid/a.png"),
 )
 def test_content_that_ollama_cannot_take_is_not_dropped(router, provider, part):
     provider.script(says("ok"))
 
-    assert ask(router, [{"role": "user", "content": [text("hi"), part]}]).ending == "failure"
+    assert ask(router, [user([text_part("hi"), part])]).ending == "failure"
 
 
 @clause("OLLAMA-6")
@@ -190,7 +185,7 @@ def test_plain_messages_keep_their_roles_and_order(router, provider):
 def test_text_parts_become_one_string(router, provider):
     provider.script(says("ok"))
 
-    reply = ask(router, [{"role": "user", "content": [text("one "), text("two")]}])
+    reply = ask(router, [user([text_part("one "), text_part("two")])])
 
     assert reply.text == "ok"
     assert provider.request.json["messages"][0]["content"].split() == ["one", "two"]
@@ -200,7 +195,7 @@ def test_text_parts_become_one_string(router, provider):
 def test_an_image_moves_beside_the_text(router, provider):
     provider.script(says("ok"))
 
-    ask(router, [{"role": "user", "content": [text("hi"), PICTURE]}])
+    ask(router, [user([text_part("hi"), image_part()])])
 
     message = provider.request.json["messages"][0]
     assert (message["content"], message.get("images")) == ("hi", ["QUJD"])
@@ -209,12 +204,7 @@ def test_an_image_moves_beside_the_text(router, provider):
 @clause("OLLAMA-16")
 def test_tools_and_their_history_are_translated(router, provider):
     provider.script(says("ok"))
-    call = {"id": "c1", "type": "function", "function": {"name": "f", "arguments": '{"a": 1}'}}
-    history = [
-        {"role": "user", "content": "hi"},
-        {"role": "assistant", "content": None, "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": "c1", "content": "two"},
-    ]
+    history = [user("hi"), *tool_round("f", '{"a": 1}', "two")]
 
     assert ask(router, history, tools=[TOOL]).text == "ok"
 
@@ -264,9 +254,8 @@ def test_an_effort_that_ollama_lacks_becomes_one_that_it_has(router, provider):
 @clause("OLLAMA-19")
 def test_earlier_reasoning_goes_back_as_thinking(router, provider):
     provider.script(says("ok"))
-    earlier = {"role": "assistant", "content": "b", "reasoning": "hmm"}
 
-    ask(router, [{"role": "user", "content": "a"}, earlier, {"role": "user", "content": "c"}])
+    ask(router, [user("a"), assistant("b", reasoning="hmm"), user("c")])
 
     assert provider.request.json["messages"][1].get("thinking") == "hmm"
 

@@ -5,6 +5,8 @@ from woollama_fixtures.toolbox import RpcError, Toolbox
 
 from ...target import Config, recipe
 from .. import clause, configured, each, whole_and_streamed
+from ..mcp import IMAGE, block
+from ..tools import tool_timeout
 from . import tool_results, with_tools
 
 pytestmark = configured(with_tools)
@@ -15,10 +17,6 @@ SPLIT = [call("box.echo", fragments=['{"x":', f"{x}}}"]) for x in (1, 2)]
 def echoed(toolbox):
     """Calls may start in any order."""
     return sorted(toolbox.calls, key=str)
-
-
-def block(text):
-    return {"type": "text", "text": text}
 
 
 @clause("LOOP-6")
@@ -109,10 +107,8 @@ def test_fragments_of_two_calls_stay_apart(router, provider, toolbox, style):
     router.chat("woollama/handy", stream=True)
 
     assert echoed(toolbox) == [("echo", {"x": 1}), ("echo", {"x": 2})]
-    assert [(id, json.loads(text)) for id, text in tool_results(provider)] == [
-        ("call_1_1", {"x": 1}),
-        ("call_1_2", {"x": 2}),
-    ]
+    results = [(id, json.loads(text)) for id, text in tool_results(provider)]
+    assert results == [("call_1_1", {"x": 1}), ("call_1_2", {"x": 2})]
 
 
 @clause("LOOP-8")
@@ -294,7 +290,7 @@ def impatient(sandbox):
     return Config(
         servers={"box": sandbox.fake(Toolbox).serve("box")},
         recipes={"pinger": recipe(tools=["box.ping"])},
-        env={"WOOLLAMA_TOOL_TIMEOUT": "1", "WOOLLAMA_MCP_CALL_TIMEOUT_SECS": "1"},
+        env=tool_timeout(1),
     )
 
 
@@ -305,20 +301,15 @@ def test_a_silent_tool_is_reported_to_the_model(router, provider, toolbox):
     provider.script(calls("box.ping", id="call_a"), says("ok"))
 
     assert router.chat("woollama/pinger").text == "ok"
-    assert ([id for id, text in tool_results(provider) if text], toolbox.calls) == (
-        ["call_a"],
-        [("ping", {})],
-    )
+    assert [id for id, text in tool_results(provider) if text] == ["call_a"]
+    assert toolbox.calls == [("ping", {})]
 
 
 @clause("LOOP-24")
 @each(
     "result, wanted",
     several_blocks=({"content": [block("one é"), block("two")]}, ["one é", "two"]),
-    text_beside_an_image=(
-        {"content": [{"type": "image", "data": "QUJD", "mimeType": "image/png"}, block("a")]},
-        ["a"],
-    ),
+    text_beside_an_image=({"content": [IMAGE, block("a")]}, ["a"]),
     structured_only=({"content": [], "structuredContent": {"answer": 4711}}, ["answer", "4711"]),
     long=({"content": [block("x" * 200_000 + "end")]}, ["x" * 200_000 + "end"]),
 )

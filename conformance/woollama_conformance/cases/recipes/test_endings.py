@@ -1,6 +1,7 @@
 from woollama_fixtures import END, STALL, Fault, Gate, Thought, call, calls, json_response, refuses, says
 
 from .. import clause, configured, each, whole_and_streamed
+from ..messages import HI
 from ..streams import CUTS, SILENCE, WHOLE_TEXT, broken_replies, framings, oddities, texts
 from . import with_tools
 
@@ -127,16 +128,12 @@ def test_the_routers_own_calls_stay_hidden(router, provider, stream):
 @clause("LOOP-20")
 def test_the_sdk_accepts_a_streamed_run(router, provider):
     provider.script(calls("box.ping"), says("Do", "ne."))
-    messages = [{"role": "user", "content": "hi"}]
 
-    with router.openai.chat.completions.stream(model="woollama/handy", messages=messages) as stream:
+    with router.openai.chat.completions.stream(model="woollama/handy", messages=HI) as stream:
         choice = stream.get_final_completion().choices[0]
 
-    assert (choice.message.role, choice.message.content, choice.finish_reason) == (
-        "assistant",
-        "Done.",
-        "stop",
-    )
+    assert (choice.message.role, choice.message.content) == ("assistant", "Done.")
+    assert choice.finish_reason == "stop"
 
 
 @clause("LOOP-21")
@@ -232,7 +229,5 @@ def test_a_calls_signature_goes_back_to_the_provider(router, provider, stream):
     provider.script(calls("box.ping", extra=signed), says("ok"))
 
     assert router.chat("woollama/handy", stream=stream).text == "ok"
-    assert (
-        provider.requests[1].json["messages"][-2]["tool_calls"][0].get("extra_content")
-        == signed["extra_content"]
-    )
+    made = provider.requests[1].json["messages"][-2]["tool_calls"][0]
+    assert made.get("extra_content") == signed["extra_content"]

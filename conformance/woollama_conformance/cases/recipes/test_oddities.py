@@ -1,30 +1,27 @@
 """What few providers do."""
 
-import json
-
 from woollama_fixtures import call, calls, says
-from woollama_fixtures.provider.openai_dialect import as_asked
 
 from .. import clause, configured, each
+from ..messages import text_part
+from ..streams import completion, event
 from . import tool_results, with_tools
 
 pytestmark = configured(with_tools)
 
-HEAD = {"id": "c", "object": "chat.completion", "created": 1, "model": "m"}
 MADE = {"index": 0, "id": "c1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
 
 
-def event(**choice):
-    return f"data: {json.dumps(HEAD | {'choices': [{'index': 0, **choice}]})}\n\n".encode()
+def answer(message, **fields):
+    return completion({"message": {"role": "assistant", **message}}, **fields)
 
 
-def completion(message, **fields):
-    choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": "stop"}
-    return lambda request: as_asked(HEAD | {"choices": [choice], **fields}, request.json)
+def calling(function):
+    return event({"delta": {"tool_calls": [{"index": 0, "id": "c1", "function": function}]}})
 
 
 @clause("LOOP-32")
-@each("between", a_ping=b"event: ping\ndata: alive\n\n", no_delta=event(content_filter_results={}))
+@each("between", a_ping=b"event: ping\ndata: alive\n\n", no_delta=event({"content_filter_results": {}}))
 def test_an_event_that_says_nothing_is_passed_over(router, provider, between):
     provider.script(says("a", between, "b"))
 
@@ -75,8 +72,8 @@ def test_an_event_named_error_is_a_failure(router, provider):
 @clause("LOOP-33")
 @each(
     "broken",
-    no_name=event(delta={"tool_calls": [{"index": 0, "id": "c1", "function": {"arguments": "{}"}}]}),
-    wrong_shape=event(delta={"tool_calls": [{"index": 0, "id": "c1", "function": "box.ping"}]}),
+    no_name=calling({"arguments": "{}"}),
+    wrong_shape=calling("box.ping"),
     nan=call("box.echo", fragments=['{"x": NaN}']),
 )
 def test_an_unusable_call_fails_the_run_or_is_answered(router, provider, toolbox, broken):
@@ -90,7 +87,7 @@ def test_an_unusable_call_fails_the_run_or_is_answered(router, provider, toolbox
 @clause("LOOP-30")
 @each("field, value", text=("reasoning_content", "hm"), details=("reasoning_details", [{"data": "c2ln"}]))
 def test_a_turns_reasoning_goes_back_to_the_provider(router, provider, field, value):
-    provider.script(completion({field: value, "tool_calls": [MADE]}), says("ok"))
+    provider.script(answer({field: value, "tool_calls": [MADE]}), says("ok"))
 
     assert router.chat("woollama/handy").text == "ok"
     assert provider.requests[1].json["messages"][-2].get(field) == value
@@ -103,7 +100,7 @@ def test_cached_and_reasoning_tokens_are_reported(router, provider):
         "prompt_tokens_details": {"cached_tokens": 5},
         "completion_tokens_details": {"reasoning_tokens": 2},
     }
-    provider.script(completion({"content": "ok"}, usage=usage))
+    provider.script(answer({"content": "ok"}, usage=usage))
 
     reported = router.chat("woollama/plain").json["usage"]
 
@@ -146,11 +143,8 @@ def test_settings_that_ask_for_nothing_are_accepted(router, provider):
 
 @clause("LOOP-30")
 def test_reasoning_in_a_list_of_parts_is_read_and_goes_back(router, provider):
-    parts = [
-        {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]},
-        {"type": "text", "text": "ok"},
-    ]
-    provider.script(completion({"content": parts, "tool_calls": [MADE]}), completion({"content": parts}))
+    parts = [{"type": "thinking", "thinking": [text_part("hm")]}, text_part("ok")]
+    provider.script(answer({"content": parts, "tool_calls": [MADE]}), answer({"content": parts}))
 
     reply = router.chat("woollama/handy")
 

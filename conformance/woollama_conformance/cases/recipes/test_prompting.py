@@ -4,13 +4,12 @@ from woollama_fixtures import call, calls, says
 
 from ...target import KEY
 from .. import clause, configured, each, whole_and_streamed
+from ..messages import image_part, system, text_part, tool_round, user
 from . import AWKWARD_TOOLS, FORM, with_tools
 
 pytestmark = configured(with_tools)
 
-SYSTEM = {"role": "system", "content": "Be brief."}
-CALL = {"id": "c1", "type": "function", "function": {"name": "f", "arguments": '{"x": 1}'}}
-PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD", "detail": "low"}}
+SYSTEM = system("Be brief.")
 
 
 def offered(request):
@@ -38,20 +37,12 @@ def test_a_recipe_asks_its_own_model(router, provider, stream, golden):
 @each(
     "messages",
     turns=[{"role": role, "content": " é "} for role in ("user", "assistant", "user")],
-    a_system_message_of_its_own=[{"role": "system", "content": "s"}, {"role": "user", "content": "a"}],
-    a_developer_message=[{"role": "developer", "content": "d"}, {"role": "user", "content": "a"}],
-    named=[{"role": "user", "content": "a", "name": "ada"}],
-    an_image=[{"role": "user", "content": [{"type": "text", "text": "a"}, PICTURE]}],
-    audio=[
-        {
-            "role": "user",
-            "content": [{"type": "input_audio", "input_audio": {"data": "QQ==", "format": "wav"}}],
-        }
-    ],
-    tool_history=[
-        {"role": "assistant", "content": "b", "tool_calls": [CALL]},
-        {"role": "tool", "tool_call_id": "c1", "content": "two"},
-    ],
+    a_system_message_of_its_own=[system("s"), user("a")],
+    a_developer_message=[{"role": "developer", "content": "d"}, user("a")],
+    named=[user("a") | {"name": "ada"}],
+    an_image=[user([text_part("a"), image_part(detail="low")])],
+    audio=[user([{"type": "input_audio", "input_audio": {"data": "QQ==", "format": "wav"}}])],
+    tool_history=tool_round("f", '{"x": 1}', "two", saying="b"),
 )
 def test_the_system_prompt_comes_first_and_the_rest_is_unchanged(router, provider, messages):
     provider.script(says("ok"))
@@ -68,9 +59,7 @@ def test_one_run_leaves_nothing_behind_for_the_next(router, provider):
     router.chat("woollama/counter", "first")
     router.chat("woollama/counter", "second")
 
-    assert [request.json["messages"] for request in provider.requests[2:]] == [
-        [SYSTEM, {"role": "user", "content": "second"}]
-    ]
+    assert [request.json["messages"] for request in provider.requests[2:]] == [[SYSTEM, user("second")]]
 
 
 @clause("LOOP-2")
@@ -155,7 +144,7 @@ def test_each_awkward_name_leads_to_its_own_tool(router, provider, toolbox):
 
 
 @clause("LOOP-26")
-@each("messages", text="hi", an_object={"role": "user", "content": "hi"}, null=None)
+@each("messages", text="hi", an_object=user("hi"), null=None)
 def test_messages_must_be_a_list(router, provider, messages):
     provider.script(says("ok"))
 

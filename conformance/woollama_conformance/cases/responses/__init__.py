@@ -4,20 +4,14 @@ from typing import Any
 
 from woollama_fixtures.http import Request
 
+from ..messages import PICTURE, user
+
 MODEL = "ollama/m"
-PICTURE = "data:image/png;base64,QUJD"
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 TOOL = {"type": "function", "name": "count", "description": "Counts.", "parameters": SCHEMA}
 CALL = {"type": "function_call", "call_id": "c1", "name": "count", "arguments": '{"n": 3}'}
 OUTPUT = {"type": "function_call_output", "call_id": "c1", "output": "1 2 3"}
-LOOK = {
-    "role": "user",
-    "content": [{"type": "input_text", "text": "look"}, {"type": "input_image", "image_url": PICTURE}],
-}
-
-
-def user(text: object) -> dict[str, Any]:
-    return {"role": "user", "content": text}
+LOOK = user([{"type": "input_text", "text": "look"}, {"type": "input_image", "image_url": PICTURE}])
 
 
 def text_of(message: dict[str, Any]) -> str:

@@ -104,12 +104,11 @@ def test_an_answer_cut_at_the_token_limit(router, provider, stream):
 
 @clause("RESP-13")
 @each(
-    "cut",
+    "fields, finish, reason",
     by_a_filter=({}, "content_filter", "content_filter"),
     on_ollamas_own_api=({"options": {"num_ctx": 8192}}, "length", "max_output_tokens"),
 )
-def test_a_cut_answer_says_why(router, provider, cut):
-    fields, finish, reason = cut
+def test_a_cut_answer_says_why(router, provider, fields, finish, reason):
     provider.script(says("par", finish=finish))
 
     reply = router.respond(MODEL, **fields)

@@ -1,11 +1,10 @@
-import pytest
-
 from woollama_fixtures import refuses, says
 
 from ...target.config import KEY
 from .. import clause, configured, each, whole_and_streamed
 from ..conversations import with_mcp_store
-from . import CALL, LOOK, MODEL, OUTPUT, PICTURE, SCHEMA, TOOL, heard, user
+from ..messages import PICTURE, assistant, user
+from . import CALL, LOOK, MODEL, OUTPUT, SCHEMA, TOOL, heard
 
 FORMAT = {"type": "json_schema", "name": "count", "schema": SCHEMA, "strict": True}
 
@@ -159,7 +158,7 @@ def test_a_built_in_providers_new_address_is_used(router, provider):
 
 
 @clause("RESP-11")
-@pytest.mark.parametrize(("name", "fields", "find", "expected"), ASKED.values(), ids=list(ASKED))
+@each("name, fields, find, expected", **ASKED)
 def test_a_field_is_honoured_or_refused_by_name(router, provider, name, fields, find, expected):
     provider.script(says("ok"))
 
@@ -219,7 +218,7 @@ def test_a_reference_to_nothing_is_refused(router, provider, fields):
 
 @clause("RESP-27")
 @each(
-    "field",
+    "name, value",
     background=("background", True),
     compaction=("context_management", [{"type": "compaction"}]),
     hosted_tool=("tools", [{"type": "web_search"}]),
@@ -229,8 +228,7 @@ def test_a_reference_to_nothing_is_refused(router, provider, fields):
     twin_tools=("tools", [TOOL, TOOL]),
     chat_messages=("messages", [user("hi")]),
 )
-def test_the_impossible_is_refused_by_name(router, provider, field):
-    name, value = field
+def test_the_impossible_is_refused_by_name(router, provider, name, value):
 
     reply = router.respond(MODEL, **{name: value})
 
@@ -301,9 +299,7 @@ def test_a_response_repeats_its_settings(router, provider):
 def test_an_earlier_answer_gains_nothing_on_its_way(router, provider):
     provider.script(says("ok"))
 
-    router.respond(MODEL, [user("u1"), {"role": "assistant", "content": "a1"}, user("u2")])
+    router.respond(MODEL, [user("u1"), assistant("a1"), user("u2")])
 
-    assert {name for name, value in provider.request.json["messages"][1].items() if value} == {
-        "role",
-        "content",
-    }
+    earlier = provider.request.json["messages"][1]
+    assert {name for name, value in earlier.items() if value} == {"role", "content"}

@@ -2,7 +2,8 @@ from woollama_fixtures import call, calls, says
 
 from .. import clause, configured, each, whole_and_streamed
 from ..conversations import with_mcp_store
-from . import CALL, MODEL, OUTPUT, TOOL, heard, user
+from ..messages import assistant, user
+from . import CALL, MODEL, OUTPUT, TOOL, heard, text_of
 
 
 @clause("RESP-10")
@@ -42,15 +43,12 @@ def test_calls_become_items(router, provider, stream):
 def test_a_turns_calls_go_back_as_one_message(router, provider):
     provider.script(says("ok"))
     other = {"call_id": "c2"}
-    said = {"role": "assistant", "content": "Let me see."}
+    said = assistant("Let me see.")
 
     router.respond(MODEL, [user("hi"), said, CALL, CALL | other, OUTPUT, OUTPUT | other], tools=[TOOL])
 
     _, turn, *results = provider.request.json["messages"]
-    assert (heard(provider.request)[1][1], [c["id"] for c in turn["tool_calls"]]) == (
-        "Let me see.",
-        ["c1", "c2"],
-    )
+    assert (text_of(turn), [made["id"] for made in turn["tool_calls"]]) == ("Let me see.", ["c1", "c2"])
     assert [result["tool_call_id"] for result in results] == ["c1", "c2"]
 
 

@@ -5,6 +5,11 @@ from typing import Any
 from ...client import Client
 
 
+def tool_timeout(seconds: int) -> dict[str, str]:
+    """The environment that sets it, under both of its names."""
+    return dict.fromkeys(["WOOLLAMA_TOOL_TIMEOUT", "WOOLLAMA_MCP_CALL_TIMEOUT_SECS"], str(seconds))
+
+
 def tools_of(router: Client, server: str) -> list[str]:
     listed = router.get("/v1/tools").json["tools"]
     return sorted(name.removeprefix(f"{server}.") for name in listed if name.startswith(f"{server}."))

@@ -53,10 +53,8 @@ def test_the_example_tools_are_listed_and_give_structured_results(router, mcp):
 def test_textcounter_draws_on_both_servers(mcp, provider):
     for tool in ("hello.count_to", "textops.word_count"):
         mcp.tool(tool)
-    words, counting = (
-        call("textops.word_count", {"text": "a b"}),
-        call("hello.count_to", {"n": 2, "delay_ms": 0}),
-    )
+    words = call("textops.word_count", {"text": "a b"})
+    counting = call("hello.count_to", {"n": 2, "delay_ms": 0})
     provider.script(says(words, counting), says("Two."))
 
     assert mcp.chat("textcounter").text == "Two."

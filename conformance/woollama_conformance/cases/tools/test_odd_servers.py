@@ -66,11 +66,8 @@ def test_a_stateless_call_over_http_has_its_headers(mcp, toolbox):
     mcp.call("remote.t")
 
     headers = toolbox.wait_for_calls(1)[0].link.headers
-    assert [headers.get(f"mcp-{name}") for name in ("protocol-version", "method", "name")] == [
-        STATELESS,
-        "tools/call",
-        "t",
-    ]
+    sent = [headers.get(f"mcp-{name}") for name in ("protocol-version", "method", "name")]
+    assert sent == [STATELESS, "tools/call", "t"]
 
 
 @clause("MCPX-6")

@@ -7,9 +7,10 @@ from woollama_fixtures.toolbox import DIE, Sends, Stderr, Tool, Toolbox
 
 from ...target import KEY, Config, recipe
 from .. import clause, configured, each
-from . import health_of, tools_of
+from . import health_of, tool_timeout, tools_of
 
 ARGUMENTS = ["a b", "", "$HOME", "*", 'it\'s "é"; true']
+QUESTION = {"message": "?", "requestedSchema": {"type": "object", "properties": {}}}
 MORTALS = ("dies", "dies-again", "dies-idle")
 
 
@@ -164,14 +165,7 @@ def test_a_sound_server_is_connected(router, mcp):
 @each(
     "asked, answer",
     ping=(Sends("ping", id="s1"), {"result"}),
-    elicitation=(
-        Sends(
-            "elicitation/create",
-            {"message": "?", "requestedSchema": {"type": "object", "properties": {}}},
-            "s2",
-        ),
-        {"result", "error"},
-    ),
+    elicitation=(Sends("elicitation/create", QUESTION, "s2"), {"result", "error"}),
 )
 def test_a_servers_request_is_answered(mcp, toolbox, sandbox, asked, answer):
     toolbox.script("box.ping", (asked, gate := Gate()))
@@ -205,19 +199,15 @@ def test_a_server_of_the_first_revision_is_used(mcp):
     assert mcp.call("old.t", {"x": 1}).text == '{"x": 1}'
 
 
-def limits(seconds):
-    return dict.fromkeys(["WOOLLAMA_TOOL_TIMEOUT", "WOOLLAMA_MCP_CALL_TIMEOUT_SECS"], str(seconds))
-
-
 def impatient(sandbox):
     # One call must finish within the limit, on a busy machine too.
-    return Config(servers={"box": sandbox.fake(Toolbox).serve("box")}, env=limits(2))
+    return Config(servers={"box": sandbox.fake(Toolbox).serve("box")}, env=tool_timeout(2))
 
 
 def impatient_with_a_url(sandbox):
     """Apart from the other, since a router that has no `url` servers may refuse to start."""
     far = sandbox.fake(Toolbox).serve("far", [Tool("t")], "http", expendable=True)
-    return Config(servers={"far": far}, env=limits(1))
+    return Config(servers={"far": far}, env=tool_timeout(1))
 
 
 @clause("TOOLS-15")

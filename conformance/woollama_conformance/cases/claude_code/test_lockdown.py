@@ -50,7 +50,7 @@ def test_nothing_of_the_routers_or_the_users_gets_in(router, sandbox, claude, pl
     plant(sandbox.home / ".claude.json", json.dumps({"mcpServers": {"own": {"command": "true"}}}))
     claude.always(says("ok"))
 
-    ask(router, "hi")
+    assert ask(router, "hi").text == "ok"
 
     run, private = claude.run, [Path(sandbox.launch.cwd), sandbox.home, sandbox.config_dir, sandbox.state_dir]
     assert [name for name, value in run.env.items() if KEY in value] == []

@@ -161,8 +161,7 @@ def test_a_stores_own_fields_stay_there(router, provider, store):
     id = talk(router, "u1")
     store.transcripts[0][0]["stored_at"] = 7
 
-    router.respond(MODEL, "u2", conversation=id)
-
+    assert router.respond(MODEL, "u2", conversation=id).text == "a2"
     assert provider.requests[-1].json["messages"][0] == user("u1")
 
 

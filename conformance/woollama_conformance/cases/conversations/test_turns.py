@@ -274,7 +274,6 @@ def test_what_backends_refuse_does_not_spoil_a_history(router, provider):
 def test_an_image_stays_in_the_history(router, provider):
     id = router.respond(MODEL, [LOOK], store=True).conversation
 
-    router.respond(MODEL, "u2", conversation=id)
-
+    assert router.respond(MODEL, "u2", conversation=id).text == "a2"
     assert provider.requests[-1].json["messages"][0]["content"][1]["image_url"]["url"] == PICTURE
     assert items(router, id)[0]["content"][1]["image_url"] == PICTURE

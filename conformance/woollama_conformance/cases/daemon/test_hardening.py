@@ -58,6 +58,7 @@ def test_byte_order_marks_are_ignored(target):
 def test_a_terabyte_is_refused_before_it_is_read(router):
     with post_raw(router, f"content-length: {1 << 40}") as connection:
         assert connection.recv(10) == b"HTTP/1.1 4"
+    assert "fake/m" in router.models()
 
 
 @clause("HARD-4")
@@ -67,6 +68,7 @@ def test_absurd_nesting_is_refused(router, provider, model):
 
     assert router.post(CHAT, content=body.encode()).status in range(400, 500)
     assert provider.requests == []
+    assert "fake/m" in router.models()
 
 
 @clause("HARD-5")

@@ -29,6 +29,7 @@ def many_providers(sandbox):
             "filtered": found | {"model_patterns": ["gpt-*", "o?"]},
             "keyless": {"api_key_env": "UNSET_API_KEY"},
             "cleared": {"base_url": sandbox.provider.base_url("cleared") + "//"},
+            "named": {"base_url": sandbox.provider.base_url("named").replace("127.0.0.1", "localhost")},
             "tuned": {"extra_body": {"top_k": 3}},
             "dead": {"base_url": f"http://{sandbox.free_address()}/v1"},
             "signed": {"base_url": f"{sandbox.provider.base_url('signed')}?key={KEY}"},
@@ -68,8 +69,9 @@ def models_of(router, provider):
     with_discover=("found", ["a", "b", "static"]),
     without_discover=("fake", ["m"]),
 )
-def test_discovered_models_are_listed(router, name, models):
+def test_discovered_models_are_listed(router, provider, name, models):
     assert models_of(router, name) == models
+    assert [request.path for request in provider.listings if request.path.startswith("/fake/")] == []
 
 
 @clause("ROUTE-1")
@@ -216,12 +218,13 @@ def test_a_clients_headers_stop_at_the_router(router, provider):
 
 @clause("ROUTE-11")
 def test_one_replys_cookie_is_not_sent_with_the_next_request(router, provider):
-    provider.script(refuses(400, "E1", {"set-cookie": "id=private; Path=/"}), says("ok"))
+    # Some cookie jars keep nothing for an IP address, so one provider has a host name.
+    for model in "fake/m", "named/m":
+        provider.script(refuses(400, "E1", {"set-cookie": "id=private; Path=/"}), says("ok"))
+        router.chat(model)
+        router.chat(model)
 
-    router.chat("fake/m")
-    router.chat("fake/m")
-
-    assert [request.headers.get("cookie") for request in provider.requests] == [None, None]
+    assert [request.headers.get("cookie") for request in provider.requests] == [None] * 4
 
 
 @clause("ROUTE-12")

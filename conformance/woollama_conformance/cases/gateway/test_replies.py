@@ -26,6 +26,7 @@ def test_a_completion(router, provider, golden):
 def test_a_request_that_leaves_out_stream_gets_a_whole_reply(router, provider):
     provider.script(says("ok"))
 
+    # As a null, which is how some clients leave a field out.
     assert router.chat("fake/m", stream=None).json["choices"][0]["message"]["content"] == "ok"
 
 

@@ -1,3 +1,5 @@
+import re
+
 from woollama_fixtures import calls, says
 from woollama_fixtures.toolbox import Toolbox
 
@@ -155,7 +157,8 @@ def test_two_choices_are_given_or_refused(router, provider):
 
     reply = ask(router, n=2)
 
-    if not reply.refuses("n"):
+    # The letter alone is in any error.
+    if not (reply.refuses("n") and re.search(rb"(?<!\\)\bn\b", reply.body)):
         assert len(reply.json["choices"]) == 2
 
 

@@ -309,7 +309,7 @@ def test_a_silent_tool_is_reported_to_the_model(router, provider, toolbox):
 @each(
     "result, wanted",
     several_blocks=({"content": [block("one é"), block("two")]}, ["one é", "two"]),
-    text_beside_an_image=({"content": [IMAGE, block("a")]}, ["a"]),
+    text_beside_an_image=({"content": [IMAGE, block("one é")]}, ["one é"]),
     structured_only=({"content": [], "structuredContent": {"answer": 4711}}, ["answer", "4711"]),
     long=({"content": [block("x" * 200_000 + "end")]}, ["x" * 200_000 + "end"]),
 )

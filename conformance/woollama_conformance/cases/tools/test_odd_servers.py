@@ -141,9 +141,11 @@ def test_half_a_character_in_a_result_costs_at_most_that_call(mcp, toolbox):
 
 
 @clause("MCPX-7")
-def test_a_list_that_never_ends_is_given_up(router, mcp):
+def test_a_list_that_never_ends_is_given_up(router, mcp, toolbox):
     mcp.tool("box.ping")
+    toolbox.wait_for_requests("endless", "tools/list", 2)
 
+    assert mcp.call("box.ping").text == "pong"
     assert (tools_of(router, "circling") in ([], ["t"]), tools_of(router, "endless")) == (True, [])
 
 
@@ -190,7 +192,9 @@ def test_a_server_of_an_unknown_revision_is_not_used(router, mcp, toolbox):
     mcp.tool("box.ping")
     toolbox.wait_for_requests("future", "initialize")
 
-    assert tools_of(router, "future") == []
+    # A whole call in between lets a router that goes on with the server ask for its tools.
+    assert mcp.call("box.ping").text == "pong"
+    assert (tools_of(router, "future"), toolbox.servers["future"].requests("tools/list")) == ([], [])
 
 
 @clause("HARD-13")

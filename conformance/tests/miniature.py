@@ -35,6 +35,9 @@ class Handler(BaseHTTPRequestHandler):
         if DEFECT == "dies" and "org/" in request["model"]:
             print("out of cheese", file=sys.stderr, flush=True)
             os._exit(7)
+        if DEFECT == "chatters":
+            print(f"asked for {request['model']}", flush=True)
+            request["model"] = "fake/other"
         if DEFECT in ("hangs", "clings"):
             threading.Event().wait()
         if DEFECT == "floods":

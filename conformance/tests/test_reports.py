@@ -35,6 +35,7 @@ def report(*cases):
 
 def hostile(copies=1):
     fields = dict.fromkeys(["message", "expected", "stderr", "rerun", "note", "baseline_reason"], HOSTILE)
+    fields |= {"stdout": HOSTILE}
     fields |= {"received": HOSTILE * 2, "traffic": [Traffic(0, "router", "client", HOSTILE)]}
     cases = [case(f"wire::CHAT-1[{n}{HOSTILE}]", HOSTILE, **fields) for n in range(copies)]
     clauses = {"CHAT-1": ClauseText(f"`{HOSTILE}`", f"{HOSTILE}, https://{HOSTILE}")}

@@ -89,6 +89,15 @@ def test_a_failure_tells_its_whole_story_and_its_rerun_command_works(run, tmp_pa
     assert "1 failed" in subprocess.run(rerun, capture_output=True, text=True).stdout
 
 
+def test_a_failure_shows_what_the_router_printed_during_that_case_alone(run, tmp_path):
+    done = run(miniature("chatters"), "--clause", "CHAT-6", "--html", "page.html")
+
+    printed = [case["failure"]["stdout"] for case in done.report["cases"]]
+    assert (printed[0], [text.count("asked for") for text in printed]) == ("asked for fake/m\n", [1, 1, 1])
+    assert "Stdout    asked for fake/m\n" in done.text
+    assert "<pre>asked for fake/m</pre>" in (tmp_path / "page.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("command", "said"),
     [

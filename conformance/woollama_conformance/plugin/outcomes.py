@@ -24,7 +24,7 @@ NEVER_STARTED = pytest.StashKey[str]()
 COMPARISONS = pytest.StashKey[list[Comparison]]()
 LONGEST_CASE = 4
 """Times a start and a wait. It ends what no wait covers, such as a call into an SDK."""
-LONGEST_STDERR = 6000
+LONGEST_OUTPUT = 6000
 
 
 def pytest_assertrepr_compare(config: pytest.Config, op: str, left: object, right: object) -> None:
@@ -100,5 +100,7 @@ def _crash(sandbox: Sandbox, failure: Failure | None) -> Failure | None:
 
 def _with_evidence(failure: Failure, sandbox: Sandbox) -> Failure:
     failure.traffic = [Traffic(*astuple(entry)) for entry in sandbox.journal.entries]
-    failure.stderr = "".join(process.log_of_case for process in sandbox.processes)[-LONGEST_STDERR:]
+    written = [process.written_in_case() for process in sandbox.processes]
+    failure.stdout = "".join(stdout for stdout, _ in written)[-LONGEST_OUTPUT:]
+    failure.stderr = "".join(stderr for _, stderr in written)[-LONGEST_OUTPUT:]
     return failure

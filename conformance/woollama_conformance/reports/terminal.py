@@ -79,7 +79,7 @@ def tell(case: Case, report: Report, whole: bool = True) -> None:
     for label, text in sections(case, report) if case.failure else ():
         if label in ("Clause", "Source"):
             text = _wrapped(text, out.width - LABEL_WIDTH)
-        elif not whole and label in ("Traffic", "Stderr"):
+        elif not whole and label in ("Traffic", "Stdout", "Stderr"):
             text = _cropped(text, out.width - LABEL_WIDTH)
         out.print(Text.assemble((f"{label:{LABEL_WIDTH}}", "bold"), hanging(text)))
     out.print()

@@ -103,6 +103,7 @@ def sections(case: Case, report: Report) -> Iterator[tuple[str, str]]:
         "Note": failure.note,
         "Seen in": failure.seen_in and f"{counted(len(failure.seen_in), 'case')}, first {failure.seen_in[0]}",
         "Traffic": "\n".join(traffic),
+        "Stdout": failure.stdout.strip(),
         "Stderr": failure.stderr.strip(),
         "Rerun": failure.rerun,
     }

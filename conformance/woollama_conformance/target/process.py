@@ -62,7 +62,7 @@ class Process:
             start_new_session=True,
         )
         self._stdout = Output(None if talks else self.popen.stdout, journal)
-        self.log = Output(self.popen.stderr, journal)
+        self._stderr = Output(self.popen.stderr, journal)
         threading.Thread(target=self._watch, daemon=True).start()
 
     def __repr__(self) -> str:
@@ -82,12 +82,16 @@ class Process:
 
     @property
     def stderr(self) -> str:
-        return self.log.text()
+        return self._stderr.text()
 
-    @property
-    def log_of_case(self) -> str:
-        """All of stderr if the process is gone, since the cause may lie further back."""
-        return self.log.text(since_mark=self.status is None)
+    def begin_case(self) -> None:
+        self._stdout.mark()
+        self._stderr.mark()
+
+    def written_in_case(self) -> tuple[str, str]:
+        """Stdout and stderr. All of them if the process is gone, since the cause may lie further back."""
+        running = self.status is None
+        return self._stdout.text(since_mark=running), self._stderr.text(since_mark=running)
 
     @property
     def output(self) -> str:
@@ -98,7 +102,7 @@ class Process:
         self._journal.wait_for("the router to exit", lambda: self.status is not None, seconds)
         # A child that outlives it may hold the pipes open.
         with suppress(AssertionError):
-            self._journal.wait_for("its output", lambda: self._stdout.drained and self.log.drained, 0.5)
+            self._journal.wait_for("its output", lambda: self._stdout.drained and self._stderr.drained, 0.5)
         return self.popen.wait()
 
     def send_signal(self, number: int) -> None:

@@ -242,7 +242,7 @@ class Sandbox:
         self.journal.clear()
         self.replies.clear()
         for process in self.processes:
-            process.log.mark()
+            process.begin_case()
         for fake in self._fakes.values():
             fake.reset()
 

@@ -27,6 +27,7 @@ class Failure(Struct, omit_defaults=True):
     received: str | None = None
     traffic: list[Traffic] = []
     stderr: str = ""
+    stdout: str = ""
     hung: bool = False
     seen_in: list[str] = []
     """For a wire finding: the cases whose exchanges showed it."""

@@ -135,6 +135,22 @@ def test_a_flood_of_failures_and_warnings_takes_a_few_lines_for_each_clause(show
     ]
 
 
+@pytest.mark.parametrize(("failures", "listed"), [(1, False), (2, True)])
+def test_a_clause_is_listed_only_if_the_stories_left_a_failure_untold(show, failures, listed):
+    cases = [case(f"c{n}", "x" if n < failures else None) for n in range(20)]
+
+    output = show(report(*cases)).output
+
+    assert "FAILED CHAT-1 c0" in output
+    assert ("FAILED CHAT-1 (" in output, "For the whole story" in output) == (listed, listed)
+
+
+def test_the_list_gives_both_reasons_of_a_case_that_changed_since_the_baseline(show):
+    cases = [case(f"f{n}", f"new {n}", baseline_reason=f"old {n}") for n in range(20)]
+
+    assert "      was old 2\n      now new 2\n" in show(report(*cases)).output
+
+
 def test_one_case_of_a_saved_report_is_told_uncut(show):
     many = report(*(case(f"f{n}", "x", stderr=f"{'y' * 500} end of {n}") for n in range(20)))
 

@@ -110,11 +110,14 @@ def side_by_side(comparison: Comparison) -> None:
 
 
 def _overview(out: Console, troubled: list[Case], report: Report) -> None:
-    """A few stories, each of another clause, then every broken clause in a few lines."""
+    """A few stories, each of another clause, then every broken clause in a few lines, if more is left."""
     failed = grouped((case for case in troubled if case.outcome == "failed"), lambda case: case.clause)
     warned = grouped((case for case in troubled if case.outcome == "warned"), lambda case: case.clause)
+    whole = report.summary.failed <= STORIES
     for first, *_ in list(failed.values())[:STORIES]:
-        tell(first, report, whole=report.summary.failed <= STORIES)
+        tell(first, report, whole)
+    if whole and all(len(cases) == 1 for cases in failed.values()):
+        failed = {}
     for clause, cases in warned.items():
         headline = _headline(cases[0], f"({counted(len(cases), 'case')}) {wording(clause, report).text}")
         headline.truncate(out.width, overflow="ellipsis")
@@ -124,10 +127,13 @@ def _overview(out: Console, troubled: list[Case], report: Report) -> None:
         out.print(textwrap.indent(_wrapped(wording(clause, report).text, out.width - 2), "  "))
         for case in cases[:LISTED_PER_CLAUSE]:
             assert case.failure
-            changed = " (in the baseline for another reason)" if case.failure.baseline_reason else ""
-            out.print(printable(f"    {case.id}{changed}"))
+            listed = case.failure.baseline_reason
+            out.print(printable(f"    {case.id}{' (in the baseline for another reason)' if listed else ''}"))
             if case.failure.seen_in:
                 out.print(printable(f"      seen in {case.failure.seen_in[0]}"), style="dim")
+            elif listed:
+                out.print(_beside("      was ", listed, out.width), style="dim")
+                out.print(_beside("      now ", case.failure.reason, out.width), style="dim")
             else:
                 out.print(_beside(" " * 6, case.failure.reason, out.width), style="dim")
         if len(cases) > LISTED_PER_CLAUSE:

@@ -82,6 +82,12 @@ def test_the_list_keeps_to_the_profile():
     assert "LOOP-7" not in output
 
 
+def test_an_area_can_be_named_in_place_of_a_clause():
+    output = CliRunner().invoke(main, ["clauses", "errors"]).output
+
+    assert ("ERR-3" in output, "CHAT-3" in output) == (True, False)
+
+
 def test_an_unknown_clause_is_bad_usage():
     result = CliRunner().invoke(main, ["clauses", "NOPE-1"])
 

@@ -6,7 +6,7 @@ from itertools import groupby
 import click
 from rich.table import Table
 
-from ..contract import AREAS, CLAUSES, SOURCES, Clause, claimed_areas
+from ..contract import AREAS, CLAUSES, PROFILES, SOURCES, Clause, claimed_areas
 from ..reports.terminal import console
 from . import options
 
@@ -28,12 +28,19 @@ honoured or refused by name.
 """
 
 
+def clause_or_area(text: str) -> str:
+    return text if text in AREAS or text in PROFILES else options.known_clause(text)
+
+
 @click.command()
-@click.argument("id", required=False, type=options.known_clause)
+@click.argument("id", required=False, type=clause_or_area, metavar="[ID|AREA]")
 @options.profiles
 @click.option("--markdown", is_flag=True, help="Print the contract as a page.")
 def clauses(id: str | None, profiles: tuple[str, ...], markdown: bool) -> None:
-    """List the contract's clauses, or show one with its source."""
+    """List the contract's clauses or an area's, or show one with its source."""
+    if id and id not in CLAUSES:
+        profiles += (id,)
+        id = None
     areas = claimed_areas(profiles or ["all"])
     chosen = [clause for clause in CLAUSES.values() if clause.area in areas]
     if id:

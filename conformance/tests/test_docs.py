@@ -109,8 +109,8 @@ def test_the_commands_that_gate_a_router_run_in_order_on_one_case(tmp_path):
 def test_the_examples_with_the_openai_sdk_run(name, sandbox):
     sandbox.configure(with_rest_store(sandbox))
     (sandbox.config_dir / "recipes.toml").unlink()
-    if name == "reference.md":  # Its example runs a bundled recipe on a bundled tool server.
-        (sandbox.config_dir / "mcp.json").unlink()
+    if name == "reference.md":  # Its MCP example runs the recipe that it shows first.
+        sandbox.write("recipes.toml", blocks(name, "toml")[0])
     sandbox.provider.always(says("Quince."))
     router = sandbox.start()
 

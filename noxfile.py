@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import nox
@@ -28,7 +29,11 @@ def suite(session: nox.Session, *arguments: str) -> None:
     )
     with session.chdir(session.invoked_from):
         session.log(shlex.join(["woollama-conformance", *arguments]))
-        session.run("env", f"PATH={os.environ['PATH']}", str(program), *arguments, external=True, log=False)
+        # Not `session.run`, which would print the whole PATH under the verdict.
+        changed = os.environ | session.env | {"PATH": os.environ["PATH"]}
+        env = {name: value for name, value in changed.items() if value is not None}
+        if status := subprocess.run([str(program), *arguments], env=env, check=False).returncode:
+            session.error(f"woollama-conformance exited with status {status}")
 
 
 @nox.session

@@ -55,12 +55,16 @@ class Mutant(NamedTuple):
         return [line for line in own if line in self.reached][:1]
 
     def cases(self) -> list[str]:
-        """Those that run the file's rarest lines come first, being the likeliest to be about it."""
+        """Those that run the file's rarest lines come first, being the likeliest to be about it.
+
+        Last come the others on the same routers. A line may run for their sake, as a server's start does.
+        """
         weights: dict[str, float] = dict.fromkeys(sorted({c for n in self.lines for c in self.reached[n]}), 0)
         for cases in self.reached.values():
             for case in cases & weights.keys():
                 weights[case] += 1 / len(cases)
-        return sorted(weights, key=lambda case: -weights[case])
+        beside = [case for guests in sandboxes().values() if weights.keys() & guests for case in guests]
+        return list(dict.fromkeys([*sorted(weights, key=lambda case: -weights[case]), *beside]))
 
 
 def population() -> Iterator[Mutant]:

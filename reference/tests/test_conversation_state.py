@@ -51,7 +51,6 @@ def test_two_tables_writing_at_once_agree_with_a_dict(rounds):
             for table in *tables, Table(folder):
                 await table.refresh()
                 assert {value.id: value for value in table.handles()} == expected
-                assert (table.by_key, table.by_response) == ({f"k{id}": id for id in expected}, owners)
             if changes:
                 assert json.loads((folder / "conversations.json").read_bytes())["resp_to_conv"] == owners
 
@@ -160,7 +159,7 @@ def test_the_store_and_the_file_always_hold_the_same_turns(fates):
                     kept[f"r{number}"] = fate
 
                 await (table := Table(folder)).refresh()
-                assert list(table.by_response) == list(kept)
+                assert [id for each in table.handles() for id in each.response_ids] == list(kept)
                 stored = [
                     [message["content"] for message in thread[::2]] for thread in store.threads.values()
                 ]

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from mcp_types import JSONRPCError, JSONRPCResponse
 from mcp_types.methods import validate_server_result
 
-from woollama_reference.downstream.results import as_text, checked_result, checked_tool
+from woollama_reference.downstream.results import checked_result, checked_tool
+from woollama_reference.downstream.servers import as_text
 from woollama_reference.downstream.stdio import _decode
 
 quick = settings(derandomize=True, max_examples=150, deadline=None)

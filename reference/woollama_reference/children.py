@@ -4,11 +4,13 @@ import asyncio
 import os
 import signal
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Self
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import anyio
+
+from .cancellation import uninterrupted
 
 LONGEST_MESSAGE = 32 << 20
 GRACE = 1
@@ -18,17 +20,15 @@ UNDERTAKER = f'read line; kill -TERM "-$0" && sleep {GRACE} && kill -KILL "-$0"'
 
 
 class Child:
-    """Leaving its `async with` ends the whole process group."""
-
     def __init__(self, process: Process, undertaker: Process) -> None:
         assert process.stdin
         assert process.stdout
         self._process, self._undertaker, self._input = process, undertaker, process.stdin
         self.output = process.stdout
         """`readline` raises ValueError at a line longer than LONGEST_MESSAGE."""
-        self.exited = asyncio.create_task(process.wait())
+        self._exited = asyncio.create_task(process.wait())
         # What it leaves behind could hold its output open, and so hide its death.
-        self.exited.add_done_callback(lambda _: self.signal())
+        self._exited.add_done_callback(lambda _: self.signal())
 
     def send(self, line: bytes) -> None:
         if not self._input.is_closing():
@@ -40,53 +40,48 @@ class Child:
     async def finish(self, patience: float = GRACE) -> int | None:
         """End its input. Returns its status, if it exits in time."""
         self._input.close()
-        await asyncio.wait([self.exited], timeout=patience)
+        await asyncio.wait([self._exited], timeout=patience)
         return self._process.returncode
 
-    async def __aenter__(self) -> Self:
-        return self
+    async def end(self, gently: bool) -> None:
+        """`gently` lets it exit unasked, and then waits for its whole process group."""
+        if gently:
+            await self.finish()
+            self.signal()
+            with anyio.move_on_after(GRACE):
+                while self.signal(0):  # noqa: ASYNC110 (only a parent can wait for a process)
+                    await asyncio.sleep(0.02)
+        else:
+            self.signal()
+            await self.finish()
+        self.signal(signal.SIGKILL)
+        _signal(self._undertaker, signal.SIGKILL)
+        await asyncio.wait([self._exited, asyncio.create_task(self._undertaker.wait())], timeout=GRACE)
 
-    async def __aexit__(self, *_: object) -> None:
-        with anyio.CancelScope(shield=True):
-            try:
-                await self.finish()
-                self.signal()
-                with anyio.move_on_after(GRACE):
-                    while self.signal(0):  # noqa: ASYNC110 (only a parent can wait for a process)
-                        await asyncio.sleep(0.02)
-            finally:
-                self.signal(signal.SIGKILL)
-                _signal(self._undertaker, signal.SIGKILL)
-            await asyncio.wait([self.exited, asyncio.create_task(self._undertaker.wait())], timeout=GRACE)
+
+@asynccontextmanager
+async def running(
+    command: Sequence[str], env: Mapping[str, str], cwd: str | None, gently: bool, stderr: int | None = None
+) -> AsyncIterator[Child]:
+    starting = asyncio.create_task(_start(command, env, cwd, stderr))
+    try:
+        yield await uninterrupted(starting)
+    finally:
+        if not starting.exception():
+            await uninterrupted(starting.result().end(gently))
 
 
-async def start(
-    command: Sequence[str], env: Mapping[str, str], cwd: str | None, stderr: int | None = None
+async def _start(
+    command: Sequence[str], env: Mapping[str, str], cwd: str | None, stderr: int | None
 ) -> Child:
-    with anyio.CancelScope(shield=True):
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=stderr,
-            env=env,
-            cwd=cwd,
-            limit=LONGEST_MESSAGE,
-            start_new_session=True,
-        )
-        try:
-            undertaker = await asyncio.create_subprocess_exec(
-                *("/bin/sh", "-c", UNDERTAKER, str(process.pid)),
-                stdin=PIPE,
-                stdout=DEVNULL,
-                stderr=DEVNULL,
-                env={"PATH": os.defpath},
-                start_new_session=True,
-            )
-        except BaseException:
-            _signal(process, signal.SIGKILL)
-            raise
-    return Child(process, undertaker)
+    launch = partial(asyncio.create_subprocess_exec, stdin=PIPE, start_new_session=True)
+    process = await launch(*command, stdout=PIPE, stderr=stderr, env=env, cwd=cwd, limit=LONGEST_MESSAGE)
+    watch = ["/bin/sh", "-c", UNDERTAKER, str(process.pid)]
+    try:
+        return Child(process, await launch(*watch, stdout=DEVNULL, stderr=DEVNULL, env={"PATH": os.defpath}))
+    except OSError:
+        _signal(process, signal.SIGKILL)
+        raise
 
 
 def _signal(leader: Process, number: int) -> bool:

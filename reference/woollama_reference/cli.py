@@ -39,7 +39,7 @@ def main() -> int:
             from .serving.router import serve_http, serve_stdio
 
             (serve_stdio if arguments.command == "mcp" else serve_http)(config, settings)
-    except ConfigError as error:
+    except (ConfigError, OSError) as error:
         log.error("%s", error)
         return 1
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """A reply as it arrives. Each property waits for as much of it as it needs."""
 
+import re
 import socket
 import threading
 from collections.abc import Callable, Mapping
@@ -155,8 +156,9 @@ class Reply:
         return error
 
     def refuses(self, field: str) -> bool:
-        """Whether the router declined the request, naming this field as the cause."""
-        return self.status in (400, 422, 501) and field.encode() in self.body
+        """Whether the router declined the request, naming this field. "upstream" does not name `stream`."""
+        word = rb"(?i)(?:(?<![a-z])|(?<=\\n))%bs?(?![a-z])" % re.escape(field).encode()
+        return self.status in (400, 422, 501) and bool(re.search(word, self.body))
 
     @property
     def summary(self) -> str:

@@ -177,6 +177,7 @@ def _judge(asked: Asked, result: Run, inventory: Inventory, known: Baseline) -> 
         return judgement
     known = baselines.updated(known, judgement.cases, judgement.unexamined)
     files.write(asked.write_baseline, known)
+    click.echo(f"Wrote the known failures to {click.format_filename(asked.write_baseline)}.")
     return judge(found, set(inventory.ids), known, asked.strict)
 
 

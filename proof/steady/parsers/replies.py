@@ -10,8 +10,9 @@ from typing import Any
 
 from woollama_conformance import recording, wire
 from woollama_reference.config import Inferencer, Settings
-from woollama_reference.downstream.results import as_text, checked_result, checked_tool
+from woollama_reference.downstream.results import checked_result, checked_tool
 from woollama_reference.downstream.rpc_id import rpc_id
+from woollama_reference.downstream.servers import as_text
 from woollama_reference.downstream.stdio import _decode
 from woollama_reference.engine import loop
 from woollama_reference.errors import InferenceError

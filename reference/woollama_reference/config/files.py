@@ -1,6 +1,7 @@
 """Reads mcp.json, recipes.toml and inferencers.toml into one Config."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -117,6 +118,9 @@ def _patterns(file: Document, patterns: _Patterns) -> dict[str, Recipe]:
     prompts = sorted(folder.glob("*/system.md"))
     if not prompts:
         file.warn("patterns.dir", f"there is no NAME/system.md in {folder}")
+    for path in [path for path in prompts if re.search("[\ud800-\udfff]", path.parent.name)]:
+        file.warn("patterns.dir", f"{str(path.parent)!a} is left out, since its name is not UTF-8")
+        prompts.remove(path)
     return {path.parent.name: Pattern(patterns.default_inferencer, read_text(path)) for path in prompts}
 
 

@@ -1,15 +1,15 @@
 """What can be done with a conversation. Changes to one are made in turn, and whole or not at all."""
 
-import asyncio
 import copy
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from ..cancellation import uninterrupted
 from ..engine.events import Done, RunEvent, answer_of
 from ..errors import InferenceError, invalid
 from ..lm import Assistant, Conversation
@@ -22,22 +22,19 @@ from .table import Table
 
 
 class Link(NamedTuple):
-    """How a request names its conversation. The first that is set counts, and none starts a new one."""
+    """How a request names its conversation. `key` counts only alone, and none starts a new one."""
 
     conversation: str | None = None
     previous_response_id: str | None = None
     key: str | None = None
 
 
-class Conversations:
+class Conversations(AbstractAsyncContextManager["Conversations"]):
     def __init__(self, folder: Path, backends: Mapping[str, ConversationBackend]) -> None:
         self._table = Table(folder)
         self._locks = Locks(folder)
         self._by_prefix = backends
         self._by_name = {backend.name: backend for backend in backends.values()}
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         for backend in self._by_name.values():
@@ -94,7 +91,7 @@ class Conversations:
             await self._table.put(id, None)
 
         async with self._holding(Link(id)) as handle:
-            await _uninterrupted(forget(handle))
+            await uninterrupted(forget(handle))
 
     async def turn(
         self, link: Link, model_id: str, turn: Turn, response_id: str | None
@@ -117,7 +114,7 @@ class Conversations:
                 draft.response_ids += (response_id,)
                 answer = answer_of(seen)
                 said = [*turn.messages, Assistant(answer.text + answer.refusal, answer.calls)]
-                await _uninterrupted(self._keep(draft, said if backend.replays else ()))
+                await uninterrupted(self._keep(draft, said if backend.replays else ()))
         yield seen[-1]
 
     @asynccontextmanager
@@ -128,15 +125,18 @@ class Conversations:
             if key and not (id or previous):
                 await held.enter_async_context(self._locks.holding(f"key {key}"))
             await self._table.refresh()
-            if previous and not id and not (id := self._table.by_response.get(previous)):
+            id = id or (previous and self._table.find(lambda handle: previous in handle.response_ids))
+            if previous and not id:
                 message = f"there is no stored response {previous[:200]!r}; only `store: true` keeps one"
                 raise InferenceError("not_found", message, param="previous_response_id")
-            known = id or self._table.by_key.get(key or "")
-            await held.enter_async_context(self._locks.holding(id := known or new_id("conv_")))
-            now = int(time.time())
-            handle = Handle(id=id, backend="", model="", key=key, created_at=now, updated_at=now)
-            if known:
-                handle = await self.get(id)
+            if known := id or (key and self._table.find(lambda handle: handle.key == key)):
+                await held.enter_async_context(self._locks.holding(known))
+                await self._table.refresh()
+            # A key's conversation may have been deleted during the wait, which frees the key.
+            if not (handle := await self.get(id) if id else self._table.get(known or "")):
+                await held.enter_async_context(self._locks.holding(id := new_id("conv_")))
+                now = int(time.time())
+                handle = Handle(id=id, backend="", model="", key=key, created_at=now, updated_at=now)
             if previous and handle.response_ids[-1:] != (previous,):
                 problem = f"is not the latest response of {id}, and a conversation cannot branch"
                 raise invalid("previous_response_id", problem)
@@ -173,10 +173,10 @@ class Conversations:
             draft.backend = draft.backend or self._serving("", "items").name
             if not self._named(draft.backend).replays:
                 raise invalid("items", f"cannot be added to a {draft.backend} conversation; take a turn")
-        await _uninterrupted(self._keep(draft, messages))
+        await uninterrupted(self._keep(draft, messages))
 
     async def _keep(self, draft: Handle, messages: Conversation) -> None:
-        """Two writes, ordered so that the first can be undone if the second fails."""
+        """A new thread is written before the table, an old one after it, so that the first can be undone."""
         before = self._table.get(draft.id)
         draft.status, draft.updated_at = _resting_status(draft), int(time.time())
         try:
@@ -199,13 +199,3 @@ class Conversations:
 
 def _resting_status(handle: Handle) -> str:
     return "awaiting_input" if handle.required_action else "idle"
-
-
-async def _uninterrupted(work: Awaitable[None]) -> None:
-    """A client that hangs up must neither leave a change half made nor free its lock early."""
-    task = asyncio.ensure_future(work)
-    try:
-        await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.wait([task])
-        raise

@@ -6,7 +6,7 @@ import fcntl
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -42,8 +42,6 @@ class Table:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "conversations.json"
         self._rows: dict[str, _Row] = {}
-        self.by_key: dict[str, str] = {}
-        self.by_response: dict[str, str] = {}
         self._seen: object = None
         self._disk = asyncio.Lock()
         self._changes: dict[str, Handle | None] = {}
@@ -54,6 +52,10 @@ class Table:
 
     def handles(self) -> list[Handle]:
         return [row.handle for row in list(self._rows.values())]
+
+    def find(self, wanted: Callable[[Handle], bool]) -> str | None:
+        """The id of the newest such handle. A scan costs far less than the write that follows it."""
+        return next((row.handle.id for row in reversed(self._rows.values()) if wanted(row.handle)), None)
 
     async def refresh(self) -> None:
         with explaining(self._path):
@@ -93,8 +95,6 @@ class Table:
             message = f"{self._path} is damaged ({cause}) and was left as it is; mend it or move it away"
             raise InferenceError("server_error", message, headers=NO_RETRY) from error
         self._rows = {row.handle.id: row for row in rows}
-        self.by_key = {row.handle.key: row.handle.id for row in rows if row.handle.key}
-        self.by_response = {id: row.handle.id for row in rows for id in row.handle.response_ids}
         self._seen = stamp
 
     def _update(self, changes: Mapping[str, Handle | None]) -> None:
@@ -111,9 +111,6 @@ class Table:
                     rows.pop(id, None)
             self._write(rows)
             os.fsync(folder)
-            for id, handle in changes.items():
-                _reindex(self.by_key, id, _keys(self.get(id)), _keys(handle))
-                _reindex(self.by_response, id, _responses(self.get(id)), _responses(handle))
             self._rows, self._seen = rows, self._stamp()
         finally:
             os.close(folder)
@@ -139,21 +136,6 @@ def _cause(text: bytes, error: Exception) -> str:
     return re.sub(
         r"\(byte (\d+)\)", lambda at: f"on line {len(text[: int(at[1]) + 1].splitlines())}", str(error)
     )
-
-
-def _keys(handle: Handle | None) -> set[str]:
-    return {handle.key} if handle and handle.key else set()
-
-
-def _responses(handle: Handle | None) -> set[str]:
-    return set(handle.response_ids if handle else ())
-
-
-def _reindex(index: dict[str, str], id: str, before: set[str], after: set[str]) -> None:
-    for name in before - after:
-        if index.get(name) == id:
-            del index[name]
-    index.update(dict.fromkeys(after - before, id))
 
 
 def private(path: str, flags: int) -> int:

@@ -1,6 +1,5 @@
-"""What a server lists and returns, put in a form that clients and models can take."""
+"""What a server lists and returns, checked against the SDK's types."""
 
-import json
 import logging
 from typing import Any
 
@@ -55,20 +54,3 @@ def explain(error: BaseException) -> str:
             first = error.errors()[0]
             return f"malformed {'.'.join(map(str, first['loc']))}: {first['msg']}"
     return str(error) or type(error).__name__
-
-
-def as_text(result: Json) -> str:
-    parts = [_block_as_text(block) for block in result["content"]]
-    # A server that sends text beside structured content says the same thing twice.
-    if "structuredContent" in result and not any(block.get("text") for block in result["content"]):
-        parts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
-    return "\n".join(parts)
-
-
-def _block_as_text(block: Json) -> str:
-    match block:
-        case {"text": str(text)} | {"resource": {"text": str(text)}}:
-            return text
-        case {"uri": uri} | {"resource": {"uri": uri}}:
-            return f"[resource: {uri}]"
-    return f"[{block['mimeType']} content, which cannot be shown as text]"

@@ -1,6 +1,7 @@
 """All configured servers as one set of tools, shared by every request."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, Self
@@ -12,7 +13,6 @@ from ..engine.tools import ToolOutput, wire_name
 from ..errors import InferenceError
 from ..lm import ToolDefinition
 from ..wire.chat import Json
-from .results import as_text
 from .server import ToolServer
 
 LISTING_PATIENCE = 10
@@ -105,3 +105,20 @@ class ToolServers:
             (server for server in self.servers if name.startswith(f"{server}.")), key=len, default=""
         )
         return self.servers.get(server), name[len(server) + 1 :]
+
+
+def as_text(result: Json) -> str:
+    parts = [_block_as_text(block) for block in result["content"]]
+    # A server that sends text beside structured content says the same thing twice.
+    if "structuredContent" in result and not any(block.get("text") for block in result["content"]):
+        parts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
+    return "\n".join(parts)
+
+
+def _block_as_text(block: Json) -> str:
+    match block:
+        case {"text": str(text)} | {"resource": {"text": str(text)}}:
+            return text
+        case {"uri": uri} | {"resource": {"uri": uri}}:
+            return f"[resource: {uri}]"
+    return f"[{block['mimeType']} content, which cannot be shown as text]"

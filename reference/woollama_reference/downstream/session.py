@@ -44,6 +44,7 @@ class Session:
         self._alive = anyio.CancelScope(
             deadline=anyio.current_time() + (settings.connect_timeout or math.inf)
         )
+        """Its deadline is that of the handshake, then none, then the end of the grace."""
 
     async def run(self, on_tools: Callable[[Self], None], on_end: Callable[[str], None]) -> None:
         """Reports each listing of tools, then the end with its cause, ahead of the slow work of closing."""
@@ -64,7 +65,7 @@ class Session:
         self._end(f"no answer within {self._settings.connect_timeout} s (WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS)")
 
     def _end(self, cause: str, grace: float = 0) -> None:
-        """Calls in flight get `grace` seconds to end by themselves."""
+        """The first cause counts. Calls in flight get `grace` seconds to end by themselves."""
         if not self._cause:
             self._cause = cause
             self._alive.deadline = anyio.current_time() + grace

@@ -3,8 +3,8 @@
 import json
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
-from typing import Any, Self
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
 
 from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
@@ -24,24 +24,23 @@ async def over_stdio(
     server: Server, environ: Mapping[str, str], on_end: Callable[[str], None]
 ) -> AsyncIterator[tuple[Any, Any]]:
     """The SDK's own launcher reads lines of any length, and spares the children of a child that exits."""
-    try:
-        child = await children.start([server.command, *server.args], {**environ, **server.env}, server.cwd)
-    except OSError as error:
-        what = f"{server.command!r} in {server.cwd!r}" if server.cwd else repr(server.command)
-        raise OSError(f"cannot run {what}: {error.strerror}; check its entry in mcp.json") from error
-    async with child:
-        pipes = _Pipes(child, on_end)
+    launch = children.running(
+        [server.command, *server.args], {**environ, **server.env}, server.cwd, gently=True
+    )
+    async with AsyncExitStack() as stack:
+        try:
+            pipes = _Pipes(await stack.enter_async_context(launch), on_end)
+        except OSError as error:
+            what = f"{server.command!r} in {server.cwd!r}" if server.cwd else repr(server.command)
+            raise OSError(f"cannot run {what}: {error.strerror}; check its entry in mcp.json") from error
         yield pipes, pipes
 
 
-class _Pipes:
+class _Pipes(AbstractAsyncContextManager["_Pipes"]):
     """Both of the dispatcher's streams, with no task or queue between it and the child."""
 
     def __init__(self, child: Child, on_end: Callable[[str], None]) -> None:
         self._child, self._on_end = child, on_end
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         pass

@@ -6,6 +6,7 @@ from typing import Any
 from ..config import Recipe
 from ..errors import InferenceError, invalid
 from ..lm import Conversation, GenParams, System, ToolDefinition
+from ..providers.claude import model as claude_code
 from ..providers.registry import ModelRegistry
 from ..wire.chat import decode_params
 from . import loop
@@ -24,7 +25,7 @@ class Engine:
 
     def recipe(self, name: str) -> Recipe:
         if name not in self.recipes:
-            message = f"unknown recipe {name[:200]!r}; GET /v1/models lists those in recipes.toml"
+            message = f"unknown recipe {name[:200]!r}; recipes.toml has: {', '.join(self.recipes)[:2000]}"
             raise InferenceError("not_found", message, param="model")
         return self.recipes[name]
 
@@ -54,8 +55,12 @@ class Engine:
         params: GenParams,
         variables: Mapping[str, Any] | None = None,
     ) -> AsyncGenerator[RunEvent]:
-        model, tools, defaults = self.models.executor(recipe, Toolbox(self.tools, recipe.tools))
-        params = overlay(overlay(defaults, decode_params(recipe.params)), params)
+        toolbox, params = Toolbox(self.tools, recipe.tools), overlay(decode_params(recipe.params), params)
         if prompt := render(recipe, variables):
             conversation = [System(prompt), *conversation]
-        return loop.run(model, conversation, params, Toolbox(self.tools, tools))
+        provider, _, name = recipe.inferencer.partition("/")
+        if provider == claude_code.PROVIDER:  # It runs the tools itself.
+            model = claude_code.ClaudeCode(self.models.settings, name, toolbox if recipe.tools else None)
+            return loop.run(model, conversation, params, ())
+        params = overlay(self.models.defaults(recipe), params)
+        return loop.run(self.models.model(recipe.inferencer), conversation, params, toolbox)

@@ -11,6 +11,7 @@ from ..lm import GenParams
 from ..wire.chat import without
 
 _TOKEN = re.compile(r"\{\{ *([\w.-]+) *\}\}")
+_EFFORT = ("reasoning", "reasoning_effort")
 
 
 def variable_names(recipe: Recipe) -> list[str]:
@@ -31,10 +32,11 @@ def render(recipe: Recipe, variables: Mapping[str, Any] | None = None) -> str:
 
 
 def overlay(under: GenParams, over: GenParams) -> GenParams:
-    """What `over` sets wins, even where `under` spells it as one of Ollama's `options`."""
+    """What `over` sets wins, even where `under` spells it another way, such as under Ollama's `options`."""
     own = {"temperature": over.temperature, "num_predict": over.max_tokens}
     overridden = [*over.extra, *(name for name, value in own.items() if value is not None)]
-    extra = {**under.extra, **over.extra}
+    overridden += _EFFORT if over.extra.keys() & _EFFORT else ()
+    extra = {**without(under.extra, *overridden), **over.extra}
     if options := without(under.extra.get("options", {}), *overridden) | over.extra.get("options", {}):
         extra["options"] = options
     else:

@@ -8,11 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Protocol
 
-from ..lm import (
-    LmError,
-    ToolCall,
-    ToolDefinition,
-)
+from ..lm import LmError, ToolCall, ToolDefinition
 
 log = logging.getLogger(__name__)
 

@@ -40,6 +40,7 @@ class ToolCall:
     def parse(self) -> dict[str, Any]:
         try:
             arguments = json.loads(self.arguments, parse_constant=_refuse)
+            json.dumps(arguments, ensure_ascii=False).encode()  # JSON can spell half a character.
         except (ValueError, RecursionError) as error:
             raise LmError("invalid_tool_arguments", f"the arguments are not JSON: {error}") from error
         if not isinstance(arguments, dict):

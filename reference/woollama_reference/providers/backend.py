@@ -89,7 +89,8 @@ class Backend:
             message = f"provider {self.name!r} failed with status {status}: {self.redact(text)[:2000]}"
         message = self.redact(message)[:20_000]
         if self.name == "ollama" and status == 404 and (missing := _MISSING_MODEL.search(message)):
-            message += f"; run `ollama pull {missing[1]}`, or pick a model from GET /v1/models"
+            message += f"; run `ollama pull {missing[1]}`, or name a model that `ollama list` shows"
+            message += " (a recipe names its own in recipes.toml)"
         details = {
             k: str(v) if k in ("type", "code", "param") else v for k, v in details.items() if v is not None
         }

@@ -26,7 +26,7 @@ from ..lm import (
     ToolResult,
     Usage,
 )
-from ..wire.calls import whole_call
+from ..wire.calls import Called, Fragment, whole_call
 from ..wire.chat import encode_message, encode_tool, split_content, without
 from ..wire.framing import LINE_END
 from .backend import Backend
@@ -50,20 +50,10 @@ _TRANSLATED = (
 )
 
 
-class _Function(Struct):
-    name: str
-    arguments: Any = None
-
-
-class _Call(Struct):
-    function: _Function
-    id: str | None = None
-
-
 class _Message(Struct, gc=False):
     content: str | None = None
     thinking: str | None = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: list[Fragment] | None = None
 
 
 class _Line(Struct, gc=False):
@@ -143,6 +133,8 @@ def _think(extra: Mapping[str, Any]) -> object:
     match extra:
         case {"reasoning_effort": str(effort)} | {"reasoning": {"effort": str(effort)}}:
             return {"none": False, "minimal": "low", "xhigh": "high"}.get(effort, effort)
+        case {"reasoning": {"enabled": bool(enabled)}}:
+            return enabled
     return None
 
 
@@ -196,7 +188,8 @@ async def deltas(exchange: Exchange, streamed: bool, outcome: Outcome) -> AsyncG
                 if message.content:
                     yield Text(message.content)
                 for call in message.tool_calls or ():
-                    yield whole_call(ids, call.id, call.function.name, call.function.arguments, {})
+                    function = call.function or Called()
+                    yield whole_call(ids, call.id, function.name or "", function.arguments, {})
             if line.done:
                 outcome.finish = "length" if line.done_reason == "length" else "tool_calls" if ids else "stop"
                 outcome.usage = Usage(line.prompt_eval_count, line.eval_count)

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 from msgspec import Struct
 from msgspec.json import Decoder
@@ -36,16 +37,7 @@ class _Listing(Struct):
 _LISTING = Decoder(_Listing | list[Listed])
 
 
-class Executor(NamedTuple):
-    """How a recipe runs."""
-
-    model: LanguageModel
-    tools: tuple[str, ...]
-    """What the loop offers and runs. Empty for a model that runs the recipe's tools itself."""
-    defaults: GenParams = GenParams()
-
-
-class ModelRegistry:
+class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
     """The configured providers and their connections. Close it, or use it in `async with`."""
 
     def __init__(self, config: Config | None = None, settings: Settings | None = None) -> None:
@@ -57,9 +49,6 @@ class ModelRegistry:
             name: Backend(name, inferencer, self.settings, self._pool)
             for name, inferencer in self.config.inferencers.items()
         }
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
@@ -92,19 +81,14 @@ class ModelRegistry:
             self._added[provider](name) if provider in self._added else RemoteModel(*self.backend(model_id))
         )
 
-    def executor(self, recipe: Recipe, toolbox: claude_code.Toolbox) -> Executor:
-        provider, _, name = recipe.inferencer.partition("/")
-        if provider == claude_code.PROVIDER:
-            return Executor(
-                claude_code.ClaudeCode(self.settings, name, toolbox if recipe.tools else None), ()
-            )
+    def defaults(self, recipe: Recipe) -> GenParams:
+        provider = recipe.inferencer.partition("/")[0]
         if provider in self._added:
-            return Executor(self.model(recipe.inferencer), recipe.tools)
+            return GenParams()
         if provider not in self.backends:
             message = f"the recipe's provider {provider!r} is unknown; add it to inferencers.toml"
             raise InferenceError("not_implemented", message)
-        defaults = decode_params(self.backends[provider].inferencer.extra_body)
-        return Executor(self.model(recipe.inferencer), recipe.tools, defaults)
+        return decode_params(self.backends[provider].inferencer.extra_body)
 
     async def listing(self) -> dict[str, list[Listed]]:
         """Each provider's models: those configured, then those it reports in time."""

@@ -23,7 +23,9 @@ class _Http1(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         before = self.cycle
         in_body = before and before.more_body and not before.response_complete
-        super().data_received(data if in_body else data.replace(b"\r\nUpgrade: h2c\r\n", b"\r\n", 1))
+        super().data_received(
+            data if in_body else data.replace(b"pgrade: h2c\r\n", b"pgrade-declined: h2c\r\n", 1)
+        )
         in_head = self.cycle is before and (not before or before.scope is not self.scope)
         self._head_bytes = self._head_bytes + len(data) if in_head else 0
         if self._head_bytes > MAX_HEAD_BYTES:

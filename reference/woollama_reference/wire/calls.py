@@ -11,15 +11,15 @@ from ..lm import ToolCall
 from .chat import Json, call_extra, new_id
 
 
-class _Function(Struct):
+class Called(Struct):
     name: str | None = None
     arguments: Any = None
 
 
-class _Fragment(Struct):
+class Fragment(Struct):
     index: int | None = None
     id: str | None = None
-    function: _Function | None = None
+    function: Called | None = None
 
 
 @dataclass(slots=True)
@@ -49,14 +49,14 @@ class CallAssembler:
     def add(self, fragments: list[dict[str, Any]]) -> None:
         try:
             for fields in fragments:
-                self._add(msgspec.convert(fields, _Fragment), call_extra(fields))
+                self._add(msgspec.convert(fields, Fragment), call_extra(fields))
         except msgspec.ValidationError as error:
             raise InferenceError(
                 "upstream_error", f"the model sent a malformed tool call: {error}"
             ) from error
 
-    def _add(self, fragment: _Fragment, extra: dict[str, Any]) -> None:
-        function = fragment.function or _Function()
+    def _add(self, fragment: Fragment, extra: dict[str, Any]) -> None:
+        function = fragment.function or Called()
         piece = _text(function.arguments)
         draft = self._open.get(fragment.index)
         if fragment.id and (fragment.index is None or (draft and draft.id != fragment.id)):
@@ -100,7 +100,7 @@ def _text(arguments: object) -> str:
     return "" if arguments is None else msgspec.json.encode(arguments).decode()
 
 
-def _starts_anew(draft: _Draft, fragment: _Fragment, name: str, piece: str) -> bool:
+def _starts_anew(draft: _Draft, fragment: Fragment, name: str, piece: str) -> bool:
     if fragment.id and draft.id and fragment.id != draft.id:
         return True
     if fragment.index is None and name != draft.name:

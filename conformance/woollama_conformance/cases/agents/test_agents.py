@@ -328,3 +328,17 @@ def test_items_hold_images_and_questions(router, agents):
 
     assert [part.get("image_url") for part in shown["content"]] == [PICTURE["image_url"], linked["image_url"]]
     assert SIZE["question"] in json.dumps(rest)
+
+
+@clause("AGENT-10")
+def test_a_turn_needs_no_echo_of_what_was_sent(router, agents):
+    agents.echoes = False
+
+    assert begin(router, agents).text == "a1"
+
+
+@clause("AGENT-10")
+def test_a_failed_clean_up_does_not_hide_the_turns_error(router, agents):
+    agents.refuse("DELETE sessions", 500, "E2")
+
+    assert re.findall(r"E\d", begin(router, agents, says(Fault("E1"))).failure)[:1] == ["E1"]

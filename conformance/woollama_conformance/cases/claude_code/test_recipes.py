@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 
 from woollama_fixtures import CLOSE, END, STALL, Fault, Gate, Thought, calls, says
 from woollama_fixtures.claude import CRASH, Retried
@@ -15,7 +16,9 @@ pytestmark = configured(with_claude)
 
 def impatient(sandbox):
     basic = without_servers(sandbox)
-    return Config(recipes=basic.recipes, env={**basic.env, "WOOLLAMA_BACKEND_TIMEOUT_SECS": "1"})
+    frozen = sandbox.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    providers = {"frozen": {"base_url": f"http://127.0.0.1:{frozen.getsockname()[1]}/v1"}}
+    return Config(providers, basic.recipes, env={**basic.env, "WOOLLAMA_BACKEND_TIMEOUT_SECS": "1"})
 
 
 @clause("CLAUDE-1")
@@ -225,7 +228,7 @@ def test_an_answer_that_the_cli_continues_keeps_its_start(router, claude, stream
 def test_a_silent_cli_is_ended(router, claude):
     claude.script(says(STALL))
 
-    assert router.chat("woollama/alone").ending == "failure"
+    assert router.chat("woollama/alone").status == 504
     claude.wait_for_exit()
 
 
@@ -274,3 +277,30 @@ def test_a_lone_message_is_bare_and_a_dialogue_says_who_spoke(router, claude):
     lone, *dialogues = (run.messages[:-1] for run in claude.asked)
     assert lone == [user([text_part("u1")])]
     assert dialogues[0] != dialogues[1]
+
+
+@clause("HARD-14")
+@configured(impatient)
+def test_a_provider_that_never_takes_a_long_request_is_given_up_on(router):
+    assert router.chat("frozen/m", "a" * (8 << 20)).status == 504
+
+
+@clause("CLAUDE-25")
+@each("line", broken=lambda: b'{"type": "assistant", "mess\n', long=lambda: b"a" * (33 << 20) + b"\n")
+def test_a_line_that_cannot_be_read_costs_at_most_its_request(router, claude, line):
+    claude.script(says(line(), "ok"))
+    claude.always(says("ok"))
+
+    reply = router.chat("woollama/alone")
+
+    assert ("ok" if reply.failed else reply.text, router.chat("woollama/alone").text) == ("ok", "ok")
+
+
+@clause("CLAUDE-25")
+def test_a_cli_whose_interpreter_is_missing_is_an_error(router, claude):
+    claude.program.write_text("#!/no/such/node\n")
+
+    reply = router.chat("woollama/alone")
+    claude.program.unlink()
+
+    assert (reply.status // 100, reply.error["message"] != "") == (5, True)

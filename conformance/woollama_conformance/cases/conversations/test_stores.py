@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from woollama_fixtures import call, calls, says
@@ -178,7 +180,12 @@ def test_a_thread_may_come_as_structured_content(router, provider, toolbox):
 
 @clause("STORE-8")
 @mcp_only
-@each("tool, answer", not_ok=("append_turn", '{"ok": false}'), no_id=("create_thread", "null"))
+@each(
+    "tool, answer",
+    not_ok=("append_turn", '{"ok": false}'),
+    an_error=("append_turn", '{"error": "E1"}'),
+    no_id=("create_thread", "null"),
+)
 def test_a_store_that_fails_in_a_plain_result_fails_the_turn(router, toolbox, tool, answer):
     toolbox.script(f"store.{tool}", answer)
 
@@ -203,3 +210,36 @@ def test_a_hang_up_during_a_write_hides_nothing_from_the_next_turn(router, provi
 
     assert following.text == "a3"
     assert [*shown(provider), "a3"] == texts(items(router, id))
+
+
+@clause("STORE-9")
+@rest_only
+def test_a_thread_that_is_already_gone_can_be_deleted(router, store):
+    path = f"/v1/conversations/{talk(router, 'u1')}"
+    store.failing["delete"] = "not_found"
+
+    assert (router.delete(path).status, router.get(path).status) == (200, 404)
+
+
+@clause("STORE-9")
+@rest_only
+def test_a_thread_id_stays_one_segment_of_the_path(target, store):
+    record = {"id": "conv_1", "backend": "store-backed", "model": MODEL, "created_at": 1, "updated_at": 1}
+    state = {"convs": [record | {"native_id": "x/../other"}], "resp_to_conv": {}}
+    (target.state_dir / "conversations.json").write_text(json.dumps(state))
+    store.threads["other"] = [user("u1")]
+    router = target.start()
+
+    assert router.get("/v1/conversations/conv_1").status == 200
+    router.delete("/v1/conversations/conv_1")
+
+    assert store.threads["other"] == [user("u1")]
+
+
+@clause("STORE-7")
+@rest_only
+def test_a_part_that_another_program_stored_is_listed(router, store):
+    id = talk(router, "u1")
+    store.transcripts[0][0]["content"] = [{"type": "input_file", "file_id": "file_1"}]
+
+    assert items(router, id)[0]["content"] == [{"type": "input_file", "file_id": "file_1"}]

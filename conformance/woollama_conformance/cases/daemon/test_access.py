@@ -1,3 +1,5 @@
+import re
+
 from woollama_fixtures import says
 
 from ...target import Config
@@ -79,6 +81,19 @@ def test_no_bind_beyond_loopback_without_a_token(target, token):
     process = target.run(env={"WOOLLAMA_ADDRESS": address, "WOOLLAMA_TOKEN": token})
 
     assert process.status != 0
+
+
+@clause("ACCESS-5")
+def test_a_token_changes_why_a_foreign_address_is_refused(target):
+    # No machine has this address (RFC 5737). Only a router without the rule fails alike both times.
+    def last_words(token):
+        process = target.spawn(env={"WOOLLAMA_ADDRESS": "203.0.113.1:8080", "WOOLLAMA_TOKEN": token})
+        process.expected_to_exit = True
+        return process.wait(target.launch.time_to_start), re.sub(r"\d+", "0", process.output)
+
+    (status, said), with_a_token = last_words(None), last_words("open-sesame")
+
+    assert (status != 0, (status, said) != with_a_token) == (True, True)
 
 
 @clause("ACCESS-6")

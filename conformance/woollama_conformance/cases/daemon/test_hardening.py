@@ -8,11 +8,17 @@ from woollama_fixtures.http import SSE
 
 from ...target import Config, recipe
 from .. import clause, each
-from ..messages import CHAT, HI, user
+from ..messages import CHAT, HI, tool_round, user
 from ..streams import DONE, event
 from .raw import nested, post_raw
 
 MEGABYTE = 1 << 20
+
+
+def with_header(value):
+    return json.dumps(
+        {"mcpServers": {"s": {"url": "http://localhost:1", "headers": {"Authorization": value}}}}
+    )
 
 
 @clause("HARD-1")
@@ -35,6 +41,13 @@ def test_a_variables_value_stays_text(target):
     not_utf8=("recipes.toml", "[recipes]".encode("utf-16"), ["recipes.toml"]),
     a_bare_tool=("recipes.toml", '[recipes.r]\ninferencer = "fake/m"\ntools = ["lonely"]\n', ["lonely"]),
     an_unknown_store=("mcp.json", '{"mcpServers": {}, "conversationStore": "attic"}', ["attic"]),
+    a_blank_header=("mcp.json", with_header("Bearer ${UNSET:-}"), ["Authorization"]),
+    a_header_of_two_lines=("mcp.json", with_header("Bearer a\nb"), ["Authorization"]),
+    absurd_nesting=(
+        "mcp.json",
+        '{"mcpServers": {"s": {"args": ' + "[" * 900 + "]" * 900 + "}}}",
+        ["mcp.json"],
+    ),
     text_for_a_table=("mcp.json", '{"mcpServers": {"terse": "true"}}', ["terse"]),
 )
 def test_a_fault_in_config_is_explained(target, name, text, mentions):
@@ -44,6 +57,19 @@ def test_a_fault_in_config_is_explained(target, name, text, mentions):
 
     assert [word for word in mentions if word not in said] == []
     assert "Traceback" not in said
+
+
+@clause("HARD-2")
+def test_a_folder_in_place_of_a_file_is_explained(target):
+    (target.config_dir / "mcp.json").unlink()
+    (target.config_dir / "mcp.json").mkdir()
+
+    process = target.run("check-config")
+
+    assert (process.status != 0, re.findall(r"mcp\.json|Traceback", process.output)[:1]) == (
+        True,
+        ["mcp.json"],
+    )
 
 
 @clause("HARD-3")
@@ -176,6 +202,8 @@ def test_one_model_is_fetched(router):
 @each(
     "name, value",
     address=("WOOLLAMA_ADDRESS", "127.0.0.1:65536"),
+    not_a_number=("WOOLLAMA_TOOL_TIMEOUT", "nan"),
+    runtime_folder=("XDG_RUNTIME_DIR", "/dev/null/run"),
     time_limit=("WOOLLAMA_TOOL_TIMEOUT", "5m"),
 )
 def test_a_malformed_variable_is_named(target, name, value):
@@ -252,3 +280,46 @@ def test_a_stream_ends_at_an_event_named_error(router, provider):
     provider.always(says("a", b'event: error\ndata: {"message": "E1"}\n\n', "b"))
 
     assert router.chat("fake/m", stream=True).ending == "failure"
+
+
+@clause("HARD-23")
+def test_a_stream_ends_at_an_error_that_cannot_be_read(router, provider):
+    provider.always(says("a", b'data: {"error": {"message": "E1\n\n', "b"))
+
+    assert router.chat("fake/m", stream=True).ending == "failure"
+
+
+@clause("HARD-22")
+def test_without_a_proxy_a_provider_is_reached_directly(target, provider):
+    url = provider.base_url("far").replace("127.0.0.1", "0.0.0.0")
+    unset = dict.fromkeys(name for name in target.env if name.lower().endswith("_proxy"))
+    router = target.start(Config({"far": {"base_url": url}}), unset)
+    provider.script(says("ok"))
+
+    assert router.chat("far/m").text == "ok"
+
+
+@clause("HARD-22")
+def test_a_tunnel_is_asked_of_the_proxy(target):
+    address = target.free_address().replace("127.0.0.1", "0.0.0.0")
+    router = target.start(Config({"far": {"base_url": f"https://{address}/v1"}}))
+
+    assert router.chat("far/m").ending == "failure"
+    assert {request.method for request in target.outside.requests} == {"CONNECT"}
+
+
+@clause("HARD-13")
+def test_check_config_names_a_folder_without_patterns(target):
+    target.write("recipes.toml", '[patterns]\ndir = "no-such-folder"\n')
+
+    assert "no-such-folder" in target.run("check-config").output
+
+
+@clause("HARD-8")
+def test_half_a_character_in_an_earlier_call_is_served_or_named(router, provider):
+    provider.script(says("ok"))
+    messages = [*HI, *tool_round("f", '{"a": "\\ud83d"}', "done")]
+
+    reply = router.chat("ollama/m", messages, options={"num_ctx": 512})
+
+    assert ("ok" if reply.refuses("tool_calls") else reply.text) == "ok"

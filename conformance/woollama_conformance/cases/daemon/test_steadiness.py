@@ -1,12 +1,16 @@
 import json
 from contextlib import suppress
 from http.client import HTTPResponse
+from itertools import repeat, takewhile
+from select import select
 
-from woollama_fixtures import Gate, says
+from woollama_fixtures import STALL, Gate, Response, says
+from woollama_fixtures.http import SSE
 
 from .. import clause, each
 from ..mcp import spawn_on_stdio
 from ..messages import HI
+from ..streams import SILENCE, event
 from .raw import connect, nested, post_raw
 
 BODY = json.dumps({"model": "fake/m", "messages": HI}).encode()
@@ -19,6 +23,7 @@ OFFER = "Connection: Upgrade, HTTP2-Settings\r\nHTTP2-Settings: AAMAAABk\r\nUpgr
     "head, body",
     chunked=("Transfer-Encoding: chunked", CHUNKS),
     offering_http2=(f"Content-Length: {len(BODY)}\r\n{OFFER}", BODY),
+    in_lower_case=(f"content-length: {len(BODY)}\r\n{OFFER.replace('Upgrade', 'upgrade')}", BODY),
     both=(f"Transfer-Encoding: chunked\r\n{OFFER}", CHUNKS),
 )
 def test_a_body_arrives_however_http_carries_it(router, provider, head, body):
@@ -27,7 +32,7 @@ def test_a_body_arrives_however_http_carries_it(router, provider, head, body):
     with post_raw(router, head, body) as connection, HTTPResponse(connection) as reply:
         reply.begin()
         # A router may accept the offer, and then answers in HTTP/2.
-        if reply.status != 101 or OFFER not in head:
+        if reply.status != 101 or "h2c" not in head:
             assert reply.status == 200
             assert json.load(reply)["choices"][0]["message"]["content"] == "ok"
         provider.wait_for_requests()
@@ -100,3 +105,96 @@ def test_a_message_too_deep_to_read_is_answered(target):
     mcp.wait_for("a response", lambda: any("method" not in message for message in mcp.inbox[1:]))
 
     assert mcp.request("ping").ending == "success"
+
+
+@clause("HARD-20")
+def test_a_message_too_long_to_read_is_answered(target):
+    _, mcp = spawn_on_stdio(target)
+    mcp.open()
+
+    mcp.dialogue.sent({"id": 1, "method": "ping"})
+    mcp.write(b'{"jsonrpc":"2.0","method":"ping","params":{"long":"%b"},"id":1}' % (b"a" * (66 << 20)))
+    mcp.wait_for("a response", lambda: any("method" not in message for message in mcp.inbox[1:]))
+
+    assert mcp.request("ping").ending == "success"
+
+
+@clause("HARD-4")
+def test_absurd_nesting_is_refused_on_mcp(router):
+    message = f'{{"jsonrpc":"2.0","id":1,"method":"ping","params":{{"deep":{nested(100_000)}}}}}'
+    accept = {"accept": "application/json, text/event-stream"}
+
+    assert router.post("/mcp", content=message.encode(), headers=accept).status in range(400, 500)
+    assert "fake/m" in router.models()
+
+
+@clause("HARD-4")
+def test_a_body_that_never_ends_is_refused(router):
+    chunk = b"%x\r\n%b\r\n" % (1 << 20, b" " * (1 << 20))
+
+    with post_raw(router, "transfer-encoding: chunked") as connection:
+        with suppress(ConnectionError):
+            for _ in takewhile(lambda _: not select([connection], [], [], 0)[0], range(256)):
+                connection.sendall(chunk)
+
+        assert connection.recv(10) == b"HTTP/1.1 4"
+    assert "fake/m" in router.models()
+
+
+@clause("HARD-19")
+def test_a_request_that_is_broken_off_is_not_served(router, provider):
+    provider.always(says("ok"))
+
+    post_raw(router, f"content-length: {len(BODY) + 1}", BODY).close()
+
+    assert (router.chat("fake/m").text, len(provider.requests)) == ("ok", 1)
+
+
+@clause("HARD-24")
+def test_a_whole_reply_that_never_ends_is_given_up_on(router, provider):
+    provider.always(Response([*repeat(b" " * (1 << 20), 384), STALL]))
+
+    assert router.chat("fake/m").ending == "failure"
+
+
+@clause("HARD-24")
+def test_an_answer_that_never_ends_is_given_up_on(router, provider):
+    provider.always(
+        Response([*repeat(event({"delta": {"content": "a" * (1 << 20)}}), 64), STALL], headers=SSE)
+    )
+    body = json.dumps({"model": "woollama/plain", "messages": HI, "stream": True}).encode()
+
+    with (
+        post_raw(router, f"content-length: {len(body)}", body) as connection,
+        HTTPResponse(connection) as reply,
+    ):
+        reply.begin()
+
+        assert b'"error"' in reply.read()[-1000:]
+
+
+@clause("HARD-25")
+def test_a_router_that_stops_answers_and_removes_only_its_own(target, provider):
+    router = target.start()
+    provider.always(SILENCE)
+    waiting = router.chat("fake/m", wait=False)
+    provider.wait_for_requests()
+    target.poll("the address file", target.address_file.exists)
+    target.address_file.unlink()
+    target.address_file.write_text("127.0.0.1:1\n")
+
+    router.process.stop()
+
+    assert (waiting.status // 100, target.address_file.exists()) == (5, True)
+
+
+@clause("RESP-28")
+def test_a_response_that_the_routers_exit_cuts_short_has_failed(target, provider):
+    router = target.start()
+    provider.script(says("par", STALL))
+    reply = router.respond("fake/m", stream=True, wait=False)
+    reply.wait_for_text("par")
+
+    router.process.stop()
+
+    assert reply.kinds[-1] == "response.failed"

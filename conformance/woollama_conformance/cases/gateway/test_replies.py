@@ -11,8 +11,8 @@ def test_a_whole_reply_is_json(router, provider):
 
     reply = router.chat("fake/m")
 
-    assert "application/json" in reply.headers.get("content-type", "")
     assert reply.text == "é"
+    assert "application/json" in reply.headers.get("content-type", "")
 
 
 @clause("CHAT-1")

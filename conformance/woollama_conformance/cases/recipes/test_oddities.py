@@ -1,6 +1,7 @@
 """What few providers do."""
 
 from woollama_fixtures import call, calls, says
+from woollama_fixtures.turns import offered_name
 
 from .. import clause, configured, each
 from ..messages import text_part
@@ -85,7 +86,12 @@ def test_an_unusable_call_fails_the_run_or_is_answered(router, provider, toolbox
 
 
 @clause("LOOP-30")
-@each("field, value", text=("reasoning_content", "hm"), details=("reasoning_details", [{"data": "c2ln"}]))
+@each(
+    "field, value",
+    text=("reasoning_content", "hm"),
+    ollamas_text=("reasoning", "hm"),
+    details=("reasoning_details", [{"data": "c2ln"}]),
+)
 def test_a_turns_reasoning_goes_back_to_the_provider(router, provider, field, value):
     provider.script(answer({field: value, "tool_calls": [MADE]}), says("ok"))
 
@@ -150,3 +156,22 @@ def test_reasoning_in_a_list_of_parts_is_read_and_goes_back(router, provider):
 
     assert (reply.text, reply.reasoning[-2:]) == ("ok", "hm")
     assert provider.requests[1].json["messages"][-2]["content"] == parts
+
+
+@clause("LOOP-32")
+def test_fragments_that_only_their_ids_tell_apart_may_alternate(router, provider, toolbox):
+    def piece(id, arguments, **function):
+        return event(
+            {"delta": {"tool_calls": [{"id": id, "function": {"arguments": arguments, **function}}]}}
+        )
+
+    def alternating(request):
+        name = offered_name("box.echo", request.json["tools"])
+        starts = [piece(id, '{"x": ', name=name) for id in "ab"]
+        return says(*starts, piece("a", "1}"), piece("b", "2}"), finish="tool_calls")
+
+    provider.script(alternating, says("ok"))
+
+    router.chat("woollama/handy", stream=True)
+
+    assert sorted(toolbox.calls, key=str) == [("echo", {"x": 1}), ("echo", {"x": 2})]

@@ -220,6 +220,9 @@ def test_a_reference_to_nothing_is_refused(router, provider, fields):
 @each(
     "name, value",
     background=("background", True),
+    moderation=("moderation", {"model": "omni-moderation-latest"}),
+    no_tool_calls=("max_tool_calls", 0),
+    a_stored_prompt=("prompt", {"id": "pmpt_1"}),
     compaction=("context_management", [{"type": "compaction"}]),
     hosted_tool=("tools", [{"type": "web_search"}]),
     logprobs=("include", ["message.output_text.logprobs"]),

@@ -75,3 +75,13 @@ def test_a_calls_signature_goes_back_to_the_provider(router, provider):
     router.respond(MODEL, [user("hi"), *output, OUTPUT], tools=[TOOL])
 
     assert provider.requests[-1].json["messages"][1]["tool_calls"][0].get("extra_content") == signature
+
+
+@clause("RESP-25")
+@each("strict", strict=True, lax=False)
+def test_a_tool_keeps_its_strictness(router, provider, strict):
+    provider.script(says("ok"))
+
+    router.respond(MODEL, tools=[TOOL | {"strict": strict}])
+
+    assert [tool["function"].get("strict", False) for tool in provider.request.json["tools"]] == [strict]

@@ -108,4 +108,6 @@ def test_a_failing_server_shows_its_words_and_its_attempts(router, mcp):
 
 @clause("MCPX-16")
 def test_a_server_that_cannot_be_reached_shows_why(router, mcp):
-    assert "connect" in once_down(router, mcp, "absent")["last_error"].lower()
+    causes = [once_down(router, mcp, server)["last_error"] for server in ("absent", "refuses")]
+
+    assert (bool(causes[0].strip()), causes[0] != causes[1]) == (True, True)

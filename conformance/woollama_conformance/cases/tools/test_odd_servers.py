@@ -3,7 +3,7 @@
 import json
 from itertools import count, repeat
 
-from woollama_fixtures import Gate, calls, says
+from woollama_fixtures import Gate, Pause, calls, says
 from woollama_fixtures.toolbox import RpcError, Tool, Toolbox
 
 from ...target import Config, recipe
@@ -41,11 +41,16 @@ def odd(sandbox):
             "unlisted": toolbox.serve(
                 "unlisted", [], "http", revision=STATELESS, on={"tools/list": repeat(RpcError(-32603, "E1"))}
             ),
+            "restless": toolbox.serve("restless", [Tool("t")], revision=STATELESS, expendable=True),
             "off": toolbox.serve("off") | {"disabled": True},
             "nested": toolbox.serve("nested", nested),
         },
         recipes={"pinger": recipe(tools=["box.ping"])},
-        env={"WOOLLAMA_MCP_RETRY_MAX_SECS": "0", "WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": "15"},
+        env={
+            "WOOLLAMA_MCP_RETRY_MAX_SECS": "0",
+            "WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": "15",
+            "WOOLLAMA_TOOL_TIMEOUT": "0",
+        },
     )
 
 
@@ -96,6 +101,7 @@ def test_a_banner_on_standard_output_is_skipped(mcp):
 @each(
     "stray",
     not_utf8=b"\xff\xfe",
+    blank=b"",
     a_bare_number=b"42",
     a_response_to_nothing=b'{"jsonrpc": "2.0", "id": "nobody", "result": {}}',
 )
@@ -207,3 +213,32 @@ def test_a_disabled_server_is_not_started(router, mcp, toolbox):
 @clause("MCPX-16")
 def test_a_stateless_server_that_refuses_its_list_does_not_look_healthy(router, mcp):
     mcp.until("the cause of the failure", lambda: "E1" in str(health_of(router, "unlisted")))
+
+
+@clause("MCPX-5")
+def test_a_stateless_servers_change_is_followed(mcp, toolbox):
+    assert mcp.call("restless.t").text == "{}"
+
+    toolbox.change_tools("restless", [Tool("new")])
+
+    assert mcp.call("restless.new").text == "{}"
+
+
+@clause("MCPX-7")
+def test_a_reply_too_deep_to_read_ends_its_call(mcp, toolbox):
+    toolbox.script("box.ping", gate := Gate())
+    reply = mcp.call("box.ping", wait=False)
+    [call] = toolbox.wait_for_calls(1)
+    head = json.dumps({"jsonrpc": "2.0", "id": call.id, "result": 0}).removesuffix("0}")
+
+    call.link.send(f"{head}{'[' * 100_000}{']' * 100_000}}}".encode())
+
+    assert reply.ending == "failure"
+    gate.open()
+
+
+@clause("MCPX-17")
+def test_a_time_limit_of_zero_lets_a_call_finish(mcp, toolbox):
+    toolbox.script("box.ping", Pause(0.05))
+
+    assert mcp.call("box.ping").text == "pong"

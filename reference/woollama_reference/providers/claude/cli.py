@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -75,20 +75,22 @@ async def running(
 ) -> AsyncIterator[Cli]:
     """No text goes on the command line, where it could be too long, be read as an option, or be seen."""
     program = _find(settings)
-    with TemporaryDirectory(prefix="woollama-claude-", ignore_cleanup_errors=True) as scratch:
-        prompt, log = Path(scratch, "system"), Path(scratch, "log")
-        command = [program, *_JSON_LINES, *_LOCKDOWN, *options, f"--system-prompt-file={prompt}"]
-        env = settings.child_environ | _ENVIRONMENT | {"TMPDIR": scratch}
+    async with AsyncExitStack() as stack:
         try:
+            scratch = stack.enter_context(
+                TemporaryDirectory("", "woollama-claude-", ignore_cleanup_errors=True)
+            )
+            prompt, log = Path(scratch, "system"), Path(scratch, "log")
+            command = [program, *_JSON_LINES, *_LOCKDOWN, *options, f"--system-prompt-file={prompt}"]
+            env = settings.child_environ | _ENVIRONMENT | {"TMPDIR": scratch}
             with _prepare(prompt, system, log) as errors:
-                child = await children.start(command, env, folder or scratch, errors.fileno())
+                launch = children.running(
+                    command, env, folder or scratch, gently=False, stderr=errors.fileno()
+                )
+                child = await stack.enter_async_context(launch)
         except (OSError, ValueError) as error:
             raise fault(f"could not be started: {error}") from error
-        async with child:
-            try:
-                yield Cli(child, log, settings.backend_timeout)
-            finally:
-                child.signal()
+        yield Cli(child, log, settings.backend_timeout)
 
 
 def _find(settings: Settings) -> str:

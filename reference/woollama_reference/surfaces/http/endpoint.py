@@ -1,4 +1,7 @@
-"""A handler as a route: its failures become replies, and it stops when the client has gone."""
+"""A handler as a route: its failures become replies, and it stops when the client has gone.
+
+A request's scope gathers `model` and `ended` for the log, and `streaming` once its status has gone out.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -6,7 +6,6 @@ The SDK does so itself in the stateless revision. For sessions it has one settin
 import asyncio
 from contextvars import ContextVar
 
-import msgspec
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..http.replies import STREAM_START
@@ -14,14 +13,6 @@ from ..http.replies import STREAM_START
 PING_SECONDS = 15
 
 _in_json: ContextVar[bool] = ContextVar("in_json")
-
-
-class _Params(msgspec.Struct):
-    meta: dict[str, msgspec.Raw] = msgspec.field(default_factory=dict, name="_meta")
-
-
-class _Request(msgspec.Struct):
-    params: _Params = msgspec.field(default_factory=_Params)
 
 
 class JsonResponse:
@@ -35,7 +26,7 @@ async def reply(app: ASGIApp, body: bytes, scope: Scope, receive: Receive, send:
     """JSON if no progress was asked for. A slow reply becomes a stream, so that proxies keep waiting."""
     headers = dict(scope["headers"])
     in_session = b"mcp-session-id" in headers and b"text/event-stream" in headers.get(b"accept", b"")
-    _in_json.set(in_session and _wants_no_progress(body))
+    _in_json.set(in_session and b'"progressToken"' not in body)
     if not _in_json.get():
         return await app(scope, receive, send)
     streaming = False
@@ -61,10 +52,3 @@ async def reply(app: ASGIApp, body: bytes, scope: Scope, receive: Receive, send:
         await app(scope, receive, answer)
     finally:
         pinging.cancel()
-
-
-def _wants_no_progress(body: bytes) -> bool:
-    try:
-        return "progressToken" not in msgspec.json.decode(body, type=_Request).params.meta
-    except (ValueError, RecursionError):
-        return False

@@ -1,8 +1,7 @@
 """/mcp. Its handler, and the slow import of the SDK, wait for the first request."""
 
 import asyncio
-from contextlib import suppress
-from typing import Self
+from contextlib import AbstractAsyncContextManager, suppress
 
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
@@ -17,15 +16,12 @@ from ..http.replies import error_reply
 from . import replies
 
 
-class McpRoute:
+class McpRoute(AbstractAsyncContextManager["McpRoute"]):
     def __init__(self, engine: Engine, servers: ToolServers) -> None:
         self._parts = engine, servers
         self._app: asyncio.Future[ASGIApp] = asyncio.get_running_loop().create_future()
         self._serving: asyncio.Task[None] | None = None
         self.routes = [Route(path, self) for path in ("/mcp", "/mcp/")]
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         if self._serving:

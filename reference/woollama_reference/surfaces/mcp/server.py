@@ -112,6 +112,8 @@ class Handler(Server[None]):
                 result = await server.call(tool, params.arguments or {}, on_progress)
         except Exception as error:
             result = {"content": [{"type": "text", "text": explained(error).message}], "isError": True}
+        if context.request and result.get("isError"):
+            context.request.scope["ended"] = "tool-error"
         async with in_order:
             return result | COMPLETE
 

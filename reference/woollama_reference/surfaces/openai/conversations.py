@@ -121,7 +121,8 @@ def _bounded(metadata: Json | None) -> Json:
 
 def _page(request: Request, rows: Sequence[T], id: Callable[[T], str], show: Callable[[T], Json]) -> Response:
     """OpenAI's paging, with woollama's defaults: everything, oldest first."""
-    order, after, limit = (request.query_params.get(name) for name in ("order", "after", "limit"))
+    query = {} if request.method == "POST" else dict(request.query_params)
+    order, after, limit = (query.get(name) for name in ("order", "after", "limit"))
     if order not in (None, "asc", "desc"):
         raise invalid("order", "must be asc or desc")
     if limit is not None and not re.fullmatch("[1-9][0-9]{0,8}", limit):

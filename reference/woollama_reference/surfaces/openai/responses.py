@@ -137,9 +137,7 @@ def _params(asked: _Request, fields: Json) -> GenParams:
 
 def _response_format(format: Json | None) -> Json | None:
     match format:
-        case None | {"type": "text"}:
-            return None
-        case {"type": "json_object"}:
+        case None | {"type": "text" | "json_object"}:
             return format
         case {"type": "json_schema", "schema": dict()}:
             return {"type": "json_schema", "json_schema": without(format, "type")}

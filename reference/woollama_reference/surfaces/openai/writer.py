@@ -1,5 +1,6 @@
 """A run's events as a response. One object builds it and tells of each step, for a client that listens."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from itertools import count
@@ -78,7 +79,7 @@ class ResponseWriter:
                     if told:
                         yield b"".join(told)
                         told.clear()
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             if not started:
                 raise
             failure = explained(error)

@@ -1,5 +1,6 @@
 """How much of the reference the cases reach from outside, and which cases reach each line."""
 
+import json
 import shlex
 import shutil
 import sys
@@ -57,6 +58,13 @@ def cases_by_line(file: str) -> dict[int, set[str]]:
     return found
 
 
+def _totals(result: coverage.Coverage, omit: list[str]) -> str:
+    share = result.json_report(omit=omit, outfile=str(FOLDER / "totals.json"))
+    totals = json.loads((FOLDER / "totals.json").read_bytes())["totals"]
+    lines = "{covered_lines} of {num_statements} statements, {covered_branches} of {num_branches} branches"
+    return f"{share:.1f}% ({lines.format_map(totals)})"
+
+
 @click.command()
 @click.option("-k", "expression", metavar="EXPR", help="Only cases whose names match, as in pytest.")
 @click.option("-n", "workers", type=click.IntRange(0), default=options.default_workers, help="Cases at once.")
@@ -69,9 +77,9 @@ def reach(expression: str | None, workers: int) -> None:
     result.combine([str(FOLDER)])
     result.save()
     result.report(show_missing=True, skip_covered=True, precision=1)
-    with (FOLDER / "router.txt").open("w") as table:
-        share = result.report(omit=[str(MEASURED / file) for file in LIBRARY_ONLY], file=table)
-    click.echo(f"{share:.1f}% without {', '.join(LIBRARY_ONLY)}, from {len(run.cases)} cases")
+    library = [str(MEASURED / file) for file in LIBRARY_ONLY]
+    click.echo(f"From {len(run.cases)} cases, the whole package: {_totals(result, [])}")
+    click.echo(f"Without {', '.join(LIBRARY_ONLY)}: {_totals(result, library)}")
     failed = [id for id, case in run.cases.items() if case.failure]
     for id in failed:
         click.echo(f"failed while measured: {id}")

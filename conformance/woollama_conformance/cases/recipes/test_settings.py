@@ -63,6 +63,14 @@ def test_a_rendering_without_an_input_is_the_prompt(router):
 
 
 @clause("LOOP-35")
+def test_a_run_without_an_input_adds_no_text(router, provider):
+    provider.script(says("ok"))
+
+    if not router.post("/w1/patterns/essay/run", {"model": "fake/m"}).refuses("input"):
+        assert "".join(message["content"] for message in provider.request.json["messages"]) == "Write."
+
+
+@clause("LOOP-35")
 def test_a_pattern_without_a_model_needs_one(router, provider):
     assert (router.post("/w1/patterns/essay/run", {"input": "hi"}).refuses("model"), provider.requests) == (
         True,

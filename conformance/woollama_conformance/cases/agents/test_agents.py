@@ -125,7 +125,7 @@ def test_the_next_input_is_the_answer_and_the_one_after_is_not(router, agents):
     assert heard == [(True, "blue"), (False, "u3")]
 
 
-@clause("AGENT-3")
+@clause("AGENT-6")
 def test_a_turn_is_not_completed_while_a_second_question_is_open(router, agents):
     id = begin(router, agents, asks(COLOUR, SIZE)).conversation
     agents.script(says("a2"))

@@ -151,7 +151,7 @@ def test_a_failed_run_is_a_failure(router, claude, turn, stream):
     assert (router.chat("woollama/alone", stream=stream).failed, claude.run.asked) == (True, True)
 
 
-@clause("CLAUDE-5")
+@clause("CLAUDE-11")
 def test_a_run_that_never_stops_calling_tools_is_a_failure(router, claude):
     claude.script(*[calls("box.count_to", {"n": 1})] * 101)
 

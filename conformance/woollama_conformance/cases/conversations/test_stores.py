@@ -138,7 +138,7 @@ def test_what_a_recipe_says_before_a_tool_is_stored_only_if_it_was_the_reply(rou
     assert list(map(texts, store.transcripts)) == [["u1", reply.text]]
 
 
-@clause("STORE-6")
+@clause("STORE-10")
 @rest_only
 def test_a_configured_providers_model_is_stored(router, provider):
     id = create(router, model="fake/m")

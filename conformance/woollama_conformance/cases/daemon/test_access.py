@@ -72,7 +72,7 @@ def test_the_socket_needs_no_token(sandbox, router):
     assert "fake/m" in sandbox.over_the_socket(router).models()
 
 
-@clause("ACCESS-5")
+@clause("ACCESS-9")
 @each("token", unset=None, empty="")
 def test_no_bind_beyond_loopback_without_a_token(target, token):
     # The rule calls 127.1 foreign and the kernel calls it loopback, so a router that binds it is safe.
@@ -91,9 +91,9 @@ def test_a_token_changes_why_a_foreign_address_is_refused(target):
         process.expected_to_exit = True
         return process.wait(target.launch.time_to_start), re.sub(r"\d+", "0", process.output)
 
-    (status, said), with_a_token = last_words(None), last_words("open-sesame")
+    with_a_token, *without = map(last_words, ["open-sesame", None, ""])
 
-    assert (status != 0, (status, said) != with_a_token) == (True, True)
+    assert [(status != 0, (status, said) != with_a_token) for status, said in without] == [(True, True)] * 2
 
 
 @clause("ACCESS-6")

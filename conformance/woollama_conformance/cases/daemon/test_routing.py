@@ -216,7 +216,7 @@ def test_a_clients_headers_stop_at_the_router(router, provider):
     assert [name for name, value in provider.request.headers.items() if "private" in value] == []
 
 
-@clause("ROUTE-11")
+@clause("ROUTE-16")
 def test_one_replys_cookie_is_not_sent_with_the_next_request(router, provider):
     # Some cookie jars keep nothing for an IP address, so one provider has a host name.
     for model in "fake/m", "named/m":

@@ -63,7 +63,7 @@ def test_the_revision_offered_is_one_that_the_router_agrees_to(connect, asked):
     assert connect(offered).open().result["protocolVersion"] == offered
 
 
-@clause("MCP-3")
+@clause("MCP-25")
 def test_a_client_of_an_older_revision_is_served(connect):
     assert connect("2025-03-26").call("box.ping").text == "pong"
 
@@ -108,7 +108,7 @@ def test_a_body_that_is_not_json_is_refused(mcp):
     assert mcp.call("box.ping").text == "pong"
 
 
-@clause("MCP-5")
+@clause("MCP-24")
 @each("channel", stdio=STDIO)
 def test_a_blank_line_leaves_the_session_usable(mcp):
     mcp.open()
@@ -118,7 +118,7 @@ def test_a_blank_line_leaves_the_session_usable(mcp):
     assert mcp.call("box.ping").text == "pong"
 
 
-@clause("MCP-5")
+@clause("MCP-24")
 @each("channel", stdio=STDIO)
 def test_a_line_that_is_not_json_leaves_the_session_usable(mcp):
     mcp.open()
@@ -128,7 +128,7 @@ def test_a_line_that_is_not_json_leaves_the_session_usable(mcp):
     assert mcp.call("box.ping").text == "pong"
 
 
-@clause("MCP-5")
+@clause("MCP-24")
 @both_transports
 def test_a_cancellation_of_nothing_is_ignored(mcp):
     mcp.open()
@@ -147,10 +147,10 @@ def test_something_unknown_has_its_error_code(mcp, kind, code):
 
 
 @clause("MCP-18")
-def test_a_notification_is_accepted_without_a_body(mcp):
-    mcp.open()
+def test_a_notification_is_accepted_without_a_body(router, connect):
+    connect().open()
 
-    reply = mcp.notify("notifications/cancelled", {"requestId": "never sent"})
+    reply = router.replies[-1]  # To `notifications/initialized`, which ends the handshake.
 
     assert (reply.status, reply.body) == (202, b"")
 

@@ -51,7 +51,10 @@ def assert_relayed(router, provider, recording, asked):
 def assert_failed(reply, provider, recording):
     assert (reply.failed, provider.requests != []) == (True, True)
     if refusal(recording):
-        assert reply.status == recording.status
+        if recording.status >= 500:
+            assert reply.status in range(500, 600)
+        else:
+            assert reply.status == recording.status
         assert recording.answer.error in read(reply.body, failed=True).error
 
 

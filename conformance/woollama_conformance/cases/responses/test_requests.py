@@ -138,7 +138,7 @@ def test_null_content_is_refused_or_says_nothing(router, provider):
         assert "".join(text for _, text in heard(provider.request)) == "hi"
 
 
-@clause("RESP-9")
+@clause("RESP-30")
 @whole_and_streamed
 def test_a_provider_from_the_config_is_served(router, provider, stream):
     provider.script(says("ok"))

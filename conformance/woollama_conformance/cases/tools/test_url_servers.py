@@ -45,7 +45,7 @@ def test_headers_go_on_every_request_to_their_own_server(mcp, toolbox):
     assert (sent("events"), sent("json")) == ({(f"Bearer {KEY}", "blue")}, {(None, None)})
 
 
-@clause("TOOLS-13")
+@clause("TOOLS-14")
 def test_every_message_after_the_handshake_names_the_revision(mcp, toolbox):
     assert mcp.call("json.ping").text == "pong"
 
@@ -54,7 +54,7 @@ def test_every_message_after_the_handshake_names_the_revision(mcp, toolbox):
     assert bare - {"initialize"} == set()
 
 
-@clause("TOOLS-13")
+@clause("TOOLS-14")
 def test_a_call_names_the_revision_and_accepts_both_kinds_of_reply(mcp, toolbox):
     mcp.call("json.ping")
 

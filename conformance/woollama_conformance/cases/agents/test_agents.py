@@ -342,3 +342,13 @@ def test_a_failed_clean_up_does_not_hide_the_turns_error(router, agents):
     agents.refuse("DELETE sessions", 500, "E2")
 
     assert re.findall(r"E\d", begin(router, agents, says(Fault("E1"))).failure)[:1] == ["E1"]
+
+
+@clause("AGENT-10")
+def test_the_agent_may_offer_options_with_its_question(router, agents):
+    begin(router, agents)
+
+    [tool] = agents.session.fields["agent"]["tools"]
+
+    kinds = {name: schema.get("type") for name, schema in tool["input_schema"]["properties"].items()}
+    assert (kinds.get("question"), kinds.get("options")) == ("string", "array")

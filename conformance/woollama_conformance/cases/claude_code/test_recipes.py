@@ -304,3 +304,13 @@ def test_a_cli_whose_interpreter_is_missing_is_an_error(router, claude):
     claude.program.unlink()
 
     assert (reply.status // 100, reply.error["message"] != "") == (5, True)
+
+
+@clause("CLAUDE-26")
+def test_settings_that_change_nothing_are_accepted(router, claude):
+    claude.script(says("ok"))
+    idle = {"temperature": 1, "top_p": 1, "frequency_penalty": 0, "presence_penalty": 0, "stop": []}
+    idle |= {"tool_choice": "auto", "parallel_tool_calls": True, "response_format": {"type": "text"}}
+    idle |= {"user": "u", "safety_identifier": "s", "prompt_cache_key": "k", "metadata": {}, "store": False}
+
+    assert router.chat("woollama/alone", **idle).text == "ok"

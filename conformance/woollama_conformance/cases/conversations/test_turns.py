@@ -3,7 +3,7 @@ from woollama_fixtures import CLOSE, STALL, Gate, call, refuses, says
 from ...target.pool import plain
 from .. import clause, configured, each
 from ..messages import PICTURE, user
-from ..responses import LOOK, MODEL, OUTPUT, TOOL, heard
+from ..responses import CALL, LOOK, MODEL, OUTPUT, TOOL, heard
 from . import create, fetch, items, listed, new_key, shown, talk, texts, with_rest_store
 
 pytestmark = configured(with_rest_store)
@@ -314,3 +314,15 @@ def test_a_turn_that_only_calls_is_listed_as_its_call(router, provider):
     id = router.respond(MODEL, "u1", store=True, tools=[TOOL]).conversation
 
     assert [item["type"] for item in items(router, id)] == ["message", "function_call"]
+
+
+@clause("CONV-22")
+def test_a_call_and_its_output_are_listed_under_one_id(router):
+    id = create(router, items=[CALL, OUTPUT])
+
+    listed = [
+        {key: item.get(key) for key in sent}
+        for item, sent in zip(items(router, id), (CALL, OUTPUT), strict=False)
+    ]
+
+    assert listed == [CALL, OUTPUT]

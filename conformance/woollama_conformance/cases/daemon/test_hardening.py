@@ -323,3 +323,13 @@ def test_half_a_character_in_an_earlier_call_is_served_or_named(router, provider
     reply = router.chat("ollama/m", messages, options={"num_ctx": 512})
 
     assert ("ok" if reply.refuses("tool_calls") else reply.text) == "ok"
+
+
+@clause("HARD-27")
+def test_a_key_that_is_commented_out_is_no_misspelling(target):
+    server = {"command": "true", "_command": "false", "_args": ["${UNSET}"], "$comment": "c"}
+    target.configure(Config(servers={"s": server}))
+
+    process = target.run("check-config")
+
+    assert (process.status, re.findall(r"_command|_args|\$comment", process.output)) == (0, [])

@@ -1,4 +1,5 @@
 import json
+from collections import deque
 from contextlib import suppress
 from http.client import HTTPResponse
 from itertools import repeat, takewhile
@@ -10,7 +11,7 @@ from woollama_fixtures.http import SSE
 from .. import clause, each
 from ..mcp import spawn_on_stdio
 from ..messages import HI
-from ..streams import SILENCE, event
+from ..streams import DONE, SILENCE, event
 from .raw import connect, nested, post_raw
 
 BODY = json.dumps({"model": "fake/m", "messages": HI}).encode()
@@ -198,3 +199,21 @@ def test_a_response_that_the_routers_exit_cuts_short_has_failed(target, provider
     router.process.stop()
 
     assert reply.kinds[-1] == "response.failed"
+
+
+@clause("HARD-26")
+def test_a_relayed_stream_may_be_longer_than_any_whole_reply(router, provider):
+    filler = repeat(b": %b\n\n" % (b"a" * (1 << 20)), 260)
+    provider.script(
+        Response([*filler, event({"delta": {"content": "ok"}, "finish_reason": "stop"}), DONE], headers=SSE)
+    )
+    body = json.dumps({"model": "fake/m", "messages": HI, "stream": True}).encode()
+
+    with (
+        post_raw(router, f"content-length: {len(body)}", body) as connection,
+        HTTPResponse(connection) as reply,
+    ):
+        reply.begin()
+        ending = deque(iter(lambda: reply.read(1 << 20), b""), maxlen=2)
+
+    assert b"[DONE]" in b"".join(ending)[-100:]

@@ -290,3 +290,33 @@ def test_options_take_effect_without_num_ctx(router, provider):
     ask(router, options={"top_k": 3})
 
     assert (provider.request.path, provider.request.json.get("options")) == ("/api/chat", {"top_k": 3})
+
+
+@clause("OLLAMA-25")
+def test_images_in_ollamas_own_form_arrive(router, provider):
+    provider.script(says("ok"))
+
+    ask(router, [user("hi") | {"images": ["QUJD"]}])
+
+    assert provider.request.json["messages"][0].get("images") == ["QUJD"]
+
+
+@clause("OLLAMA-25")
+def test_ollamas_own_options_work_at_the_top_level(router, provider):
+    provider.script(says("ok"))
+    own = {"num_predict": 1, "num_keep": 2, "top_k": 3, "repeat_last_n": 4}
+    own |= {"min_p": 0.25, "typical_p": 0.5, "repeat_penalty": 1.5}
+
+    ask(router, **own)
+
+    assert provider.request.json["options"] == CONTEXT | own
+
+
+@clause("OLLAMA-16")
+def test_a_tool_without_parameters_has_no_other_schema_than_an_object(router, provider):
+    provider.script(says("ok"))
+
+    ask(router, tools=[{"type": "function", "function": {"name": "f"}}])
+
+    [tool] = provider.request.json["tools"]
+    assert (tool["function"].get("parameters") or {"type": "object"})["type"] == "object"

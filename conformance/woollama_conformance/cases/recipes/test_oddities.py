@@ -175,3 +175,11 @@ def test_fragments_that_only_their_ids_tell_apart_may_alternate(router, provider
     router.chat("woollama/handy", stream=True)
 
     assert sorted(toolbox.calls, key=str) == [("echo", {"x": 1}), ("echo", {"x": 2})]
+
+
+@clause("LOOP-37")
+@each("arguments", cut_off='{"x": 1', a_list="[1]")
+def test_the_model_may_mend_its_arguments(router, provider, toolbox, arguments):
+    provider.script(calls("box.echo", fragments=[arguments]), calls("box.echo", {"x": 1}), says("ok"))
+
+    assert (router.chat("woollama/handy").text, toolbox.calls) == ("ok", [("echo", {"x": 1})])

@@ -110,3 +110,15 @@ def test_an_image_in_another_shape_reaches_ollama(router, provider, part):
     router.chat("woollama/firm", [user([part])])
 
     assert provider.request.json["messages"][-1].get("images") == ["QUJD"]
+
+
+@clause("LOOP-34")
+def test_a_clients_options_join_the_recipes(router, provider):
+    provider.script(says("ok"))
+
+    router.chat("woollama/firm", options={"top_k": 3})
+
+    assert [provider.request.json["options"].get(name) for name in ("num_ctx", "top_k")] == [
+        CONTEXT["num_ctx"],
+        3,
+    ]

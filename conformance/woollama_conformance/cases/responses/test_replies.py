@@ -249,3 +249,12 @@ def test_the_sdks_snapshot_is_the_text_so_far(router, provider):
         snapshots = [event.snapshot for event in stream if event.type == "response.output_text.delta"]
 
     assert snapshots[-1:] == ["ok"]
+
+
+@clause("RESP-29")
+def test_a_response_that_has_begun_is_in_progress(router, provider):
+    provider.script(says("ok"))
+
+    first = router.respond(MODEL, stream=True).events[0].json
+
+    assert first["response"].get("status") == "in_progress"

@@ -222,6 +222,7 @@ def test_a_reference_to_nothing_is_refused(router, provider, fields):
     background=("background", True),
     moderation=("moderation", {"model": "omni-moderation-latest"}),
     no_tool_calls=("max_tool_calls", 0),
+    logprobs_by_count=("top_logprobs", 3),
     a_stored_prompt=("prompt", {"id": "pmpt_1"}),
     compaction=("context_management", [{"type": "compaction"}]),
     hosted_tool=("tools", [{"type": "web_search"}]),

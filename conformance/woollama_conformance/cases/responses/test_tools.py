@@ -85,3 +85,12 @@ def test_a_tool_keeps_its_strictness(router, provider, strict):
     router.respond(MODEL, tools=[TOOL | {"strict": strict}])
 
     assert [tool["function"].get("strict", False) for tool in provider.request.json["tools"]] == [strict]
+
+
+@clause("RESP-25")
+def test_a_forced_function_is_spelled_as_in_chat(router, provider):
+    provider.script(calls("count", {"n": 3}))
+
+    router.respond(MODEL, tools=[TOOL], tool_choice={"type": "function", "name": "count"})
+
+    assert provider.request.json["tool_choice"] == {"type": "function", "function": {"name": "count"}}

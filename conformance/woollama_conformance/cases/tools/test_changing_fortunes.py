@@ -6,6 +6,16 @@ from ...target import Config
 from .. import clause, configured
 from . import health_of
 
+BASICS = {
+    "USER": "u",
+    "LOGNAME": "l",
+    "SHELL": "/bin/sh",
+    "TERM": "dumb",
+    "TZ": "UTC",
+    "LANGUAGE": "en",
+    "LC_TIME": "C",
+}
+
 
 def unlucky(sandbox):
     toolbox, tools = sandbox.fake(Toolbox), [Tool("t")]
@@ -15,7 +25,8 @@ def unlucky(sandbox):
             "flooding": toolbox.serve("flooding", tools, "http", replies="json", expendable=True),
             "leaving": toolbox.serve("leaving", tools, "http", replies="json", expendable=True),
             "forbidding": {"url": f"{sandbox.outside.url}/mcp"},
-        }
+        },
+        env=BASICS,
     )
 
 
@@ -54,3 +65,13 @@ def test_a_server_that_lets_nobody_in_shows_its_status(router, mcp):
     mcp.until(
         "the cause of the failure", lambda: "403" in health_of(router, "forbidding").get("last_error", "")
     )
+
+
+@clause("MCPX-18")
+def test_a_server_gets_the_basics_of_the_environment(mcp, toolbox):
+    mcp.tool("phoenix.t")
+    names = [*BASICS, "HOME", "PATH", "LANG", "TMPDIR", "HTTPS_PROXY", "http_proxy", "no_proxy"]
+
+    given = toolbox.launches("phoenix")[0].env
+
+    assert [name for name in names if name not in given] == []

@@ -96,3 +96,16 @@ def test_a_slow_server_delays_only_what_needs_it(target, provider, toolbox):
     slow.open()
 
     assert (waiting.text, [call.server for call in toolbox.log]) == ("second", ["quick", "slow"])
+
+
+@clause("MCPX-8")
+def test_a_remembered_tool_waits_for_its_server(target, toolbox):
+    target.configure(Config(servers={"box": toolbox.serve("box", on={"initialize": [(), slow := Gate()]})}))
+    name = spawn_on_stdio(target)[1].tool("box.ping")["name"]
+    _, mcp = spawn_on_stdio(target, WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS=f"{target.launch.patience:.0f}")
+
+    waiting = mcp.request("tools/call", {"name": name}, wait=False)
+    mcp.request("ping")
+    slow.open()
+
+    assert waiting.text == "pong"

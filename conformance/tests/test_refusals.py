@@ -10,6 +10,7 @@ from woollama_conformance.client import Reply
     [
         ("stream", b'{"param":"stream"}', True),
         ("stream", b"Streams are not offered", True),
+        ("stream", b"streaming is not supported", True),
         ("stream", b"refused:\\nstream", True),
         ("image", b"`image_url` must be a data URI", True),
         ("stream", b"upstream said no", False),

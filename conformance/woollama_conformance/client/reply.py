@@ -157,7 +157,7 @@ class Reply:
 
     def refuses(self, field: str) -> bool:
         """Whether the router declined the request, naming this field. "upstream" does not name `stream`."""
-        word = rb"(?i)(?:(?<![a-z\\])|(?<=\\n))%bs?(?![a-z])" % re.escape(field).encode()
+        word = rb"(?i)(?:(?<![a-z\\])|(?<=\\n))%b(?:s|e?d|ing)?(?![a-z])" % re.escape(field).encode()
         return self.status in (400, 422, 501) and bool(re.search(word, self.body))
 
     @property

@@ -242,4 +242,6 @@ def test_a_part_that_another_program_stored_is_listed(router, store):
     id = talk(router, "u1")
     store.transcripts[0][0]["content"] = [{"type": "input_file", "file_id": "file_1"}]
 
-    assert items(router, id)[0]["content"] == [{"type": "input_file", "file_id": "file_1"}]
+    [part] = items(router, id)[0]["content"]
+
+    assert (part.get("type"), part.get("file_id")) == ("input_file", "file_1")

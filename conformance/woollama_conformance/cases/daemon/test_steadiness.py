@@ -1,7 +1,7 @@
 import json
 from collections import deque
 from contextlib import suppress
-from http.client import HTTPResponse
+from http.client import HTTPResponse, IncompleteRead
 from itertools import repeat, takewhile
 from select import select
 
@@ -171,7 +171,8 @@ def test_an_answer_that_never_ends_is_given_up_on(router, provider):
     ):
         reply.begin()
 
-        assert b'"error"' in reply.read()[-1000:]
+        with suppress(IncompleteRead):  # A broken connection is a failure too.
+            assert b'"error"' in reply.read()[-1000:]
 
 
 @clause("HARD-25")

@@ -98,7 +98,7 @@ def test_a_slow_server_delays_only_what_needs_it(target, provider, toolbox):
     assert (waiting.text, [call.server for call in toolbox.log]) == ("second", ["quick", "slow"])
 
 
-@clause("MCPX-8")
+@clause("MCPX-19")
 def test_a_remembered_tool_waits_for_its_server(target, toolbox):
     target.configure(Config(servers={"box": toolbox.serve("box", on={"initialize": [(), slow := Gate()]})}))
     name = spawn_on_stdio(target)[1].tool("box.ping")["name"]

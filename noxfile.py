@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import nox
@@ -29,11 +28,9 @@ def suite(session: nox.Session, *arguments: str) -> None:
     )
     with session.chdir(session.invoked_from):
         session.log(shlex.join(["woollama-conformance", *arguments]))
-        # Not `session.run`, which would print the whole PATH under the verdict.
-        changed = os.environ | session.env | {"PATH": os.environ["PATH"]}
-        env = {name: value for name, value in changed.items() if value is not None}
-        if status := subprocess.run([str(program), *arguments], env=env, check=False).returncode:
-            session.error(f"woollama-conformance exited with status {status}")
+        # The PATH goes by name, since nox prints a command that fails.
+        command = ["sh", "-c", 'PATH=$CALLERS_PATH exec "$0" "$@"', str(program), *arguments]
+        session.run(*command, env={"CALLERS_PATH": os.environ["PATH"]}, external=True, log=False)
 
 
 @nox.session

@@ -70,7 +70,7 @@ def parse(words):
             session = MagicMock(posargs=arguments, bin_paths=[str(SCRIPTS)])
             nox.registry.get()[words[2]](session)
             called = [word.removeprefix(f"{SCRIPTS}/") for word in session.run.call_args.args]
-            parse(called[2:] if called[0] in ("env", "python") else called)  # `env PATH=…`, `python -m`
+            parse(called[{"sh": 3, "python": 2}.get(called[0], 0) :])  # `sh -c SCRIPT`, `python -m`
     elif program == "woollama-reference":
         subprocess.run([SCRIPTS / program, "--version", *words[1:]], check=True)
     elif program != "pytest":

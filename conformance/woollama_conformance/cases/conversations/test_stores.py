@@ -7,7 +7,7 @@ from woollama_fixtures import call, calls, says
 from .. import clause, each
 from ..messages import user
 from ..responses import MODEL, text_of
-from . import create, items, shown, talk, texts, with_mcp_store, with_rest_store
+from . import create, fetch, items, shown, talk, texts, with_mcp_store, with_rest_store
 
 mcp_only = each("setup", mcp=with_mcp_store)
 rest_only = each("setup", rest=with_rest_store)
@@ -230,7 +230,7 @@ def test_a_thread_id_stays_one_segment_of_the_path(target, store):
     store.threads["other"] = [user("u1")]
     router = target.start()
 
-    assert router.get("/v1/conversations/conv_1").status == 200
+    assert fetch(router, "conv_1").get("backend") == "store-backed"
     router.delete("/v1/conversations/conv_1")
 
     assert store.threads["other"] == [user("u1")]

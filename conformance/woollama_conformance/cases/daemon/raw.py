@@ -1,8 +1,13 @@
 """Requests that no HTTP library would send as they stand."""
 
+import json
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPResponse
 
 from ...target import Router
+from ..messages import HI
 
 
 def nested(depth: int) -> str:
@@ -25,3 +30,15 @@ def post_raw(router: Router, head: str, body: bytes = b"") -> socket.socket:
     connection = connect(router)
     connection.sendall(request)
     return connection
+
+
+@contextmanager
+def long_stream(router: Router, model: str) -> Iterator[HTTPResponse]:
+    """A streamed chat reply, for a case to read itself: the client would refuse one so long."""
+    body = json.dumps({"model": model, "messages": HI, "stream": True}).encode()
+    with (
+        post_raw(router, f"content-length: {len(body)}", body) as connection,
+        HTTPResponse(connection) as reply,
+    ):
+        reply.begin()
+        yield reply

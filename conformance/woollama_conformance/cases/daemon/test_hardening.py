@@ -43,11 +43,7 @@ def test_a_variables_value_stays_text(target):
     an_unknown_store=("mcp.json", '{"mcpServers": {}, "conversationStore": "attic"}', ["attic"]),
     a_blank_header=("mcp.json", with_header("Bearer ${UNSET:-}"), ["Authorization"]),
     a_header_of_two_lines=("mcp.json", with_header("Bearer a\nb"), ["Authorization"]),
-    absurd_nesting=(
-        "mcp.json",
-        '{"mcpServers": {"s": {"args": ' + "[" * 900 + "]" * 900 + "}}}",
-        ["mcp.json"],
-    ),
+    absurd_nesting=("mcp.json", '{"mcpServers": {"s": {"args": ' + nested(900) + "}}}", ["mcp.json"]),
     text_for_a_table=("mcp.json", '{"mcpServers": {"terse": "true"}}', ["terse"]),
 )
 def test_a_fault_in_config_is_explained(target, name, text, mentions):

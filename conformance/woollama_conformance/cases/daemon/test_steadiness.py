@@ -12,7 +12,7 @@ from .. import clause, each
 from ..mcp import spawn_on_stdio
 from ..messages import HI
 from ..streams import DONE, SILENCE, event
-from .raw import connect, nested, post_raw
+from .raw import connect, long_stream, nested, post_raw
 
 BODY = json.dumps({"model": "fake/m", "messages": HI}).encode()
 CHUNKS = b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in (BODY[:9], BODY[9:], b""))
@@ -163,16 +163,10 @@ def test_an_answer_that_never_ends_is_given_up_on(router, provider):
     provider.always(
         Response([*repeat(event({"delta": {"content": "a" * (1 << 20)}}), 64), STALL], headers=SSE)
     )
-    body = json.dumps({"model": "woollama/plain", "messages": HI, "stream": True}).encode()
 
-    with (
-        post_raw(router, f"content-length: {len(body)}", body) as connection,
-        HTTPResponse(connection) as reply,
-    ):
-        reply.begin()
-
-        with suppress(IncompleteRead):  # A broken connection is a failure too.
-            assert b'"error"' in reply.read()[-1000:]
+    # A broken connection is a failure too.
+    with long_stream(router, "woollama/plain") as reply, suppress(IncompleteRead):
+        assert b'"error"' in reply.read()[-1000:]
 
 
 @clause("HARD-25")
@@ -208,13 +202,8 @@ def test_a_relayed_stream_may_be_longer_than_any_whole_reply(router, provider):
     provider.script(
         Response([*filler, event({"delta": {"content": "ok"}, "finish_reason": "stop"}), DONE], headers=SSE)
     )
-    body = json.dumps({"model": "fake/m", "messages": HI, "stream": True}).encode()
 
-    with (
-        post_raw(router, f"content-length: {len(body)}", body) as connection,
-        HTTPResponse(connection) as reply,
-    ):
-        reply.begin()
+    with long_stream(router, "fake/m") as reply:
         ending = deque(iter(lambda: reply.read(1 << 20), b""), maxlen=2)
 
     assert b"[DONE]" in b"".join(ending)[-100:]

@@ -232,10 +232,14 @@ class McpClient(ABC):
     def until(self, what: str, probe: Callable[[], Any], seconds: float | None = None) -> Any:
         """Repeat a request until it shows a change that the router need not announce."""
         deadline, pause = time.monotonic() + (seconds or self._journal.patience), 0.01
-        while not (value := probe()):
-            if time.monotonic() > deadline:
-                raise Overdue(f"gave up waiting for {what}")
-            time.sleep(pause := min(2 * pause, 0.5))
+        try:
+            while not (value := probe()):
+                if time.monotonic() > deadline:
+                    raise Overdue
+                time.sleep(pause := min(2 * pause, 0.5))
+        except Overdue as overdue:
+            # One reason for a baseline, whether a race left the last request unanswered or not.
+            raise type(overdue)(f"gave up waiting for {what}") from None
         return value
 
     def call(

@@ -1,18 +1,9 @@
 """The environment and the config files, validated."""
 
-from .files import load_config
-from .schema import (
-    Config,
-    HttpStore,
-    Inferencer,
-    McpStore,
-    Pattern,
-    Recipe,
-    Sampling,
-    Server,
-    Store,
-    Variable,
-)
+from .files import Config, load_config
+from .providers import Inferencer, Sampling
+from .recipes import Pattern, Recipe, Variable
+from .servers import HttpStore, McpStore, Server, Store
 from .settings import ConfigError, Settings, is_loopback
 
 __all__ = [

@@ -4,12 +4,13 @@ import difflib
 import json
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
+from yarl import URL
 
 from ..nesting import MAX_DEPTH, is_deeper
 from .settings import ConfigError
@@ -26,6 +27,17 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}: line {line}: save the file as UTF-8 ({error})") from error
+
+
+def check_url(key: str, url: str) -> None:
+    parts = URL(url)
+    if parts.scheme not in ("http", "https") or not parts.host or parts.port == 0 or re.search(r"\s", url):
+        raise ValueError(f"`{key}` must be an http:// or https:// address, with no space in it")
+
+
+def entries(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """JSON has no comments, so people write `"_comment": "..."` among the entries."""
+    return ((name, entry) for name, entry in table.items() if isinstance(entry, dict) or name[:1] != "_")
 
 
 class Document:

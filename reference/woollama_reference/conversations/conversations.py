@@ -13,7 +13,7 @@ from ..cancellation import uninterrupted
 from ..engine.events import Done, RunEvent, answer_of
 from ..errors import InferenceError, invalid
 from ..lm import Assistant, Conversation
-from ..wire.chat import new_id
+from ..values import new_id
 from .backend import ConversationBackend, Item, Turn
 from .backends import ANY_OTHER
 from .handle import Handle

@@ -9,7 +9,7 @@ from mcp_types.methods import serialize_server_result
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 from pydantic import ValidationError
 
-from ..wire.chat import Json
+from ..values import Json
 
 log = logging.getLogger(__name__)
 

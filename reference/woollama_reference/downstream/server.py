@@ -13,7 +13,7 @@ import anyio
 from .. import lazy
 from ..config import Server, Settings
 from ..errors import InferenceError
-from ..wire.chat import Json
+from ..values import Json
 
 if TYPE_CHECKING:
     from .session import Session

@@ -12,7 +12,7 @@ from ..config import Server, Settings
 from ..engine.tools import ToolOutput, wire_name
 from ..errors import InferenceError
 from ..lm import ToolDefinition
-from ..wire.chat import Json
+from ..values import Json
 from .server import ToolServer
 
 LISTING_PATIENCE = 10

@@ -21,7 +21,7 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERS
 
 from ..config import Server, Settings
 from ..errors import InferenceError
-from ..wire.chat import Json
+from ..values import Json
 from .http import over_http
 from .results import checked_result, checked_tool, explain
 from .server import OnProgress, Undelivered

@@ -18,7 +18,7 @@ from ..lm import (
     Usage,
     joined,
 )
-from ..wire.chat import without
+from ..values import without
 from .events import Done, RunEvent, ToolFinished, ToolStarted
 from .tools import Toolbox
 

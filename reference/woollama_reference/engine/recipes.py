@@ -8,7 +8,7 @@ from typing import Any
 
 from ..config import Recipe
 from ..lm import GenParams
-from ..wire.chat import without
+from ..values import without
 
 _TOKEN = re.compile(r"\{\{ *([\w.-]+) *\}\}")
 _EFFORT = ("reasoning", "reasoning_effort")

@@ -26,8 +26,9 @@ from ..lm import (
     ToolResult,
     Usage,
 )
+from ..values import without
 from ..wire.calls import Called, Fragment, whole_call
-from ..wire.chat import encode_message, encode_tool, split_content, without
+from ..wire.chat import encode_message, encode_tool, split_content
 from ..wire.framing import LINE_END
 from .backend import Backend
 from .exchange import Exchange

@@ -7,8 +7,9 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from ..lm import Conversation, Finish, GenParams, ModelDelta, Outcome, Text, ToolDefinition, Usage
+from ..values import without
 from ..wire.calls import CallAssembler
-from ..wire.chat import encode_message, encode_tool, without
+from ..wire.chat import encode_message, encode_tool
 from ..wire.framing import EVENT_END, events
 from .backend import Backend
 from .exchange import Exchange

@@ -14,7 +14,8 @@ from ..engine import RECIPE_PREFIX, Engine
 from ..engine.recipes import render, variable_names
 from ..errors import checked, invalid
 from ..lm import User
-from ..wire.chat import decode_messages, decode_params, without
+from ..values import without
+from ..wire.chat import decode_messages, decode_params
 from .http.bodies import read_json
 from .http.endpoint import note_model, route
 from .http.replies import json_reply

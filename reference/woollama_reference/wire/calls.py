@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from ..errors import InferenceError
 from ..lm import ToolCall
-from .chat import Json, call_extra, new_id
+from ..values import Json, new_id
+from .chat import call_extra
 
 
 class Called(Struct):

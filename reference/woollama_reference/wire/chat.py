@@ -1,10 +1,9 @@
 """OpenAI's chat format to the neutral types and back. Clients and most backends both speak it."""
 
-import secrets
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from ..config import Sampling
 from ..errors import checked, invalid
@@ -25,9 +24,7 @@ from ..lm import (
     User,
     distinct_tools,
 )
-
-Json: TypeAlias = dict[str, Any]
-Name = Annotated[str, Meta(min_length=1)]
+from ..values import Name, without
 
 # The neutral interface carries one answer, as text and calls. Each of these asks for something more.
 _ONLY_VALUE = {
@@ -75,14 +72,6 @@ class _Tool(Struct):
 
 class _Params(Sampling):
     stream: bool | None = None
-
-
-def new_id(prefix: str) -> str:
-    return prefix + secrets.token_hex(16)
-
-
-def without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if name not in names}
 
 
 def decode_messages(messages: Any, param: str = "messages") -> list[Message]:

@@ -13,7 +13,7 @@ from ...errors import NO_RETRY, InferenceError, invalid
 from ...lm import Assistant, Finish, Image, Message, Text, Usage, User
 from ...providers.claude.model import usage
 from ...providers.claude.prompt import blocks, refuse_settings
-from ...wire.chat import Json
+from ...values import Json
 from ..backend import ConversationBackend, Item, Turn
 from ..handle import Handle
 

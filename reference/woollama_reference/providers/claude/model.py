@@ -25,7 +25,8 @@ from ...lm import (
     ToolDefinition,
     Usage,
 )
-from ...wire.chat import split_content, without
+from ...values import without
+from ...wire.chat import split_content
 from .cli import Cli, fault, running
 from .prompt import blocks, refuse_settings
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from ...errors import invalid
 from ...lm import Assistant, Conversation, Event, GenParams, Image, Message, ToolDefinition, User
-from ...wire.chat import Json, encode_message, split_content
+from ...values import Json
+from ...wire.chat import encode_message, split_content
 
 _NO_EFFECT = ("metadata", "parallel_tool_calls", "prompt_cache_key", "safety_identifier", "store", "user")
 _DEFAULTS = {

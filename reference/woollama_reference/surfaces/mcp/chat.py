@@ -12,7 +12,8 @@ from ...engine import RECIPE_PREFIX, Engine
 from ...engine.events import RunEvent, ToolFinished, ToolStarted, collect
 from ...errors import checked, invalid
 from ...lm import GenParams
-from ...wire.chat import Json, decode_messages
+from ...values import Json
+from ...wire.chat import decode_messages
 
 LISTING = {
     "name": "chat",

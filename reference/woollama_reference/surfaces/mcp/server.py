@@ -19,7 +19,7 @@ from ...config import Variable
 from ...downstream import ToolServers
 from ...engine import Engine
 from ...engine.recipes import render, variable_names
-from ...wire.chat import Json
+from ...values import Json
 from ..http.bodies import MAX_BODY_BYTES
 from ..http.endpoint import note_model
 from ..http.replies import explained

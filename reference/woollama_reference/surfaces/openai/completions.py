@@ -13,7 +13,8 @@ from ...engine.events import Done, RunEvent, collect
 from ...errors import checked
 from ...lm import Text, ToolCall
 from ...providers.relay import DONE
-from ...wire.chat import encode_call, encode_usage, new_id
+from ...values import new_id
+from ...wire.chat import encode_call, encode_usage
 from ..http.replies import EventStream, json_reply, sse
 
 _FIELDS = {"answer": "content", "reasoning": "reasoning", "refusal": "refusal"}

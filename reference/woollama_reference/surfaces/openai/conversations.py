@@ -14,7 +14,7 @@ from ...conversations.conversations import Conversations
 from ...conversations.handle import Handle
 from ...errors import checked, invalid
 from ...nesting import is_deeper
-from ...wire.chat import Json
+from ...values import Json
 from ..http.bodies import read_json
 from ..http.endpoint import route
 from ..http.replies import json_reply

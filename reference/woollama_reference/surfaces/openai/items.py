@@ -9,7 +9,7 @@ from msgspec import Struct
 from ...conversations.backend import Item
 from ...errors import checked, invalid
 from ...lm import Assistant, Content, Event, Image, Message, Part, System, ToolCall, ToolResult, User
-from ...wire.chat import Json, Name
+from ...values import Json, Name
 
 
 class _Message(Struct):

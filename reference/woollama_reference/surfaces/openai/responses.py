@@ -14,7 +14,8 @@ from ...conversations.conversations import Conversations, Link
 from ...engine import Engine
 from ...errors import checked, invalid
 from ...lm import GenParams, ToolDefinition
-from ...wire.chat import Function, Json, Name, decode_params, decode_tools, new_id, without
+from ...values import Json, Name, new_id, without
+from ...wire.chat import Function, decode_params, decode_tools
 from ..http.bodies import read_json
 from ..http.endpoint import note_model, route
 from ..http.replies import EventStream, json_reply

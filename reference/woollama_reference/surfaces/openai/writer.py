@@ -11,7 +11,7 @@ from msgspec.json import encode
 from ...conversations.handle import Handle
 from ...engine.events import Done, RunEvent, ToolStarted
 from ...lm import Text, ToolCall, Usage
-from ...wire.chat import Json, new_id
+from ...values import Json, new_id
 from ..http.replies import explained, sse
 from .items import call_item, output_text
 

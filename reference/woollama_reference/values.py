@@ -1,0 +1,20 @@
+"""Small helpers for JSON values, which every layer uses."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeAlias
+
+from msgspec import Meta
+
+Json: TypeAlias = dict[str, Any]
+Name = Annotated[str, Meta(min_length=1)]
+
+
+def new_id(prefix: str) -> str:
+    """Make an id that nobody can guess."""
+    return prefix + secrets.token_hex(16)
+
+
+def without(fields: Mapping[str, Any], *names: str) -> Json:
+    """Copy the fields, except those named."""
+    return {name: value for name, value in fields.items() if name not in names}

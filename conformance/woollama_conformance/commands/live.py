@@ -13,6 +13,8 @@ from ..contract import DEFAULT_PROFILE
 from ..live import FOLDER
 from ..live.prerequisites import Missing, Prerequisites
 from ..reports.text import printable
+from ..verdict.ids import LIVE, CaseId
+from ..verdict.renamed import public_id
 from . import options
 from .run import run
 
@@ -21,6 +23,12 @@ PARTS = ("ollama", "mcp", "claude")
 
 # One Ollama holds one context size at a time, so the cases run one by one.
 _SHARED = [option for option in run.params if option.name not in ("workers", "recordings", "patience")]
+
+
+def _holds(part: str, case: str) -> bool:
+    """Whether a case belongs to this part. It must be known before any case is loaded."""
+    function = "test_" + CaseId.parse(public_id(case)).name.removeprefix(LIVE).replace("-", "_")
+    return any(f"def {function}(" in path.read_text("utf-8") for path in FOLDER.glob(f"test_{part}*.py"))
 
 
 @click.command(params=_SHARED)
@@ -43,7 +51,7 @@ def live(
     if bool(ollama) != bool(model):
         raise click.UsageError("--ollama and --model go together")
     url = str(ollama).rstrip("/").removesuffix("/v1") if ollama else None
-    named = [part for part in PARTS if any(case.startswith(f"test_{part}") for case in asked["cases"])]
+    named = [part for part in PARTS if any(_holds(part, case) for case in asked["cases"])]
     if only:
         in_parts = " or ".join(f"test_{part}" for part in only)
         asked["expression"] = f"({in_parts}) and ({asked['expression']})" if asked["expression"] else in_parts

@@ -1,11 +1,7 @@
 """`run`: judge a router."""
 
-import shlex
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +9,15 @@ import click
 from click.core import ParameterSource
 
 from .. import files, recording
-from ..contract import CLAUSES, DEFAULT_PROFILE, claimed_areas
+from ..contract import DEFAULT_PROFILE, claimed_areas
 from ..plugin.plan import Inventory, Plan
-from ..reports import github, junit, page, terminal
+from ..reports import terminal
 from ..runner import CASES, Run, launching
 from ..target import Launch
 from ..target.sandbox import REFERENCE
-from ..verdict import baseline as baselines
-from ..verdict.baseline import Baseline
-from ..verdict.judge import Judgement, judge, summarise
-from ..verdict.results import EXIT_STATUS, Case, ClauseText, Report
+from ..verdict.results import EXIT_STATUS, Case
 from . import options
+from .gate import Gate, Subject, named_cases, publish
 
 MOST_HANGS = 8
 
@@ -83,36 +77,24 @@ class Asked:
 @click.option("--html", "html_file", type=options.FILE, help="Write the report as one self-contained page.")
 def run(**given: Any) -> None:
     """Judge a router. Exits with 0 if it conforms, 1 if it does not, and 2 if there is no verdict."""
-    asked, started, began = Asked(**given), datetime.now(UTC), time.monotonic()
-    known = _known_failures(asked)
-    result, inventory = _execute(asked, known)
+    asked = Asked(**given)
+    gate = Gate(asked.baseline, asked.write_baseline, asked.strict)
+    result, inventory = _execute(asked, gate)
     _check_selection(asked, result, inventory)
-    judgement = _judge(asked, result, inventory, known)
-    report = _report(asked, result, judgement, started, time.monotonic() - began)
-    # The files come first, since showing ends the program if the reader has gone, as `head` does.
-    try:
-        _write(asked, report)
-    finally:
-        terminal.show(report)
+    subject = Subject(asked.command, list(asked.profiles), _rerun_command(asked, result.plan))
+    report = gate.report(subject, result, inventory.ids, [] if asked.narrowed else inventory.not_claimed)
+    publish(report, asked.json_file, asked.junit_file, asked.html_file)
     raise SystemExit(EXIT_STATUS[report.verdict])
 
 
-def _known_failures(asked: Asked) -> Baseline:
-    if asked.baseline:
-        return files.read(asked.baseline, Baseline)
-    if asked.write_baseline and asked.write_baseline.exists():
-        return files.read(asked.write_baseline, Baseline)
-    return baselines.EMPTY
-
-
-def _execute(asked: Asked, known: Baseline) -> tuple[Run, Inventory]:
+def _execute(asked: Asked, gate: Gate) -> tuple[Run, Inventory]:
     if asked.recordings:
         recording.load(asked.recordings)  # A bad file is refused before any router starts.
     with (
         launching(asked.command, asked.patience, asked.time_to_start) as launch,
         terminal.progress() as advance,
     ):
-        result = Run(_plan(asked, launch), _watcher(asked, known, advance))
+        result = Run(_plan(asked, launch), _watcher(asked, gate, advance))
         result.execute(_workers(asked), ["-k", asked.expression] if asked.expression else [], asked.folder)
         return result, result.inventory  # Its file goes with the launch.
 
@@ -138,13 +120,13 @@ def _workers(asked: Asked) -> int:
 
 
 def _watcher(
-    asked: Asked, known: Baseline, advance: Callable[[int, int, str], None]
+    asked: Asked, gate: Gate, advance: Callable[[int, int, str], None]
 ) -> Callable[[Run, Case], str | None]:
     failed: set[str] = set()
     hung: set[str] = set()
 
     def watch(run: Run, case: Case) -> str | None:
-        outcome = judge([case], (), known, asked.strict).cases[0].outcome if case.failure else "passed"
+        outcome = gate.outcome(case, run.inventory.ids)
         if outcome == "failed":
             failed.add(case.id)
         if case.failure and case.failure.hung and outcome != "known" and not asked.write_baseline:
@@ -158,33 +140,10 @@ def _watcher(
 
 
 def _check_selection(asked: Asked, result: Run, inventory: Inventory) -> None:
-    if not result.broken and (unknown := set(asked.cases) - set(inventory.ids)):
-        raise files.NoVerdict(f"there is no case {min(unknown)}")
+    named = named_cases(asked.cases, inventory.ids) if not result.broken else []
     for case in inventory.not_claimed:
-        if case.id in asked.cases or case.clause in asked.clauses:
+        if case.id in named or case.clause in asked.clauses:
             raise files.NoVerdict(f"{case.clause} is not claimed; add --profile {case.area}")
-
-
-def _judge(asked: Asked, result: Run, inventory: Inventory, known: Baseline) -> Judgement:
-    """A run that writes a baseline is judged by the one that it wrote."""
-    unclaimed = [] if asked.narrowed else inventory.not_claimed
-    found = _in_order([*result.cases.values(), *result.findings.values(), *unclaimed], inventory.ids)
-    judgement = judge(found, set(inventory.ids), known, asked.strict)
-    if not asked.write_baseline:
-        return judgement
-    if result.stopped or not result.cases:
-        result.stopped += f"\n{asked.write_baseline} was not written."
-        return judgement
-    known = baselines.updated(known, judgement.cases, judgement.unexamined)
-    files.write(asked.write_baseline, known)
-    click.echo(f"Wrote the known failures to {click.format_filename(asked.write_baseline)}.")
-    return judge(found, set(inventory.ids), known, asked.strict)
-
-
-def _in_order(cases: list[Case], ids: list[str]) -> list[Case]:
-    clauses = {id: position for position, id in enumerate(CLAUSES)}
-    positions = {id: position for position, id in enumerate(ids)}
-    return sorted(cases, key=lambda case: (clauses[case.clause], positions.get(case.id, len(ids)), case.id))
 
 
 def _rerun_command(asked: Asked, plan: Plan) -> list[str]:
@@ -196,37 +155,3 @@ def _rerun_command(asked: Asked, plan: Plan) -> list[str]:
         if click.get_current_context().get_parameter_source(limit) == ParameterSource.COMMANDLINE:
             words += [option, f"{getattr(asked, limit):g}"]
     return words
-
-
-def _report(asked: Asked, run: Run, judgement: Judgement, started: datetime, seconds: float) -> Report:
-    rerun = _rerun_command(asked, run.plan)
-    for case in judgement.cases:
-        if case.failure:
-            case.failure.rerun = shlex.join([*rerun, "--case", (case.failure.seen_in or [case.id])[0]])
-    verdict = "no verdict" if run.broken else judgement.verdict
-    cited = dict.fromkeys(CLAUSES[case.clause] for case in judgement.cases)
-    return Report(
-        version=1,
-        suite=version("woollama-conformance"),
-        command=asked.command,
-        profiles=list(asked.profiles),
-        strict=asked.strict,
-        started=started.isoformat(timespec="seconds"),
-        seconds=round(seconds, 2),
-        verdict=verdict,
-        stopped=run.stopped.strip() or ("No case matches the selection." if verdict == "no verdict" else ""),
-        summary=summarise(judgement.cases),
-        stale=[] if run.broken else judgement.stale,
-        cases=judgement.cases,
-        clauses={clause.id: ClauseText(clause.text, clause.citation) for clause in cited},
-    )
-
-
-def _write(asked: Asked, report: Report) -> None:
-    github.append_summary(report)
-    if asked.json_file:
-        files.write(asked.json_file, report)
-    if asked.junit_file:
-        files.write(asked.junit_file, junit.render(report))
-    if asked.html_file:
-        files.write(asked.html_file, page.of_report(report))

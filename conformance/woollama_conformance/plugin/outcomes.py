@@ -13,11 +13,14 @@ import pytest
 from ..client import Hung
 from ..contract import CLAUSES
 from ..target import Sandbox
+from ..verdict.ids import finding_id
+from ..verdict.refusals import take_refusals
 from ..verdict.results import Failure, Traffic
 from ..wire import Violation
 from .explain import Comparison, explain, steady
+from .ids import case_id, clause_of
 from .plan import PLAN, Result
-from .selection import case_of, clause_of
+from .selection import case_of
 
 SANDBOX = pytest.StashKey[Sandbox]()
 NEVER_STARTED = pytest.StashKey[str]()
@@ -79,12 +82,14 @@ def _result(item: pytest.Item, call: pytest.CallInfo[None]) -> Result:
             elif not failure:
                 failure = Failure(violation.detail, violation.detail)
         failure = failure and _with_evidence(failure, sandbox)
-    case = case_of(item.nodeid, clause, failure, round(call.duration, 3))
+    case = case_of(case_id(item), clause, failure, round(call.duration, 3))
+    refused = take_refusals()
+    case.refused = [] if failure else refused
     return Result(case, findings, config.stash.get(NEVER_STARTED, ""))
 
 
 def _finding_id(violation: Violation) -> str:
-    return f"wire::{violation.clause}[{steady(violation.detail)}]"
+    return finding_id(violation.clause, steady(violation.detail))
 
 
 def _crash(sandbox: Sandbox, failure: Failure | None) -> Failure | None:

@@ -6,17 +6,12 @@ from collections.abc import Generator
 import msgspec
 import pytest
 
-from ..contract import CLAUSES, Clause
+from ..contract import Clause
 from ..target.pool import plain
+from ..verdict.renamed import Successors
 from ..verdict.results import Case, Failure
+from .ids import case_id, clause_of
 from .plan import PLAN, Inventory
-
-
-def clause_of(item: pytest.Item) -> Clause:
-    marker = item.get_closest_marker("clause")
-    if marker is None or marker.args[0] not in CLAUSES:
-        raise pytest.UsageError(f"{item.nodeid} names no clause of the contract")
-    return CLAUSES[marker.args[0]]
 
 
 def case_of(id: str, clause: Clause, failure: Failure | None = None, seconds: float = 0) -> Case:
@@ -38,7 +33,8 @@ def _batch(item: pytest.Item) -> str:
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
     plan = config.stash[PLAN]
-    clauses = {item.nodeid: clause_of(item) for item in items}
+    clauses = {case_id(item): clause_of(item) for item in items}
+    wanted = {id: position for position, id in enumerate(Successors(clauses).of_all(plan.cases))}
     unclaimed = [
         msgspec.structs.replace(case_of(id, clause), outcome="not_claimed")
         for id, clause in clauses.items()
@@ -48,10 +44,12 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     items[:] = [
         item
         for item in items
-        if (clause := clauses[item.nodeid]).area in plan.areas
-        and (not named or clause.id in plan.clauses or item.nodeid in plan.cases)
+        if (clause := clause_of(item)).area in plan.areas
+        and (not named or clause.id in plan.clauses or case_id(item) in wanted)
     ]
     yield
+    # Named cases run in the order given, since a fault may show only after certain others.
+    items.sort(key=lambda item: wanted.get(case_id(item), len(wanted)))
     if plan.shuffle is not None:
         random.Random(plan.shuffle).shuffle(items)
     if getattr(config, "workerinput", {}).get("workerid", "gw0") == "gw0":

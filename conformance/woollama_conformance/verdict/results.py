@@ -45,6 +45,10 @@ class Case(Struct, omit_defaults=True):
     outcome: Outcome
     seconds: float
     failure: Failure | None = None
+    refused: list[str] = []
+    """For a case that passed: the fields that the router refused by name instead of honouring them."""
+    features: list[str] = []
+    """What the case needs the router to offer."""
 
 
 class Stale(Struct):
@@ -69,6 +73,9 @@ class Report(Struct, kw_only=True):
     version: Literal[1]
     suite: str
     command: str
+    gateway: str = ""
+    """The name of what was judged, if it has one besides its command."""
+    gateway_version: str = ""
     profiles: list[str]
     strict: bool
     started: str

@@ -59,7 +59,7 @@ def test_a_variables_value_arrives_exactly(tmp_path_factory, value):
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        ("mcp.json", '{\n"mcpServers": {},\n}', ["line ", "trailing comma"]),
+        ("mcp.json", '{\n"mcpServers": {}\n"a": 1}', ["line 3", "Expecting ','"]),
         ("mcp.json", {"mcpServers": {"s": {"command": "${GONE}"}}}, ["mcpServers.s.command", "GONE"]),
         ("mcp.json", {"mcpServers": {"s": {"command": "c", "args": "a"}}}, ["mcpServers.s", "args", "array"]),
         ("mcp.json", {"mcpServers": {"s": {}}}, ["mcpServers.s", "`command` or `url`"]),

@@ -1,7 +1,7 @@
 """What inferencers.toml holds: the model providers."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct, convert
@@ -21,6 +21,18 @@ class Sampling(Struct):
 
 
 class Inferencer(Struct, frozen=True):
+    ignored_keys: ClassVar = {
+        "capabilities",
+        "management_protocol",
+        "management_url",
+        "parallel",
+        "pool_max",
+        "queue_max",
+        "queue_timeout",
+        "virtual",
+    }
+    refused_keys: ClassVar = dict.fromkeys(["api_base", "endpoint", "host", "url"], "use `base_url`")
+
     base_url: str
     api_key_env: str = ""
     extra_body: dict[str, Any] = {}
@@ -34,6 +46,8 @@ class Inferencer(Struct, frozen=True):
 
 
 class _InferencersFile(Struct):
+    ignored_keys: ClassVar = {"management_protocols"}
+
     inferencers: dict[str, Any] = {}
 
 

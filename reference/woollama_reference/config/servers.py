@@ -1,7 +1,7 @@
 """What mcp.json holds: the tool servers and the conversation store."""
 
 import re
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from msgspec import Struct
 
@@ -10,6 +10,8 @@ from .document import Document, check_url, entries
 
 class Server(Struct, frozen=True):
     """An MCP server: a `command` that speaks on stdio, or a Streamable HTTP `url`."""
+
+    ignored_keys: ClassVar = {"alwaysAllow", "autoApprove", "name", "timeout"}
 
     command: str = ""
     args: tuple[str, ...] = ()
@@ -48,6 +50,8 @@ Store: TypeAlias = McpStore | HttpStore
 
 
 class _McpFile(Struct, rename="camel"):
+    ignored_keys: ClassVar = {"fabric", "globalShortcut", "preferences"}
+
     mcp_servers: dict[str, Any] = {}
     conversation_store: str | McpStore | HttpStore | None = None
 

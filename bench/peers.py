@@ -19,6 +19,10 @@ class Peer(NamedTuple):
     manifest: Path | None = None
 
 
+def _conda(*packages: str) -> tuple[str, ...]:
+    return ("micromamba", "create", "--yes", "--quiet", "--prefix", "./env", "-c", "conda-forge", *packages)
+
+
 _PIP = ("bin/pip", "install", "--quiet")
 # Its baseline holds for these libraries. It needs fastmcp without saying so, and cannot start on fastmcp 4.
 _WOOLLAMA = (
@@ -27,11 +31,24 @@ _WOOLLAMA = (
     *("fastapi==0.170.9", "starlette==1.11.2", "sse-starlette==5.0.1", "uvicorn==0.58.0", "h11==0.16.0"),
     *("httpx==0.29.0", "httpcore==1.0.9", "httpx2==2.18.4", "anyio==4.17.0"),
 )
+# `go install` refuses a module that has replace directives, so it is built from a copy.
+_BUILD_CLIPROXYAPI = """
+module=github.com/router-for-me/CLIProxyAPI/v6@v6.9.28
+go mod download $module
+rm -rf source && cp -R "$(go list -m -f '{{.Dir}}' $module)" source && chmod -R u+w source
+CGO_ENABLED=0 go build -C source -ldflags '-X main.Version=6.9.28' -o ../bin/cli-proxy-api ./cmd/server
+rm -rf source
+"""
 PEERS = {
     "woollamad": Peer("bin/woollamad", ("cargo", "install", "--root", ".", "woollama-server@0.16.0")),
     "woollama": Peer("bin/woollama", (*_PIP, *_WOOLLAMA)),
     "litellm": Peer("bin/litellm", (*_PIP, "litellm[proxy]==1.108.22")),
     "portkey": Peer("node_modules/.bin/gateway", ("npm", "install"), ROOT / "examples/gateways/package.json"),
+    "nginx": Peer("env/bin/nginx", _conda("nginx=1.31.1")),
+    "aichat": Peer("env/bin/aichat", _conda("aichat=0.30.0")),
+    "tensorzero": Peer("bin/python", (*_PIP, "tensorzero==2026.6.0")),
+    "mlflow": Peer("bin/uvicorn", (*_PIP, "mlflow[gateway]==3.18.0")),
+    "cliproxyapi": Peer("bin/cli-proxy-api", ("sh", "-ec", _BUILD_CLIPROXYAPI)),
 }
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import click
 import pytest
 
-from woollama_conformance.contract import claimed_areas
+from woollama_conformance.contract.claim import Claim
 from woollama_conformance.plugin.plan import Plan
 from woollama_conformance.runner import CASES, Run, launching
 
@@ -89,7 +89,7 @@ class InOrder(Run):
 def _first_failure(command: str, cases: Sequence[str], patience: int) -> Catch | None:
     wanted = {CASES / case.partition("::")[0] for case in cases}
     with launching(command, patience, 2 * patience) as launch:
-        plan = Plan(launch=launch, areas=claimed_areas(["all"]), cases=list(cases))
+        plan = Plan(launch=launch, claim=Claim.of(["all"]), cases=list(cases))
         run = InOrder(plan, lambda _, case: "A case failed." if case.failure else None)
         run.execute(options=[f"--ignore={file}" for file in CASES.rglob("test_*.py") if file not in wanted])
     for case in *run.cases.values(), *run.findings.values():

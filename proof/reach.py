@@ -12,7 +12,7 @@ import click
 import coverage
 
 from woollama_conformance.commands import options
-from woollama_conformance.contract import claimed_areas
+from woollama_conformance.contract.claim import Claim
 from woollama_conformance.plugin.plan import Plan
 from woollama_conformance.runner import Run, launching
 
@@ -33,7 +33,7 @@ def measure(workers: int, selection: Sequence[str]) -> Run:
     (FOLDER / "examples").symlink_to(ROOT / "examples")
     command = shlex.join(["env", f"PYTHONPATH={MEASURED.parent}", sys.executable, "-P", traced.__file__])
     with launching(command, PATIENCE, TIME_TO_START) as launch:
-        run = Run(Plan(launch=launch, areas=claimed_areas(["all"])))
+        run = Run(Plan(launch=launch, claim=Claim.of(["all"])))
         run.execute(workers, ["-p", traced.__name__, *selection])
     return run
 

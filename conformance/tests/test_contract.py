@@ -16,6 +16,7 @@ from woollama_conformance.plugin.golden import TRANSCRIPTS
 COLLECT = """
 import json, sys
 from woollama_conformance import live
+from woollama_conformance.contract.claim import Claim
 from woollama_conformance.plugin.plan import Plan
 from woollama_conformance.runner import CASES, Run, launching
 
@@ -28,7 +29,7 @@ class Collector(Run):
 found = []
 with launching("unused") as launch:
     for folder in CASES, live.FOLDER:
-        Collector(Plan(launch=launch, areas=set())).execute(options=["--collect-only"], folder=folder)
+        Collector(Plan(launch=launch, claim=Claim())).execute(options=["--collect-only"], folder=folder)
 json.dump(found, sys.stdout)
 """
 

@@ -18,10 +18,11 @@ def test_it(request, sandbox, router):
 """
 RUN_FOLDER = """
 import pathlib, sys
+from woollama_conformance.contract.claim import Claim
 from woollama_conformance.runner import Plan, Run, launching
 
 with launching(sys.argv[1]) as launch:
-    (run := Run(Plan(launch=launch, areas={"chat"}))).execute(folder=pathlib.Path.cwd())
+    (run := Run(Plan(launch=launch, claim=Claim.of(["chat"])))).execute(folder=pathlib.Path.cwd())
 print([case.failure and case.failure.reason for case in run.cases.values()])
 """
 

@@ -62,7 +62,7 @@ class Run:
     def inventory(self) -> Inventory:
         if self._inventory is None and self.plan.inventory_file.exists():
             self._inventory = files.read(self.plan.inventory_file, Inventory)
-        return self._inventory or Inventory([], [], {})
+        return self._inventory or Inventory([], [], {}, {})
 
     def execute(self, workers: int = 0, options: Sequence[str] = (), folder: Path = CASES) -> None:
         for name in [name for name in os.environ if name.startswith("PYTEST_")]:
@@ -108,6 +108,7 @@ class Run:
 
     def _take(self, result: Result) -> None:
         case = result.case
+        case.features = self.inventory.claimed.get(case.id, [])
         if result.never_started:
             why, _, output = result.never_started.partition("\n")
             self._break(

@@ -1,4 +1,6 @@
-"""The cases, and the two marks that they carry."""
+"""The cases, and the marks that they carry."""
+
+from typing import NamedTuple
 
 import pytest
 
@@ -10,14 +12,35 @@ def clause(id: str) -> pytest.MarkDecorator:
     return pytest.mark.clause(id)
 
 
+def needs(*features: str) -> pytest.MarkDecorator:
+    """Name the features that the case needs. On a target that lacks one, the case is not claimed."""
+    return pytest.mark.needs(*features)
+
+
+class _Needing(NamedTuple):
+    value: object
+    features: tuple[str, ...]
+
+
+def needing(value: object, *features: str) -> _Needing:
+    """Wrap a value of `each` that needs features which the other values do not."""
+    return _Needing(value, features)
+
+
 def configured(setup: Setup) -> pytest.MarkDecorator:
-    """The config that the case's router runs on."""
+    """Name the config that the case's router runs on. It needs woollama.config unless it is `portable`."""
     return pytest.mark.configured.with_args(setup)
 
 
 def each(name: str, **values: object) -> pytest.MarkDecorator:
     """Run the case once for each value. The keywords are the ids."""
-    return pytest.mark.parametrize(name, values.values(), ids=list(values))
+    rows = [value if isinstance(value, _Needing) else needing(value) for value in values.values()]
+    several = "," in name
+    parameters = [
+        pytest.param(*(value if several else [value]), marks=needs(*features) if features else ())  # type: ignore[misc]
+        for value, features in rows
+    ]
+    return pytest.mark.parametrize(name, parameters, ids=list(values))
 
 
 whole_and_streamed = each("stream", whole=False, streamed=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import httpx
 
-from ..contract import AREAS, CLAUSES, PROFILES
+from ..contract import AREAS, CLAUSES, FEATURES, PROFILES
 from ..target.sandbox import REFERENCE
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -74,6 +74,14 @@ profiles = click.option(
     type=click.Choice([*PROFILES, *AREAS]),
     metavar="NAME",
     help=f"What the router claims: {', '.join(PROFILES)}, or an area. Repeatable.  [default: woollama]",
+)
+features = click.option(
+    "--feature",
+    "features",
+    multiple=True,
+    type=click.Choice(list(FEATURES)),
+    metavar="NAME",
+    help="One more feature that the router claims, such as client.responses. Repeatable.",
 )
 patience = click.option(
     "--timeout",

@@ -10,7 +10,7 @@ import httpx
 from click.core import ParameterSource
 
 from .. import files
-from ..contract import claimed_areas
+from ..contract.claim import Claim
 from ..plugin.golden import TRANSCRIPTS
 from ..plugin.plan import Plan
 from ..recording import Recording
@@ -91,7 +91,7 @@ def record_goldens(profiles: tuple[str, ...], destination: Path = TRANSCRIPTS) -
     with launching(REFERENCE) as launch:
         draft = Path(launch.scratch) / "transcripts"
         draft.mkdir()
-        run = Run(Plan(launch=launch, areas=claimed_areas(profiles or ["all"]), transcripts=str(draft)))
+        run = Run(Plan(launch=launch, claim=Claim.of(profiles or ["all"]), transcripts=str(draft)))
         run.execute(options=["--snapshot-update", "--snapshot-no-cleanup", "-m", "golden"])
         failures = [f"{c.id}: {c.failure.reason}" for c in (run.cases | run.findings).values() if c.failure]
         if failures or run.stopped or not run.cases:

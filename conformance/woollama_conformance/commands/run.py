@@ -9,7 +9,8 @@ import click
 from click.core import ParameterSource
 
 from .. import files, recording
-from ..contract import DEFAULT_PROFILE, claimed_areas
+from ..contract import DEFAULT_PROFILE
+from ..contract.claim import Claim
 from ..plugin.plan import Inventory, Plan
 from ..reports import terminal
 from ..runner import CASES, Run, launching
@@ -28,6 +29,7 @@ class Asked:
 
     command: str
     profiles: tuple[str, ...]
+    features: tuple[str, ...]
     clauses: tuple[str, ...]
     cases: tuple[str, ...]
     expression: str | None
@@ -58,6 +60,7 @@ class Asked:
 @click.command()
 @options.command
 @options.profiles
+@options.features
 @click.option(
     "--clause", "clauses", multiple=True, type=options.known_clause, metavar="ID", help="Only this clause."
 )
@@ -102,7 +105,7 @@ def _execute(asked: Asked, gate: Gate) -> tuple[Run, Inventory]:
 def _plan(asked: Asked, launch: Launch) -> Plan:
     return Plan(
         launch=launch,
-        areas=claimed_areas(asked.profiles),
+        claim=Claim.of(asked.profiles, asked.features),
         clauses=list(asked.clauses),
         cases=list(asked.cases),
         shuffle=asked.shuffle,
@@ -140,16 +143,23 @@ def _watcher(
 
 
 def _check_selection(asked: Asked, result: Run, inventory: Inventory) -> None:
-    named = named_cases(asked.cases, inventory.ids) if not result.broken else []
-    for case in inventory.not_claimed:
-        if case.id in named or case.clause in asked.clauses:
-            raise files.NoVerdict(f"{case.clause} is not claimed; add --profile {case.area}")
+    """Refuse a case or clause that was asked for by name, if none of its cases is claimed."""
+    if result.broken:
+        return
+    selections = [set(named_cases([id], inventory.ids)) for id in asked.cases]
+    selections += [{id for id in inventory.ids if id.startswith(f"{clause}/")} for clause in asked.clauses]
+    for ids in selections:
+        if ids and ids.isdisjoint(inventory.claimed):
+            case = next(case for case in inventory.not_claimed if case.id in ids)
+            lacking = set(case.features) - result.plan.claim.features_for(case.area, set(case.features))
+            raise files.NoVerdict(f"{case.clause} is not claimed: it needs {', '.join(sorted(lacking))}")
 
 
 def _rerun_command(asked: Asked, plan: Plan) -> list[str]:
     """What runs a case again as it was run, but for the case's id."""
     words = [options.own_command(), *plan.called]
     words += [] if asked.command == REFERENCE else ["--cmd", asked.command]
+    words += [word for feature in asked.features for word in ("--feature", feature)]
     words += ["--strict"] if asked.strict else []
     for limit, option in ("patience", "--timeout"), ("time_to_start", "--start-timeout"):
         if click.get_current_context().get_parameter_source(limit) == ParameterSource.COMMANDLINE:

@@ -6,13 +6,14 @@ from typing import Self
 import msgspec
 import pytest
 
+from ..contract.claim import Claim
 from ..target import Launch
 from ..verdict.results import Case
 
 
 class Plan(msgspec.Struct, kw_only=True):
     launch: Launch
-    areas: set[str]
+    claim: Claim
     clauses: list[str] = []
     cases: list[str] = []
     shuffle: int | None = None
@@ -35,6 +36,8 @@ class Plan(msgspec.Struct, kw_only=True):
 class Inventory(msgspec.Struct):
     ids: list[str]
     not_claimed: list[Case]
+    claimed: dict[str, list[str]]
+    """For each case that is claimed, the features that it needs."""
     batches: dict[str, str]
     """For each selected case, a name that it shares with those that one worker should run."""
 

@@ -6,7 +6,8 @@ from collections.abc import Generator
 import msgspec
 import pytest
 
-from ..contract import Clause
+from ..contract import FEATURES, Clause, features_needed
+from ..target import Setup, is_portable
 from ..target.pool import plain
 from ..verdict.renamed import Successors
 from ..verdict.results import Case, Failure
@@ -18,35 +19,49 @@ def case_of(id: str, clause: Clause, failure: Failure | None = None, seconds: fl
     return Case(id, clause.id, clause.level, clause.area, "failed" if failure else "passed", seconds, failure)
 
 
-def _batch(item: pytest.Item) -> str:
-    """Cases that share a setup stay together, so that only one worker starts its router."""
-    if "target" in getattr(item, "fixturenames", ()):
-        return item.nodeid
+def _setup_of(item: pytest.Item) -> Setup:
     marker = item.get_closest_marker("configured")
-    setup = marker.args[0] if marker else plain
+    setup: Setup = marker.args[0] if marker else plain
     if callspec := getattr(item, "callspec", None):
         setup = callspec.params.get("setup", setup)
+    return setup
+
+
+def _starts_its_own_router(item: pytest.Item) -> bool:
+    return "target" in getattr(item, "fixturenames", ())
+
+
+def needs_of(item: pytest.Item) -> frozenset[str]:
+    """Return the features that the case names, and those that its fixtures and its config imply."""
+    named = {feature for marker in item.iter_markers("needs") for feature in marker.args}
+    if _starts_its_own_router(item):
+        named.add("process.control")
+    if not is_portable(_setup_of(item)):
+        named.add("woollama.config")
+    needed = features_needed(clause_of(item), named)
+    if unknown := needed - FEATURES.keys():
+        raise pytest.UsageError(f"{item.nodeid} needs {min(unknown)}, which is not in contract/features")
+    return needed
+
+
+def _batch(item: pytest.Item) -> str:
+    """Cases that share a setup stay together, so that only one worker starts its router."""
+    if _starts_its_own_router(item):
+        return item.nodeid
     # Every worker has a plain router anyway.
-    return str(item.path) if setup is plain else repr(setup)
+    return str(item.path) if (setup := _setup_of(item)) is plain else repr(setup)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
     plan = config.stash[PLAN]
     clauses = {case_id(item): clause_of(item) for item in items}
+    needs = {case_id(item): needs_of(item) for item in items}
+    claimed = {id for id, clause in clauses.items() if plan.claim.includes(clause.area, needs[id])}
     wanted = {id: position for position, id in enumerate(Successors(clauses).of_all(plan.cases))}
-    unclaimed = [
-        msgspec.structs.replace(case_of(id, clause), outcome="not_claimed")
-        for id, clause in clauses.items()
-        if clause.area not in plan.areas
-    ]
     named = plan.clauses or plan.cases
-    items[:] = [
-        item
-        for item in items
-        if (clause := clause_of(item)).area in plan.areas
-        and (not named or clause.id in plan.clauses or case_id(item) in wanted)
-    ]
+    selected = {id for id in claimed if not named or id in wanted or clauses[id].id in plan.clauses}
+    items[:] = [item for item in items if case_id(item) in selected]
     yield
     # Named cases run in the order given, since a fault may show only after certain others.
     items.sort(key=lambda item: wanted.get(case_id(item), len(wanted)))
@@ -55,5 +70,11 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if getattr(config, "workerinput", {}).get("workerid", "gw0") == "gw0":
         batches = {item.nodeid: _batch(item) for item in items}
         draft = plan.inventory_file.with_suffix(".tmp")
-        draft.write_bytes(msgspec.json.encode(Inventory(list(clauses), unclaimed, batches)))
+        unclaimed = [
+            msgspec.structs.replace(case_of(id, clause), outcome="not_claimed", features=sorted(needs[id]))
+            for id, clause in clauses.items()
+            if id not in claimed
+        ]
+        features = {id: sorted(needs[id]) for id in claimed}
+        draft.write_bytes(msgspec.json.encode(Inventory(list(clauses), unclaimed, features, batches)))
         draft.rename(plan.inventory_file)

@@ -31,10 +31,12 @@ class Config:
     env: Mapping[str, str] = field(default_factory=dict)
     verbatim: Mapping[str, str] = field(default_factory=dict)
     """Files to write exactly as given, by name."""
+    models: Sequence[str] = ()
+    """More models of the chat provider, beside `m`. `router.model(name=...)` gives their public ids."""
 
     def files(self, provider: Provider) -> dict[str, str]:
         tables: dict[str, Mapping[str, Any]] = {name: {} for name in BUILT_IN_CLOUDS}
-        tables["fake"] = {"api_key_env": "FAKE_API_KEY", "models": ["m"]}
+        tables["fake"] = {"api_key_env": "FAKE_API_KEY", "models": list(dict.fromkeys(["m", *self.models]))}
         for name, keys in self.providers.items():
             tables[name] = {**tables.get(name, {}), **keys}
         inferencers = {name: {"base_url": provider.base_url(name), **keys} for name, keys in tables.items()}

@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .config import Config
 from .router import Router
-from .sandbox import Launch, NeverStarted, Sandbox, Setup
+from .sandbox import Launch, NeverStarted, Sandbox, Setup, portable
 
 
+@portable
 def plain(sandbox: Sandbox) -> Config:
     return Config()
 

@@ -31,6 +31,19 @@ B = TypeVar("B", bound=Backend)
 Setup: TypeAlias = Callable[["Sandbox"], Config]
 """Prepares the fakes that a config needs. Cases that name the same one share a router."""
 
+_PORTABLE: set[Setup] = set()
+
+
+def portable(setup: Setup) -> Setup:
+    """Mark a setup that any gateway can be given: its Config holds only `models` and `servers`."""
+    _PORTABLE.add(setup)
+    return setup
+
+
+def is_portable(setup: Setup) -> bool:
+    return setup in _PORTABLE
+
+
 REFERENCE = shlex.join([sys.executable, "-P", "-m", "woollama_reference"])
 # These find programs and libraries. Nothing else of the caller's environment gets in.
 INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "JAVA_HOME", "PYTHONPATH", "RUSTUP_HOME", "CARGO_HOME")
@@ -138,6 +151,10 @@ class Sandbox:
         except OSError as error:
             raise NeverStarted(f"cannot be run: {error}{self._remedy(argv[0])}") from None
         return self.processes[-1]
+
+    def spawn_stdio(self, env: Mapping[str, str | None] | None = None) -> Process:
+        """Start the gateway as an MCP server on stdio. The caller owns its stdin and stdout."""
+        return self.spawn("mcp", env=env, talks=True)
 
     def _remedy(self, program: str) -> str:
         path = Path(self.launch.cwd, program)

@@ -2,7 +2,7 @@ import hashlib
 
 from woollama_fixtures import says
 
-from ...target import KEY, Config
+from ...target import KEY, Config, portable
 from .. import clause, configured, each, whole_and_streamed
 from ..messages import assistant, image_part, system, text_part, tool_round, user
 
@@ -18,9 +18,10 @@ SCHEMA = {"name": "n", "strict": True, "schema": {"type": "object", "additionalP
 MODELS = {"plain": "m", "with_slashes_and_a_tag": "org/model:7b", "with_the_provider_again": "fake/m"}
 
 
+@portable
 def listed_models(sandbox):
     """Many gateways serve only the models that their config lists."""
-    return Config({"fake": {"models": list(MODELS.values())}})
+    return Config(models=list(MODELS.values()))
 
 
 @clause("CHAT-6")

@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
-from typing import TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 import click
 import msgspec
@@ -30,6 +30,9 @@ def read(path: Path, kind: type[T]) -> T:
                     f"{path} has format version {version}, and this release reads up to {newest}. "
                     "Upgrade woollama-conformance."
                 )
+            case {"version": int(version)}, [int(newest)] if 1 <= version < newest:
+                # A type whose format has changed opens the earlier ones with a class method, `migrate`.
+                return cast(T, cast(Any, kind).migrate(content))
         return msgspec.convert(content, kind)
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         cause = f"{error}{_ADVICE.get(type(error), '')}"

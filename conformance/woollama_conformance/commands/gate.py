@@ -16,7 +16,7 @@ from ..reports import github, junit, page, terminal
 from ..runner import Run
 from ..verdict import baseline as baselines
 from ..verdict.baseline import Baseline
-from ..verdict.judge import Judgement, judge, summarise
+from ..verdict.judge import Judgement, judge, summarise, weigh
 from ..verdict.renamed import Successors
 from ..verdict.results import Case, ClauseText, Outcome, Report
 
@@ -42,10 +42,20 @@ class Gate:
         self._started, self._began = datetime.now(UTC), time.monotonic()
         source = baseline or (write_baseline if write_baseline and write_baseline.exists() else None)
         self._known = files.read(source, Baseline) if source else baselines.EMPTY
+        self._has_current_ids = False
 
     def outcome(self, case: Case, all_ids: Sequence[str]) -> Outcome:
         """Weigh one result while the run goes on."""
-        return judge([case], (), self._known, self._strict).cases[0].outcome
+        if not case.failure:
+            return case.outcome
+        entry = baselines.entries_by_id(self._baseline(all_ids), [case.id]).get(case.id)
+        return weigh(case, entry, self._strict).outcome
+
+    def _baseline(self, all_ids: Sequence[str]) -> Baseline:
+        """The suite's ids are known only once the run has begun, so the entries are moved to them here."""
+        if all_ids and not self._has_current_ids:
+            self._known, self._has_current_ids = baselines.with_current_ids(self._known, all_ids), True
+        return self._known
 
     def report(self, subject: Subject, run: Run, all_ids: Sequence[str], unclaimed: Sequence[Case]) -> Report:
         cases = _in_order([*run.cases.values(), *run.findings.values(), *unclaimed], all_ids)
@@ -53,11 +63,12 @@ class Gate:
         for case in judgement.cases:
             if case.failure:
                 id = (case.failure.seen_in or [case.id])[0]
-                case.failure.rerun = shlex.join([*subject.rerun, "--case", id])
+                after = ["--after", case.failure.after] if case.failure.after else []
+                case.failure.rerun = shlex.join([*subject.rerun, "--case", id, *after])
         verdict = "no verdict" if run.broken else judgement.verdict
         cited = dict.fromkeys(CLAUSES[case.clause] for case in judgement.cases)
         return Report(
-            version=1,
+            version=2,
             suite=version("woollama-conformance"),
             command=subject.command,
             gateway=subject.gateway,
@@ -71,19 +82,20 @@ class Gate:
             or ("No case matches the selection." if verdict == "no verdict" else ""),
             summary=summarise(judgement.cases),
             stale=[] if run.broken else judgement.stale,
+            outdated=judgement.outdated,
             cases=judgement.cases,
             clauses={clause.id: ClauseText(clause.text, clause.citation) for clause in cited},
         )
 
     def _judge(self, run: Run, cases: list[Case], all_ids: Sequence[str]) -> Judgement:
         """A run that writes a baseline is judged by the one that it wrote."""
-        judgement = judge(cases, set(all_ids), self._known, self._strict)
+        judgement = judge(cases, set(all_ids), self._baseline(all_ids), self._strict)
         if not self._write_to:
             return judgement
         if run.stopped or not run.cases:
             run.stopped += f"\n{self._write_to} was not written."
             return judgement
-        known = baselines.updated(self._known, judgement.cases, judgement.unexamined)
+        known = baselines.updated(judgement.cases, judgement.kept)
         files.write(self._write_to, known)
         click.echo(f"Wrote the known failures to {click.format_filename(self._write_to)}.")
         return judge(cases, set(all_ids), known, self._strict)

@@ -32,6 +32,7 @@ class Asked:
     features: tuple[str, ...]
     clauses: tuple[str, ...]
     cases: tuple[str, ...]
+    after: str
     expression: str | None
     fail_fast: bool
     workers: int | None
@@ -65,6 +66,12 @@ class Asked:
     "--clause", "clauses", multiple=True, type=options.known_clause, metavar="ID", help="Only this clause."
 )
 @click.option("--case", "cases", multiple=True, metavar="ID", help="Only this case.")
+@click.option(
+    "--after",
+    default="",
+    metavar="POSITIONS",
+    help="First run these cases unjudged, as a rerun command says.",
+)
 @click.option("-k", "expression", metavar="EXPR", help="Only cases whose names match, as in pytest.")
 @click.option("-x", "fail_fast", is_flag=True, help="Stop at the first failure.")
 @click.option("-n", "workers", type=click.IntRange(0), metavar="WORKERS", help="Cases to run at once.")
@@ -108,6 +115,7 @@ def _plan(asked: Asked, launch: Launch) -> Plan:
         claim=Claim.of(asked.profiles, asked.features),
         clauses=list(asked.clauses),
         cases=list(asked.cases),
+        after=asked.after,
         shuffle=asked.shuffle,
         recordings=str(asked.recordings.resolve()) if asked.recordings else None,
         called=[*asked.called, *(["--recordings", str(asked.recordings)] if asked.recordings else [])],
@@ -119,7 +127,7 @@ def _workers(asked: Asked) -> int:
     workers = asked.workers
     if workers is None:
         workers = 0 if asked.narrowed or asked.fail_fast else options.default_workers()
-    return workers if workers > 1 else 0
+    return workers if workers > 1 and not asked.after else 0
 
 
 def _watcher(

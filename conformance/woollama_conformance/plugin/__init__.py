@@ -4,7 +4,9 @@ import pytest
 
 from .plan import PLAN, Plan
 
-pytest_plugins = [f"{__name__}.{name}" for name in ("ids", "selection", "fixtures", "golden", "outcomes")]
+pytest_plugins = [
+    f"{__name__}.{name}" for name in ("ids", "selection", "history", "fixtures", "golden", "outcomes")
+]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -1,8 +1,13 @@
-"""From a case's exception to expected, received and a reason that stays the same between runs."""
+"""Turns the exception that ended a case into a failure: what was expected, what was received, and a reason.
 
-import pprint
+The reason holds only what was observed. It never holds the case's source or its words, so a case can be
+rewritten without breaking the baselines that list it.
+"""
+
+import ast
+import json
 import re
-import zlib
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,81 +15,180 @@ import pytest
 from syrupy.assertion import SnapshotAssertion
 
 from ..client import Hung
+from ..verdict.reasons import UNMET, as_json, reason
 from ..verdict.results import Failure
 
 LONGEST_VALUE = 4000
-LONGEST_REASON = 240
-
-CHANGEABLE = {
-    r"(?:/[\w.-]+)*/wc-\w{8}(?:/\w{8}\b)?": "<tmp>",
-    r"(?<=127\.0\.0\.1)(?::|', )\d+|(?<=localhost):\d+|(?<=\[::1]):\d+": ":<port>",
-    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![0-9a-z])[0-9a-f]{12,}|0x[0-9a-f]{6,}": "<id>",
-    r"(?:(?<=[a-z]{3}[_-]))(?=[A-Za-z_=-]*\d)[\w=-]{16,}": "<id>",
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*Z?|\b[12]\d{9}(?:\.\d+)?\b": "<time>",
-    r"\w{3}, \d\d \w{3} \d{4} [\d:]{8}": "<time>",
-    r"\s+": " ",
+LONGEST_LINE = 100
+EXPECTED_AND_RECEIVED = re.compile(r"expected (.+?), received (.+)", re.DOTALL)
+REPLY_BODY = re.compile(r"(?<=received \d{3}) .*")
+"""What follows a reply's status is the router's wording, which is too changeable for a reason."""
+OPERATORS = {
+    "==": "",
+    "is": "",
+    "!=": "anything but ",
+    "is not": "anything but ",
+    "<": "less than ",
+    "<=": "at most ",
+    ">": "more than ",
+    ">=": "at least ",
+    "in": "one of ",
+    "not in": "none of ",
 }
-REPLY_BODY = re.compile(r"(?<=, received \d{3}) .*")
-"""What follows a reply's status is the router's wording, cut wherever 200 bytes end."""
 
 
 class Comparison(NamedTuple):
-    """Cases write `received == expected`."""
+    """The values of a failed comparison, as pytest reports them."""
 
-    received: object
+    left: object
     operator: str
-    expected: object
+    right: object
 
 
-def steady(text: str) -> str:
-    """Without the ports, paths, ids and times that differ between two runs of one failure."""
-    text = text[: LONGEST_VALUE * 2]
-    for pattern, placeholder in CHANGEABLE.items():
-        text = re.sub(pattern, placeholder, text)
-    return text.strip()
+class Sides(NamedTuple):
+    observed: str
+    """The raw material of the reason."""
+    expected: str | None = None
+    received: str | None = None
 
 
 def explain(
-    error: pytest.ExceptionInfo[BaseException], comparisons: list[Comparison], cases: Path
+    error: pytest.ExceptionInfo[BaseException],
+    comparisons: list[Comparison],
+    cases: Path,
+    status: int | None = None,
 ) -> Failure:
-    entries = [entry for entry in error.traceback if Path(entry.path).is_relative_to(cases)]
-    statement = " ".join(str(entries[-1].statement).split()).removeprefix("assert ") if entries else ""
-    message = str(error.value).strip()
-    if not isinstance(error.value, AssertionError):
-        message = f"{error.typename}: {message}"
-    failure = Failure("", f"{statement}\n{_clipped(message)}".strip(), hung=isinstance(error.value, Hung))
-    # Later lines of pytest's explanation repeat whole objects.
-    said = REPLY_BODY.sub("", message.partition("\n")[0])
-    if len(comparisons) == 1 and said.startswith("assert "):
-        received, operator, expected = comparisons[0]
-        if isinstance(expected, SnapshotAssertion):
-            recalled = expected.executions[expected.num_executions - 1].recalled_data
-            failure.expected = recalled.decode() if isinstance(recalled, bytes) else "(no golden)"
-            failure.received = _clipped(str(received))
-        elif operator in ("in", "not in") and isinstance(expected, str | bytes | list | dict | set):
-            failure.expected = f"something {'with' if operator == 'in' else 'without'} {_shown(received)}"
-            failure.received = _shown(expected)
+    """`cases` is the folder of the cases, and `status` that of the last reply."""
+    in_cases = [entry for entry in error.traceback if Path(entry.path).is_relative_to(cases)]
+    source = str(in_cases[-1].statement.deindent()) if in_cases else ""
+    said = str(error.value).strip()
+    library = error.traceback[-1].frame.f_globals.get("__name__", "").partition(".")[0]
+    ours = library.startswith("woollama_") or (bool(in_cases) and in_cases[-1] is error.traceback[-1])
+    statement = " ".join(source.split()).removeprefix("assert ")
+    assertion = _assertion(source) if in_cases and in_cases[-1] is error.traceback[-1] else None
+
+    if isinstance(error.value, AssertionError) and assertion:
+        words = said.partition("\nassert ")[0] if assertion.msg else ""
+        message = words or statement
+        sides = Sides(UNMET)
+        if comparisons and isinstance(assertion.test, ast.Compare):
+            arguments = in_cases[-1].frame.code.getargs()
+            sides = _compared(comparisons[-1], assertion.test, arguments)
         else:
-            failure.expected = _shown(expected) if operator == "==" else f"{operator} {_shown(expected)}"
-            failure.received = _shown(received)
-        failure.message, said = statement, f"received {failure.received}"
-        # A router's wording and its log are too changeable to be part of a reason.
-        if operator in ("in", "not in") and isinstance(expected, str | bytes):
-            said = f"expected text {failure.expected.removeprefix('something ')}"
-    failure.reason = f"{_brief(statement)}: {_brief(steady(said))}".removeprefix(": ")
-    return failure
+            message += f"\n{said.removeprefix(words).strip()}"
+    elif isinstance(error.value, AssertionError) and ours and said:
+        message, sides = f"{said}\nat {statement}" if statement else said, _stated(said)
+    else:
+        sides = Sides(_raised(error.value, "" if ours else library))
+        message = f"{sides.observed}\n{error.typename}: {said}\nat {statement}"
+    return Failure(
+        reason(sides.observed, status),
+        _clipped(message.strip()),
+        sides.expected and _clipped(sides.expected),
+        sides.received and _clipped(sides.received),
+        hung=isinstance(error.value, Hung),
+    )
+
+
+def _assertion(source: str) -> ast.Assert | None:
+    try:
+        statements = ast.parse(source).body
+    except SyntaxError:  # The first line of a `with` or `for` is no statement by itself.
+        return None
+    return statements[0] if statements and isinstance(statements[0], ast.Assert) else None
+
+
+def _stated(said: str) -> Sides:
+    """Read the message of a helper, which is often "expected X, received Y"."""
+    if not (both := EXPECTED_AND_RECEIVED.match(said)):
+        return Sides(REPLY_BODY.sub("", said.partition("\n")[0]))
+    expected, received = both.groups()
+    return Sides(REPLY_BODY.sub("", f"received {received}".partition("\n")[0]), expected, received)
+
+
+def _compared(comparison: Comparison, test: ast.Compare, arguments: Collection[str]) -> Sides:
+    left, operator, right = comparison
+    if isinstance(right, SnapshotAssertion):
+        golden = right.executions[right.num_executions - 1].recalled_data
+        expected = golden.decode() if isinstance(golden, bytes) else "(no golden)"
+        return Sides(f"received {as_json(str(left))}", expected, str(left))
+    if operator in ("in", "not in") and _searches_what_was_received(right, test, arguments):
+        wanted, found = ("with", "without") if operator == "in" else ("without", "with")
+        # The text around it is a router's wording or its log, and a list may hold anything else besides.
+        kind = "text" if isinstance(right, str | bytes | bytearray) else "a list or object"
+        return Sides(
+            f"received {kind} {found} {as_json(left)}", f"{kind} {wanted} {_shown(left)}", _shown(right)
+        )
+    if len(test.ops) > 1 and isinstance(test.left, ast.Constant) and left == test.left.value:
+        # In `400 <= status < 500`, the first comparison has the observed value on its right.
+        mirrored = operator.translate(str.maketrans("<>", "><"))
+        left, operator, right = right, mirrored, left
+    wrong = _wrong_part(left, right) if operator == "==" else left
+    observed = UNMET if isinstance(wrong, bool) else f"received {as_json(wrong)}"
+    return Sides(observed, OPERATORS.get(operator, f"{operator} ") + _shown(right), _shown(left))
+
+
+def _searches_what_was_received(container: object, test: ast.Compare, arguments: Collection[str]) -> bool:
+    """Tell `"m" in router.models()` from `reply.status in allowed`, whose container is the expectation."""
+    if isinstance(container, str | bytes | bytearray):
+        return True
+    if isinstance(container, range):
+        return False
+    source = test.comparators[-1]
+    while isinstance(source, ast.Subscript):
+        source = source.value
+    match source, test.left:
+        case ast.List() | ast.Tuple() | ast.Set(), _:
+            return isinstance(test.left, ast.Constant)
+        case ast.Name(id=name), _ if name.isupper() or name in arguments:
+            return False
+        case ast.Name(), ast.Attribute() | ast.Call() | ast.Subscript():
+            return False
+        case _:
+            return True
+
+
+def _wrong_part(received: object, expected: object) -> object:
+    """Leave out what was right, so that a case can check more or fewer values with the same reason."""
+    if isinstance(received, tuple) and isinstance(expected, tuple) and len(received) == len(expected):
+        pairs = zip(received, expected, strict=True)
+        return next((_wrong_part(one, other) for one, other in pairs if one != other), received)
+    if isinstance(received, Mapping) and isinstance(expected, Mapping) and received.keys() == expected.keys():
+        return {key: value for key, value in received.items() if value != expected[key]}
+    return received
+
+
+def _raised(error: BaseException, library: str) -> str:
+    """Say in words what an exception shows about a reply. `library` raised it, if the suite did not."""
+    match error:
+        case BaseExceptionGroup():
+            return _raised(error.exceptions[0], library)
+        case json.JSONDecodeError():
+            return "received text that is not JSON"
+        case pytest.fail.Exception() if "DID NOT RAISE" in str(error):
+            return "the client saw no error"
+        case KeyError() if not library and error.args:
+            return f"received an object without {as_json(error.args[0])}"
+        case ValueError() if not library and "too many values" in str(error):
+            return "received more items than expected"
+        case IndexError() | StopIteration() if not library:
+            return "received fewer items than expected"
+        case ValueError() if not library and "not enough values" in str(error):
+            return "received fewer items than expected"
+        case TypeError() | AttributeError() if not library:
+            return (
+                f"received {'null' if 'NoneType' in str(error) else 'a value'} where another type is expected"
+            )
+    kind = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", type(error).__name__).lower()
+    return f"the {library} library failed: {kind}" if library else f"the case ended with an error: {kind}"
 
 
 def _shown(value: object) -> str:
-    return _clipped(pprint.pformat(value, width=100))
+    if isinstance(value, range):
+        return f"{value.start} to {value.stop - 1}"
+    line = as_json(value)
+    return line if len(line) <= LONGEST_LINE else as_json(value, indent=1)
 
 
 def _clipped(text: str) -> str:
     return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…"
-
-
-def _brief(text: str) -> str:
-    """A checksum stands for what is cut, so that a change there is still a change."""
-    if len(text) <= LONGEST_REASON:
-        return text
-    return f"{text[:LONGEST_REASON]}… #{zlib.crc32(text.encode(errors='replace')):08x}"

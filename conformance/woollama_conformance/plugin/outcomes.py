@@ -14,10 +14,12 @@ from ..client import Hung
 from ..contract import CLAUSES
 from ..target import Sandbox
 from ..verdict.ids import finding_id
+from ..verdict.reasons import CRASH, masked
 from ..verdict.refusals import take_refusals
-from ..verdict.results import Failure, Traffic
-from ..wire import Violation
-from .explain import Comparison, explain, steady
+from ..verdict.results import Case, Failure, Traffic
+from . import logs
+from .explain import Comparison, explain
+from .history import ONLY_PREPARES, record_use
 from .ids import case_id, clause_of
 from .plan import PLAN, Result
 from .selection import case_of
@@ -27,7 +29,9 @@ NEVER_STARTED = pytest.StashKey[str]()
 COMPARISONS = pytest.StashKey[list[Comparison]]()
 LONGEST_CASE = 4
 """Times a start and a wait. It ends what no wait covers, such as a call into an SDK."""
-LONGEST_OUTPUT = 6000
+
+# Without this, a failed `assert` in a helper of the cases would not say what it compared.
+pytest.register_assert_rewrite("woollama_conformance.cases")
 
 
 def pytest_assertrepr_compare(config: pytest.Config, op: str, left: object, right: object) -> None:
@@ -61,35 +65,56 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     assert call.when != "collect"
     report = pytest.TestReport(item.nodeid, item.location, {}, outcome, "", call.when, duration=call.duration)
     if call.when == "call" or call.excinfo:
-        report.user_properties.append(("result", json.dumps(msgspec.to_builtins(_result(item, call)))))
+        result = _result(item, call)
+        if ONLY_PREPARES not in item.stash:
+            report.user_properties.append(("result", json.dumps(msgspec.to_builtins(result))))
     return report
 
 
 def _result(item: pytest.Item, call: pytest.CallInfo[None]) -> Result:
     clause, config = clause_of(item), item.config
-    failure = call.excinfo and explain(call.excinfo, config.stash[COMPARISONS], config.rootpath)
     sandbox = item.stash.get(SANDBOX, None)
-    findings = []
+    failure = call.excinfo and explain(
+        call.excinfo, config.stash[COMPARISONS], config.rootpath, _last_status(sandbox)
+    )
+    findings: list[Case] = []
     if sandbox:
-        # Work that a failed case cut short may still be queued in the router, where no fake can see it.
-        unfinished = any(not reply.ended for reply in sandbox.replies)
-        sandbox.stuck |= bool(failure and (failure.hung or unfinished))
-        failure = _crash(sandbox, failure) or failure
-        for violation in sorted(sandbox.violations()):
-            if violation.clause != clause.id:
-                found = _with_evidence(Failure(violation.detail, violation.detail), sandbox)
-                findings.append(case_of(_finding_id(violation), CLAUSES[violation.clause], found))
-            elif not failure:
-                failure = Failure(violation.detail, violation.detail)
-        failure = failure and _with_evidence(failure, sandbox)
+        failure, findings = _inspect(item, sandbox, failure)
     case = case_of(case_id(item), clause, failure, round(call.duration, 3))
     refused = take_refusals()
     case.refused = [] if failure else refused
     return Result(case, findings, config.stash.get(NEVER_STARTED, ""))
 
 
-def _finding_id(violation: Violation) -> str:
-    return finding_id(violation.clause, steady(violation.detail))
+def _last_status(sandbox: Sandbox | None) -> int | None:
+    exchange = sandbox.replies[-1].exchange if sandbox and sandbox.replies else None
+    return exchange.status if exchange else None
+
+
+def _inspect(
+    item: pytest.Item, sandbox: Sandbox, failure: Failure | None
+) -> tuple[Failure | None, list[Case]]:
+    """Look for a crash and for flaws on the wire, and attach the evidence to whatever failed."""
+    # Work that a failed case cut short may still be queued in the router, where no fake can see it.
+    unfinished = any(not reply.ended for reply in sandbox.replies)
+    sandbox.stuck |= bool(failure and (failure.hung or unfinished))
+    failure = _crash(sandbox, failure) or failure
+    findings = []
+    for violation in sorted(sandbox.violations()):
+        found = Failure(masked(violation.detail), violation.detail)
+        if violation.clause != clause_of(item).id:
+            findings.append(
+                case_of(finding_id(violation.clause, found.reason), CLAUSES[violation.clause], found)
+            )
+        elif not failure:
+            failure = found
+    after = record_use(item, sandbox)
+    logs.wait_for_late_lines(sandbox, failed=bool(failure))
+    for each in filter(None, [failure, *(finding.failure for finding in findings)]):
+        each.traffic = [Traffic(*astuple(entry)) for entry in sandbox.journal.entries]
+        each.stdout, each.stderr = logs.of_this_case(sandbox, shared=bool(after))
+        each.after = after
+    return failure, findings
 
 
 def _crash(sandbox: Sandbox, failure: Failure | None) -> Failure | None:
@@ -98,14 +123,6 @@ def _crash(sandbox: Sandbox, failure: Failure | None) -> Failure | None:
         with suppress(AssertionError):
             sandbox.journal.wait_for("an exit", lambda: sandbox.crashed, 0.2)
     if process := sandbox.crashed:
-        reason = f"the router exited with status {process.status}"
+        reason = f"{CRASH} {process.status}"
         return Failure(reason, reason)
     return None
-
-
-def _with_evidence(failure: Failure, sandbox: Sandbox) -> Failure:
-    failure.traffic = [Traffic(*astuple(entry)) for entry in sandbox.journal.entries]
-    written = [process.written_in_case() for process in sandbox.processes]
-    failure.stdout = "".join(stdout for stdout, _ in written)[-LONGEST_OUTPUT:]
-    failure.stderr = "".join(stderr for _, stderr in written)[-LONGEST_OUTPUT:]
-    return failure

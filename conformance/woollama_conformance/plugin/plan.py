@@ -16,6 +16,8 @@ class Plan(msgspec.Struct, kw_only=True):
     claim: Claim
     clauses: list[str] = []
     cases: list[str] = []
+    after: str = ""
+    """Cases that run first and are not judged. See history.py."""
     shuffle: int | None = None
     transcripts: str | None = None
     """Where goldens are kept, if not in the golden package."""

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
-from msgspec.structs import asdict
-
 from ..verdict.results import Case, ClauseText, Failure, Report, Traffic
 
 T = TypeVar("T")
@@ -52,13 +50,43 @@ def counted(number: int, noun: str) -> str:
 
 
 def conclusion(report: Report) -> str:
-    counts = [
-        f"{n} {name.replace('_', ' ')}" for name, n in asdict(report.summary).items() if n or name == "failed"
-    ]
+    summary = report.summary
+    counts = []
+    for outcome in "passed", "failed", "warned", "known", "not_claimed":
+        if (number := getattr(summary, outcome)) or outcome == "failed":
+            refused = (
+                f" ({summary.refused} refused by name)" if outcome == "passed" and summary.refused else ""
+            )
+            counts.append(f"{number} {outcome.replace('_', ' ')}{refused}")
     if report.stale:
         counts.append(f"{len(report.stale)} stale in the baseline")
     details = "" if report.verdict == "no verdict" else f": {', '.join(counts)} in {report.seconds:.1f} s"
     return f"{report.verdict.capitalize()}{details}."
+
+
+def subject(report: Report) -> str:
+    """Name what was judged, with its version where the report has one."""
+    return " ".join(filter(None, [report.gateway or report.command, report.gateway_version]))
+
+
+def refusal(case: Case) -> str:
+    return f"refused by name: {', '.join(case.refused)}"
+
+
+def outdated_notice(report: Report) -> str:
+    return (
+        f"The baseline is from an earlier release: {report.outdated} of its entries now pass, "
+        "or accept a failure whose reason cannot be compared. Run once with --write-baseline to renew them."
+    )
+
+
+def baseline_remark(failure: Failure) -> str:
+    """Say how the baseline's entry relates to this failure, where it is not simply the same."""
+    if failure.flaky:
+        return "marks this case as flaky"
+    if failure.unchecked:
+        return f"accepts this unchecked, since an earlier release wrote its reason: {failure.baseline_reason}"
+    return f"lists this case for another reason: {failure.baseline_reason}" if failure.baseline_reason else ""
 
 
 def wording(clause: str, report: Report) -> ClauseText:
@@ -97,9 +125,9 @@ def sections(case: Case, report: Report) -> Iterator[tuple[str, str]]:
         "Check": failure.message,
         "Expected": failure.expected,
         "Received": failure.received,
+        "Reason": failure.reason if failure.baseline_reason else None,
         "Diff": difference(failure),
-        "Baseline": failure.baseline_reason
-        and f"lists this case for another reason: {failure.baseline_reason}",
+        "Baseline": baseline_remark(failure),
         "Note": failure.note,
         "Seen in": failure.seen_in and f"{counted(len(failure.seen_in), 'case')}, first {failure.seen_in[0]}",
         "Traffic": "\n".join(traffic),

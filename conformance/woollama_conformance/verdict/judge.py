@@ -1,4 +1,4 @@
-"""The rules of the gate. No I/O."""
+"""The rules of the gate: which failures break a run, and which baseline entries are stale."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from .baseline import Baseline, Entry
+from .baseline import Baseline, Entry, entries_by_id
+from .renamed import Successors
 from .results import Case, Stale, Summary, Verdict
 
 
@@ -14,8 +15,10 @@ from .results import Case, Stale, Summary, Verdict
 class Judgement:
     cases: list[Case]
     stale: list[Stale] = field(default_factory=list)
-    unexamined: list[Entry] = field(default_factory=list)
-    """Baseline entries for cases that exist but did not run."""
+    kept: list[Entry] = field(default_factory=list)
+    """Baseline entries that a rewrite leaves alone, such as those for cases that did not run."""
+    outdated: int = 0
+    """How many migrated entries the run could not check in full, or found to be no longer needed."""
 
     @property
     def verdict(self) -> Verdict:
@@ -26,33 +29,52 @@ class Judgement:
 
 
 def summarise(cases: Iterable[Case]) -> Summary:
-    return Summary(**Counter[str](case.outcome for case in cases))
+    counts = Counter[str]()
+    for case in cases:
+        counts[case.outcome] += 1
+        counts["refused"] += bool(case.refused)
+    return Summary(**counts)
 
 
 def judge(cases: Sequence[Case], all_ids: Collection[str], baseline: Baseline, strict: bool) -> Judgement:
-    """`cases` come in as passed, failed or not claimed. `all_ids` names every case of the suite."""
-    listed = {entry.id: entry for entry in baseline.known}
-    judgement = Judgement([_weigh(case, listed.get(case.id), strict) for case in cases])
+    """Weigh cases that have passed, failed or are not claimed. `all_ids` names every case of the suite."""
     ran = {case.id for case in cases if case.outcome != "not_claimed"}
     failing = {case.id for case in cases if case.failure}
+    listed = entries_by_id(baseline, failing)
+    judgement = Judgement([weigh(case, listed.get(case.id), strict) for case in cases])
+    judgement.outdated = sum(bool(case.failure and case.failure.unchecked) for case in judgement.cases)
+    successors = Successors(())
     for entry in listed.values():
-        witnesses = {id for id in entry.seen_in or [entry.id] if id in all_ids}
+        sources = entry.seen_in or [entry.id]
+        witnesses = {id for id in sources if id in all_ids}
         if entry.id in failing:
-            continue
-        if not witnesses:
+            judgement.kept += [entry] if entry.flaky else []
+        elif not witnesses and all(map(successors.why_retired, sources)):
+            judgement.kept += [entry] if entry.note else []
+        elif not witnesses:
             judgement.stale.append(Stale(entry.id, "matches nothing"))
-        elif witnesses <= ran:
-            judgement.stale.append(Stale(entry.id, "now passes"))
+        elif entry.flaky or not witnesses <= ran:
+            judgement.kept.append(entry)
+        elif entry.migrated_from:
+            # The case may pass because the suite changed, and that must not break a user's gate.
+            judgement.outdated += 1
         else:
-            judgement.unexamined.append(entry)
+            judgement.stale.append(Stale(entry.id, "now passes"))
     return judgement
 
 
-def _weigh(case: Case, entry: Entry | None, strict: bool) -> Case:
+def weigh(case: Case, entry: Entry | None, strict: bool) -> Case:
+    """Give a case its outcome, in view of its entry in the baseline if it has one."""
     if not case.failure:
         return case
-    if entry and entry.reason == case.failure.reason:
-        return replace(case, outcome="known", failure=replace(case.failure, note=entry.note))
-    if entry:
-        return replace(case, failure=replace(case.failure, baseline_reason=entry.reason))
-    return case if strict or case.level == "MUST" else replace(case, outcome="warned")
+    if not entry:
+        return case if strict or case.level == "MUST" else replace(case, outcome="warned")
+    accepted, differs = entry.accepts(case.failure), entry.reason != case.failure.reason
+    failure = replace(
+        case.failure,
+        note=entry.note,
+        flaky=entry.flaky and accepted,
+        unchecked=accepted and differs and not entry.flaky,
+        baseline_reason=entry.reason if differs and entry.reason else None,
+    )
+    return replace(case, outcome="known" if accepted else "failed", failure=failure)

@@ -1,10 +1,12 @@
 """What a run found. `Report` is the JSON report, so a change here is a change of format."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
+import msgspec
 from msgspec import Struct
 
 from ..contract import Level
+from .renamed import public_id
 
 Outcome: TypeAlias = Literal["passed", "failed", "warned", "known", "not_claimed"]
 Verdict: TypeAlias = Literal["conforms", "does not conform", "no verdict"]
@@ -21,8 +23,9 @@ class Traffic(Struct):
 
 class Failure(Struct, omit_defaults=True):
     reason: str
-    """One line that stays the same from run to run. Baselines compare it."""
+    """What was observed, in one line that stays the same from run to run. Baselines compare it."""
     message: str = ""
+    """What the case checked."""
     expected: str | None = None
     received: str | None = None
     traffic: list[Traffic] = []
@@ -31,10 +34,15 @@ class Failure(Struct, omit_defaults=True):
     hung: bool = False
     seen_in: list[str] = []
     """For a wire finding: the cases whose exchanges showed it."""
+    after: str = ""
+    """The cases that had used the same router, as `--after` takes them."""
     rerun: str = ""
     baseline_reason: str | None = None
     """What the baseline expected instead, if it lists this case."""
     note: str = ""
+    flaky: bool = False
+    unchecked: bool = False
+    """Accepted by a migrated baseline entry, whose reason could not be compared in full."""
 
 
 class Case(Struct, omit_defaults=True):
@@ -62,6 +70,8 @@ class Summary(Struct):
     warned: int = 0
     known: int = 0
     not_claimed: int = 0
+    refused: int = 0
+    """How many of the passed cases passed by a refusal."""
 
 
 class ClauseText(Struct):
@@ -70,7 +80,9 @@ class ClauseText(Struct):
 
 
 class Report(Struct, kw_only=True):
-    version: Literal[1]
+    version: Literal[2]
+    migrated: bool = False
+    """Whether it was written in version 1, whose reasons cannot be compared with today's."""
     suite: str
     command: str
     gateway: str = ""
@@ -85,6 +97,22 @@ class Report(Struct, kw_only=True):
     """Why the run ended early, if it did."""
     summary: Summary
     stale: list[Stale] = []
+    outdated: int = 0
+    """How many baseline entries of an earlier release are waiting for `--write-baseline`."""
     cases: list[Case]
     clauses: dict[str, ClauseText] = {}
     """As they read at the time, so that a report stands alone."""
+
+    @classmethod
+    def migrate(cls, content: dict[str, Any]) -> Self:
+        """Open version 1, whose ids were pytest's and whose reasons began with a line of the case."""
+        report = msgspec.convert(content | {"version": 2, "migrated": True}, cls)
+        for stale in report.stale:
+            stale.id = public_id(stale.id)
+        for case in report.cases:
+            case.id = public_id(case.id)
+            if failure := case.failure:
+                source = failure.message.partition("\n")[0]
+                failure.reason = failure.reason.removeprefix(f"{source}: ")
+                failure.seen_in = [*map(public_id, failure.seen_in)]
+        return report

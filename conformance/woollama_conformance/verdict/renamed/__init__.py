@@ -49,7 +49,17 @@ def public_id(id: str) -> str:
     """Spell an id of format version 1 as a public id. Return any other id as it is."""
     if finding := VERSION_1_FINDING.fullmatch(id):
         return finding_id(*finding.groups())
-    return version_1_ids().get(id, id)
+    if id in version_1_ids() or "::" not in id:
+        return version_1_ids().get(id, id)
+    # Either no parameters are given, or they name one of the user's own recordings.
+    function, bracket, parameters = id.partition("[")
+    stem = _version_1_stems().get(function)
+    return stem + bracket + parameters.replace("_", "-") if stem else id
+
+
+@cache
+def _version_1_stems() -> dict[str, str]:
+    return {old.partition("[")[0]: CaseId.parse(new).stem for old, new in version_1_ids().items()}
 
 
 class Successors:

@@ -17,6 +17,7 @@ Kind: TypeAlias = Literal[
     "method_not_allowed",
     "conflict",
     "request_too_large",
+    "failed_after_effect",
     "server_error",
     "not_implemented",
     "upstream_error",
@@ -31,6 +32,7 @@ STATUS: Mapping[Kind, int] = {
     "method_not_allowed": 405,
     "conflict": 409,
     "request_too_large": 413,
+    "failed_after_effect": 424,
     "server_error": 500,
     "not_implemented": 501,
     "upstream_error": 502,
@@ -42,7 +44,11 @@ NO_RETRY: Mapping[str, str] = {"x-should-retry": "false"}
 
 
 class InferenceError(LmError):
-    """`status`, `payload` and `headers` are what an HTTP client gets. A backend's refusal keeps its own."""
+    """Says why a request failed, in no dialect's form. A provider's own error keeps its status.
+
+    `details` are further fields of the error, such as the provider's `type` and `code`. `payload` is the
+    error in OpenAI's envelope, and other dialects build their own from the same attributes.
+    """
 
     def __init__(
         self,
@@ -57,8 +63,11 @@ class InferenceError(LmError):
         super().__init__(kind, message)
         self.status = status or STATUS[kind]
         self.headers = headers or (NO_RETRY if kind == "not_implemented" else {})
-        error = {"type": kind, "param": param, "code": None, **(details or {}), "message": message}
-        self.payload = {"error": error}
+        self.details = {"type": kind, "param": param, "code": None, **(details or {})}
+
+    @property
+    def payload(self) -> dict[str, Any]:
+        return {"error": {**self.details, "message": self.message}}
 
 
 def invalid(param: str, problem: str) -> InferenceError:

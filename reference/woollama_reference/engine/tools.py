@@ -4,19 +4,13 @@ import hashlib
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Protocol
 
-from ..lm import LmError, ToolCall, ToolDefinition
+from .. import effects
+from ..lm import LmError, ToolCall, ToolDefinition, ToolOutput
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True)
-class ToolOutput:
-    text: str
-    is_error: bool = False
 
 
 class ToolProvider(Protocol):
@@ -69,6 +63,7 @@ class Toolbox:
             arguments = call.parse()
         except LmError as error:
             return ToolOutput(f"the tool was not run, because {error}: {call.arguments[:1000]}", True)
+        effects.record()
         try:
             return await self._provider.call(self._offered[call.name], arguments)
         except Exception as error:

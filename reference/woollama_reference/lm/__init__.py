@@ -1,6 +1,7 @@
-"""The provider-neutral model interface. Standard library only, no I/O."""
+"""The provider-neutral types and the model interface. Standard library only, no I/O."""
 
 from .errors import LmConfigError, LmError
+from .events import Answer, Done, RunEvent, ToolFinished, ToolOutput, ToolStarted, answer_of, collect
 from .frames import (
     Context,
     GenerationFailed,
@@ -10,18 +11,38 @@ from .frames import (
     Respond,
     Transcript,
 )
-from .messages import Assistant, Content, Conversation, Event, Image, Message, Part, System, ToolResult, User
-from .model import Finish, GenParams, LanguageModel, ModelDelta, ModelStream, Outcome, Text, Usage, joined
+from .messages import ERROR_MARK, Assistant, Conversation, Event, Message, System, ToolResult, User
+from .model import (
+    CallDelta,
+    Finish,
+    LanguageModel,
+    ModelDelta,
+    ModelStream,
+    Outcome,
+    Text,
+    Usage,
+    joined,
+    turn_parts,
+)
+from .parts import AssistantPart, Content, File, Image, Native, Part, Reasoning, content_of, parts_of
+from .settings import ForcedTool, GenParams, OutputFormat, ToolChoice
 from .stage import LmStage
 from .tools import ToolCall, ToolDefinition, distinct_tools
 
 __all__ = [
+    "ERROR_MARK",
+    "Answer",
     "Assistant",
+    "AssistantPart",
+    "CallDelta",
     "Content",
     "Context",
     "Conversation",
+    "Done",
     "Event",
+    "File",
     "Finish",
+    "ForcedTool",
     "GenParams",
     "GenerationFailed",
     "GenerationFinished",
@@ -35,17 +56,30 @@ __all__ = [
     "Message",
     "ModelDelta",
     "ModelStream",
+    "Native",
     "Outcome",
+    "OutputFormat",
     "Part",
+    "Reasoning",
     "Respond",
+    "RunEvent",
     "System",
     "Text",
     "ToolCall",
+    "ToolChoice",
     "ToolDefinition",
+    "ToolFinished",
+    "ToolOutput",
     "ToolResult",
+    "ToolStarted",
     "Transcript",
     "Usage",
     "User",
+    "answer_of",
+    "collect",
+    "content_of",
     "distinct_tools",
     "joined",
+    "parts_of",
+    "turn_parts",
 ]

@@ -1,23 +1,14 @@
-"""A conversation, oldest message first. `extra` holds provider fields that must survive the trip."""
+"""A conversation, oldest message first.
 
-from collections.abc import Mapping, Sequence
+`extra` holds a message's other fields in OpenAI's chat dialect, such as `name`. Only that dialect sends them.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from .parts import AssistantPart, Content, Reasoning, content_of
 from .tools import ToolCall
-
-
-@dataclass(frozen=True, slots=True)
-class Image:
-    url: str
-    """An http(s) address or a data URI."""
-    detail: str | None = None
-
-
-Part: TypeAlias = str | Image | Mapping[str, Any]
-"""Text, an image, or a provider's own part, which an adapter forwards or refuses by name."""
-
-Content: TypeAlias = str | tuple[Part, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,31 +23,70 @@ class User:
     extra: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, init=False)
 class Assistant:
-    content: Content
-    calls: tuple[ToolCall, ...] = ()
-    reasoning: str = ""
-    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Holds one turn of the model, as parts in the order in which the model made them.
+
+    Pass all the parts as `content`. Or pass text, calls and reasoning apart, to get the usual order:
+    reasoning first, then text, then calls.
+    """
+
+    parts: tuple[AssistantPart, ...]
+    extra: Mapping[str, Any]
+
+    __match_args__ = ("content", "calls", "reasoning", "extra")  # type: ignore[misc]
+
+    def __init__(
+        self,
+        content: str | Iterable[AssistantPart],
+        calls: Iterable[ToolCall] = (),
+        reasoning: str = "",
+        extra: Mapping[str, Any] | None = None,
+    ) -> None:
+        thought = [Reasoning(reasoning)] if reasoning else []
+        said = [content] if isinstance(content, str) else content
+        object.__setattr__(self, "parts", tuple(part for part in (*thought, *said, *calls) if part != ""))
+        object.__setattr__(self, "extra", extra or {})
+
+    @property
+    def content(self) -> Content:
+        return content_of([part for part in self.parts if not isinstance(part, Reasoning | ToolCall)])
+
+    @property
+    def calls(self) -> tuple[ToolCall, ...]:
+        return tuple(part for part in self.parts if isinstance(part, ToolCall))
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Reasoning))
 
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
+    """Answers one call. `name` may be empty, since `call_id` already tells the tool."""
+
     call_id: str
     name: str
-    """May be empty, since `call_id` already tells the tool."""
     content: Content
     extra: Mapping[str, Any] = field(default_factory=dict)
+    is_error: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """Something that happened outside the dialogue, such as a timer firing."""
+    """Tells the model of something that happened outside the dialogue, such as a timer firing."""
 
     source: str
     kind: str
     content: str
 
+    def as_user(self) -> User:
+        """Spell the event as a user's message, since no provider has a role for it."""
+        return User(f"[{self.source}: {self.kind}] {self.content}")
+
 
 Message: TypeAlias = System | User | Assistant | ToolResult | Event
 Conversation: TypeAlias = Sequence[Message]
+
+ERROR_MARK = "[tool error]"
+"""Starts the text of a failed call's result, for a model that cannot be told so in another way."""

@@ -1,47 +1,78 @@
-"""A language model: a conversation in, a stream of text and whole tool calls out."""
+"""A language model: a conversation goes in, and a stream of deltas comes out."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, Literal, Protocol, TypeAlias
 
 from .messages import Conversation
+from .parts import AssistantPart, Reasoning
+from .settings import GenParams
 from .tools import ToolCall, ToolDefinition
-
-
-@dataclass(frozen=True, slots=True)
-class GenParams:
-    max_tokens: int | None = None
-    temperature: float | None = None
-    grammar: Mapping[str, Any] | None = None
-    """A JSON Schema that the answer must match."""
-    stream: bool = True
-    """False when nobody watches the deltas arrive, so the backend may answer in one piece."""
-    extra: Mapping[str, Any] = field(default_factory=dict)
-    """Every other setting, spelled as in an OpenAI chat request: `stop`, `tool_choice`, `options`."""
 
 
 @dataclass(slots=True)
 class Text:
+    """Carries the next piece of the model's answer, reasoning or refusal."""
+
     text: str
     kind: Literal["answer", "reasoning", "refusal"] = "answer"
+
+
+@dataclass(slots=True)
+class CallDelta:
+    """Carries the next piece of a call's arguments, while the model is still writing them.
+
+    The pieces of a call come together, with no other delta among them. Then comes the whole `ToolCall`,
+    whose arguments start with those pieces and may hold more. If it does not come, the call was cut short.
+    A `ToolCall` may also come with no piece before it.
+    """
+
+    id: str
+    name: str
+    arguments: str
+
+
+ModelDelta: TypeAlias = Text | ToolCall | CallDelta | Reasoning
+"""A `Reasoning` signs the reasoning `Text` just before it, and repeats that text. There may be no such text.
+
+It and `CallDelta` come only to a caller that sets `GenParams.detailed`.
+"""
 
 
 def joined(texts: Iterable[Text], kind: str = "answer") -> str:
     return "".join([text.text for text in texts if text.kind == kind])
 
 
-ModelDelta: TypeAlias = Text | ToolCall
+def turn_parts(deltas: Iterable[ModelDelta]) -> list[AssistantPart]:
+    """Join one turn's deltas into the parts of the `Assistant` message that goes back to the model."""
+    parts: list[AssistantPart] = []
+    for kind, run in groupby(deltas, lambda delta: delta.kind if isinstance(delta, Text) else None):
+        if kind:
+            text = "".join([delta.text for delta in run if isinstance(delta, Text)])
+            parts.append(Reasoning(text) if kind == "reasoning" else text)
+            continue
+        for delta in run:
+            if isinstance(delta, Reasoning) and parts[-1:] == [Reasoning(delta.text)]:
+                parts[-1] = delta
+            elif isinstance(delta, Reasoning | ToolCall):
+                parts.append(delta)
+    return parts
+
 
 Finish: TypeAlias = Literal["stop", "length", "tool_calls", "content_filter"]
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """Counts tokens. Cache reads and writes are part of the input, and reasoning is part of the output."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     reasoning_tokens: int = 0
+    cache_write_tokens: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -49,15 +80,20 @@ class Usage:
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
             self.reasoning_tokens + other.reasoning_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
         )
 
 
 @dataclass(slots=True)
 class Outcome:
+    """Says how a generation ended."""
+
     finish: Finish = "stop"
     usage: Usage | None = None
     extra: dict[str, Any] = field(default_factory=dict)
-    """Provider fields that must come back with this turn, as `Assistant.extra`."""
+    """Fields that must come back with this turn, as `Assistant.extra`."""
+    stop_sequence: str | None = None
+    """The stop sequence that ended the answer, if the provider tells."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,13 +112,13 @@ class LanguageModel(Protocol):
     def generate(
         self, conversation: Conversation, params: GenParams, tools: Sequence[ToolDefinition] = ()
     ) -> AbstractAsyncContextManager[ModelStream]:
-        """Entering starts the generation or raises LmError. Leaving releases the backend."""
+        """Entering starts the generation or raises LmError. Leaving releases the provider."""
 
     def cancel(self) -> None:
         """Stop the generation under way, if any. Never blocks, and may be repeated."""
 
     def save_state(self) -> bytes:
-        """Whatever the engine remembers between generations. Most remember nothing."""
+        """Return whatever the engine remembers between generations. Most remember nothing."""
         return b""
 
     def load_state(self, state: bytes) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from typing import Self, TypeAlias
 
 from .errors import LmError
@@ -16,7 +17,9 @@ from .frames import (
     Transcript,
 )
 from .messages import Assistant, Message, System, User
-from .model import GenParams, LanguageModel
+from .model import LanguageModel, ModelDelta, Text, turn_parts
+from .parts import Reasoning
+from .settings import GenParams
 from .tools import ToolCall, ToolDefinition, distinct_tools
 
 Emit: TypeAlias = Callable[[object], Awaitable[None]]
@@ -30,7 +33,7 @@ class LmStage:
         self.history: list[Message] = [System(system)] if system else []
         self.tools: tuple[ToolDefinition, ...] = ()
         self._model = model
-        self._params = params or GenParams()
+        self._params = replace(params or GenParams(), detailed=True)  # The history needs the signatures.
         self._turn = asyncio.Lock()
         self._interrupts = 0
         self._caller: asyncio.Task[object] | None = None
@@ -114,23 +117,26 @@ class LmStage:
             return
         if self._interrupts == interrupts:
             # The reply is whole now, and no interrupt may split its last frames from its commit.
-            if isinstance(turn.content, str) and turn.content:
-                await emit(Transcript("assistant", turn.content))
+            if text := "".join(part for part in turn.parts if isinstance(part, str)):
+                await emit(Transcript("assistant", text))
             await emit(GenerationFinished())
             self.history.append(turn)
 
     async def _generate(self, emit: Emit) -> Assistant:
-        text, reasoning, calls = "", [], []
+        text = ""
+        deltas: list[ModelDelta] = []
         async with self._model.generate(tuple(self.history), self._params, self.tools) as stream:
             await emit(GenerationStarted())
             async for delta in stream:
+                deltas.append(delta)
                 if isinstance(delta, ToolCall):
                     delta.parse()
-                    calls.append(delta)
                     await emit(delta)
-                elif delta.kind == "reasoning":
-                    reasoning.append(delta.text)
-                elif delta.text:
+                elif isinstance(delta, Text) and delta.kind != "reasoning" and delta.text:
                     text += delta.text
                     await emit(Transcript("assistant", text, final=False))
-        return Assistant(text, tuple(calls), "".join(reasoning), stream.outcome.extra)
+        parts = turn_parts(deltas)
+        if any(isinstance(part, Reasoning) and part.signature for part in parts):
+            return Assistant(parts, extra=stream.outcome.extra)  # A signed turn must keep its order.
+        turn = Assistant(parts)
+        return Assistant(text, turn.calls, turn.reasoning, stream.outcome.extra)

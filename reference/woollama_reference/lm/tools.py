@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from .errors import LmConfigError, LmError
@@ -29,7 +29,7 @@ class ToolCall:
     arguments: str
     """JSON text, as the model wrote it."""
     extra: Mapping[str, Any] = field(default_factory=dict)
-    """Provider fields that must come back with the call, such as a signature."""
+    """The call's other fields in OpenAI's chat dialect, such as the signature that Gemini puts there."""
 
     def __post_init__(self) -> None:
         if not self.id:
@@ -38,6 +38,7 @@ class ToolCall:
             raise LmError("incomplete_tool_call", "a tool call has no name")
 
     def parse(self) -> dict[str, Any]:
+        """Return the arguments, or raise LmError if they are not a JSON object."""
         try:
             arguments = json.loads(self.arguments, parse_constant=_refuse)
             json.dumps(arguments, ensure_ascii=False).encode()  # JSON can spell half a character.
@@ -46,6 +47,14 @@ class ToolCall:
         if not isinstance(arguments, dict):
             raise LmError("tool_arguments_not_object", "the arguments are not a JSON object")
         return arguments
+
+    def presentable(self) -> "ToolCall":
+        """Empty the arguments if they are broken, since providers refuse a history that holds such a call."""
+        try:
+            self.parse()
+        except LmError:
+            return replace(self, arguments="{}")
+        return self
 
 
 def distinct_tools(tools: Iterable[ToolDefinition]) -> tuple[ToolDefinition, ...]:

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from typing import Any
 
 from ...engine import Engine
@@ -77,6 +76,6 @@ def _acceptable(history: Conversation) -> Iterator[Message]:
         if not isinstance(message, Assistant):
             yield message
         elif message.calls:
-            yield replace(message, calls=tuple(map(presentable, message.calls)))
+            yield Assistant(message.content, map(presentable, message.calls))
         elif message.content:
             yield message

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ... import effects
 from .bodies import read_body
 from .replies import error_reply, explained
 
@@ -32,6 +33,7 @@ class _Endpoint:
         self._handler = handler
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        effects.watch()
         watcher = None
         try:
             body = await read_body(receive)

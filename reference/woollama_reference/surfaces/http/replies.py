@@ -2,17 +2,27 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 
 import msgspec
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ... import effects
+from ...dialects.framing import sse
+from ...dialects.messages.errors import envelope
 from ...errors import NO_RETRY, InferenceError
 
+KEEP_ALIVE_SECONDS = 15
+"""A stream is never quiet for longer than this. Proxies commonly cut one that is quiet for 60 seconds."""
+
 _MAX_UNSENT_BYTES = 64 << 10
-_STREAM_HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
+_STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),  # Or nginx holds the events back.
+]
 STREAM_START = {"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS}
 log = logging.getLogger(__name__)
 
@@ -21,64 +31,107 @@ def json_reply(value: object, status: int = 200, headers: Mapping[str, str] | No
     return Response(msgspec.json.encode(value), status, headers, "application/json")
 
 
-def error_reply(error: InferenceError) -> Response:
-    return json_reply(error.payload, error.status, error.headers)
+def speaks_messages(scope: Scope) -> bool:
+    """Tell whether the request comes from a client of Anthropic's API. Some routes serve both kinds."""
+    return scope["path"].startswith("/v1/messages") or b"anthropic-version" in dict(scope["headers"])
 
 
-def sse(value: object, name: str = "") -> bytes:
-    data = b"data: %b\n\n" % msgspec.json.encode(value)
-    return b"event: %b\n%b" % (name.encode(), data) if name else data
+def error_reply(error: InferenceError) -> ASGIApp:
+    """Reply with the error, in the envelope that the client understands."""
+
+    async def reply(scope: Scope, receive: Receive, send: Send) -> None:
+        body = envelope(error) if speaks_messages(scope) else error.payload
+        await json_reply(body, error.status, error.headers)(scope, receive, send)
+
+    return reply
 
 
 def explained(error: BaseException) -> InferenceError:
-    """Any failure as something a client can be told."""
+    """Turn any failure into one that a client can be told. After an effect, it invites no retry."""
     if isinstance(error, InferenceError):
-        return error
-    if isinstance(error, asyncio.CancelledError):  # Or the client has gone, and hears nothing.
-        return InferenceError("server_error", "the router is shutting down", status=503)
-    if isinstance(error, RecursionError):
-        return InferenceError("invalid_request_error", "the request is nested too deeply")
-    log.error("a request failed", exc_info=error)
-    return InferenceError("server_error", "the router has a bug; its log has the details", headers=NO_RETRY)
+        failure = error
+    elif isinstance(error, asyncio.CancelledError):  # Or the client has gone, and hears nothing.
+        failure = InferenceError("server_error", "the router is shutting down", status=503)
+    elif isinstance(error, RecursionError):
+        failure = InferenceError("invalid_request_error", "the request is nested too deeply")
+    else:
+        log.error("a request failed", exc_info=error)
+        message = "the router has a bug; its log has the details"
+        failure = InferenceError("server_error", message, headers=NO_RETRY)
+    return effects.final(failure)
 
 
 class EventStream:
-    """A reply of server-sent events.
+    """Replies with server-sent events.
 
-    The status waits for the first chunk, so a failure before it is a plain HTTP error. One after it is
-    a last event that holds the error.
+    The status waits for the first chunk, so a failure before it is a plain HTTP error. A later failure is
+    a last event, which `failed` encodes. A quiet stream gets `keep_alive`, even before its first chunk.
+    `headers` are read when the status goes out, so the producer may add to them until its first chunk.
     """
 
-    def __init__(self, chunks: AsyncGenerator[bytes]) -> None:
+    def __init__(
+        self,
+        chunks: AsyncGenerator[bytes],
+        failed: Callable[[InferenceError], bytes] = lambda error: sse(error.payload),
+        keep_alive: bytes = b": keep-alive\n\n",
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         self._chunks = chunks
+        self._failed = failed
+        self._keep_alive = keep_alive
+        self._headers = headers
+        self._unsent = bytearray()
+        self._flushing: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        unsent = bytearray()
-
-        async def flush() -> None:
-            # This runs only once the producer has to wait, so chunks that come together go together.
-            while unsent:
-                body = bytes(unsent)
-                unsent.clear()
-                await send({"type": "http.response.body", "body": body, "more_body": True})
-
-        async with aclosing(self._chunks) as chunks:
-            unsent += await anext(chunks)
-            await send(STREAM_START)
-            scope["streaming"] = True
-            flushing = asyncio.create_task(flush())
-            try:
+        self._scope, self._send = scope, send
+        self._loop = asyncio.get_running_loop()
+        self._last_sent = self._loop.time()
+        self._timer = self._loop.call_later(KEEP_ALIVE_SECONDS, self._keep_alive_if_quiet)
+        try:
+            async with aclosing(self._chunks) as chunks:
                 async for chunk in chunks:
-                    unsent += chunk
-                    if flushing.done():
-                        flushing = asyncio.create_task(flush())
-                    if len(unsent) > _MAX_UNSENT_BYTES:
-                        await flushing
-            except (Exception, asyncio.CancelledError) as error:
-                failure = explained(error)
-                scope.setdefault("ended", failure.kind)
-                unsent += sse(failure.payload)
-        rest = bytes(unsent)
-        unsent.clear()
-        await flushing
+                    flushing = self._write(chunk)
+                    if len(self._unsent) > _MAX_UNSENT_BYTES:
+                        await flushing  # A slow client slows the provider down.
+        except (Exception, asyncio.CancelledError) as error:
+            if "streaming" not in scope:
+                raise
+            failure = explained(error)
+            scope.setdefault("ended", failure.kind)
+            self._unsent += self._failed(failure)
+        finally:
+            self._timer.cancel()
+        rest = self._take_unsent()
+        if self._flushing:
+            await self._flushing
         await send({"type": "http.response.body", "body": rest})
+
+    def _write(self, chunk: bytes) -> asyncio.Task[None]:
+        """Queue a chunk. It goes once the producer has to wait, so chunks that come together go together."""
+        self._unsent += chunk
+        if self._flushing is None or self._flushing.done():
+            self._scope["streaming"] = True
+            self._flushing = asyncio.create_task(self._flush(first=self._flushing is None))
+        return self._flushing
+
+    async def _flush(self, first: bool) -> None:
+        if first:
+            headers = [(name.encode(), value.encode()) for name, value in (self._headers or {}).items()]
+            await self._send(STREAM_START | {"headers": _STREAM_HEADERS + headers})
+        while self._unsent:
+            await self._send({"type": "http.response.body", "body": self._take_unsent(), "more_body": True})
+        self._last_sent = self._loop.time()
+
+    def _take_unsent(self) -> bytes:
+        unsent = bytes(self._unsent)
+        self._unsent.clear()
+        return unsent
+
+    def _keep_alive_if_quiet(self) -> None:
+        wait = self._last_sent + KEEP_ALIVE_SECONDS - self._loop.time()
+        if wait <= 0 and not self._unsent:
+            self._write(self._keep_alive)
+        self._timer = self._loop.call_later(
+            wait if wait > 0 else KEEP_ALIVE_SECONDS, self._keep_alive_if_quiet
+        )

@@ -1,0 +1,62 @@
+"""Cuts a byte stream into server-sent events or JSON lines, in linear time and without I/O."""
+
+import codecs
+from collections.abc import Iterator
+
+from msgspec.json import encode
+
+from ..errors import InferenceError
+
+MAX_EVENT_BYTES = 32 << 20
+EVENT_END = b"\n\n"
+LINE_END = b"\n"
+
+
+class Framer:
+    """Holds back an unfinished frame. What comes out ends its lines in LF, whatever came in."""
+
+    def __init__(self, end: bytes) -> None:
+        self._end = end
+        self._held = bytearray()
+        self._after_cr = False
+        self._bom = codecs.BOM_UTF8
+
+    def feed(self, data: bytes) -> bytes:
+        """Return the frames that `data` completes, as one block. Feed a last LF if the sender omits it."""
+        second_half = self._after_cr and data.startswith(b"\n")
+        self._after_cr = data.endswith(b"\r")
+        if second_half:
+            data = data[1:]
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        searched = max(len(self._held) - 1, 0)
+        self._held += data
+        if (last := self._held.rfind(self._end, searched)) < 0:
+            if len(self._held) > MAX_EVENT_BYTES:
+                message = f"the provider sent an event over the limit of {MAX_EVENT_BYTES >> 20} MiB"
+                raise InferenceError("upstream_error", message)
+            return b""
+        cut = last + len(self._end)
+        block = bytes(self._held[:cut]).removeprefix(self._bom)
+        del self._held[:cut]
+        self._bom = b""
+        return block
+
+
+def events(block: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the name and data of each event in a block, skipping those that hold no data."""
+    for event in block.split(EVENT_END):
+        if event.startswith(b"data: ") and LINE_END not in event:
+            name, data = b"", event[6:]
+        else:
+            fields = [line.partition(b":") for line in event.split(LINE_END)]
+            name = b"".join([value.strip() for key, _, value in fields if key == b"event"][-1:])
+            data = LINE_END.join(value.removeprefix(b" ") for key, _, value in fields if key == b"data")
+        if data.strip():
+            yield name, data
+
+
+def sse(value: object, name: str = "") -> bytes:
+    """Encode one server-sent event that holds `value` as JSON."""
+    data = b"data: %b\n\n" % encode(value)
+    return b"event: %b\n%b" % (name.encode(), data) if name else data

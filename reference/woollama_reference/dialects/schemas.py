@@ -1,0 +1,77 @@
+"""Reshapes a tool's JSON Schema, as MCP servers write it, into one that providers accept."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.json import encode
+
+from ..values import Json, without
+
+_COMBINATIONS = ("allOf", "anyOf", "oneOf")
+_MAX_INLINED = 256
+"""References that are replaced in one schema. Without a limit, a small schema could grow without bound."""
+
+
+def object_schema(schema: Mapping[str, Any]) -> Json:
+    """Make the root a plain object with `properties`, as OpenAI and Anthropic demand.
+
+    The properties of alternatives at the root are merged, and the alternatives move into the description.
+    So the model still learns of them, and the tool checks its own arguments anyway.
+    """
+    root = {**without(schema, *_COMBINATIONS), "type": "object", "properties": _table(schema, "properties")}
+    combined = {name: schema[name] for name in _COMBINATIONS if isinstance(schema.get(name), list)}
+    for branches in combined.values():
+        for branch in branches:
+            for name, value in _table(_referred(branch, schema) or branch, "properties").items():
+                known = root["properties"].setdefault(name, value)
+                if known != value and name not in _table(schema, "properties"):
+                    root["properties"][name] = {"anyOf": [*_alternatives(known), value]}
+    if combined:
+        rule = f"The arguments must also match this schema: {encode(combined).decode()}"
+        root["description"] = f"{schema.get('description', '')}\n{rule}".strip()
+    return root
+
+
+def self_contained(schema: Json) -> Json:
+    """Replace references and boolean subschemas, since Ollama drops the first and refuses the second."""
+    inlined = 0
+
+    def expand(node: Any, inside: tuple[str, ...]) -> Any:
+        nonlocal inlined
+        if not isinstance(node, dict):
+            return {} if isinstance(node, bool) else node
+        if (target := _referred(node, schema)) and node["$ref"] not in inside and inlined < _MAX_INLINED:
+            inlined += 1
+            return expand(target | without(node, "$ref"), (*inside, node["$ref"]))
+        node = dict(node)
+        if properties := _table(node, "properties"):
+            node["properties"] = {name: expand(value, inside) for name, value in properties.items()}
+        if "items" in node:
+            node["items"] = expand(node["items"], inside)
+        for name in _COMBINATIONS:
+            if isinstance(node.get(name), list):
+                node[name] = [expand(branch, inside) for branch in node[name]]
+        return node
+
+    return dict(expand(schema, ()))
+
+
+def _table(node: object, name: str) -> Json:
+    table = node.get(name) if isinstance(node, Mapping) else None
+    return dict(table) if isinstance(table, Mapping) else {}
+
+
+def _alternatives(node: Any) -> list[Any]:
+    match node:
+        case {"anyOf": list(branches), **rest} if not rest:
+            return branches
+    return [node]
+
+
+def _referred(node: object, root: Mapping[str, Any]) -> Json:
+    """Return the definition that the node's `$ref` points at, or nothing."""
+    match node:
+        case {"$ref": str(reference)} if reference.count("/") == 2 and reference.startswith("#/"):
+            _, section, name = reference.split("/")
+            return _table(root.get(section), name)
+    return {}

@@ -1,7 +1,7 @@
 """Work that must not stop half-way.
 
-A hang-up over HTTP and a signal cancel a task in asyncio's way, once. The MCP SDK uses anyio's scopes, which
-cancel every wait from then on. Neither library's shield stops the other's kind.
+A disconnect over HTTP and a signal cancel a task in asyncio's way, once. The MCP SDK uses anyio's scopes,
+which cancel every wait from then on. Neither library's shield stops the other's kind.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:
-    """A cancellation takes effect only once the work is done."""
+    """Await `work`, and delay any cancellation until it is done."""
     task = asyncio.ensure_future(work)
     cancellation = None
     with anyio.CancelScope(shield=True):

@@ -5,8 +5,9 @@ import os
 import signal
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
+from typing import Any
 
 import anyio
 
@@ -15,19 +16,21 @@ from .cancellation import uninterrupted
 LONGEST_MESSAGE = 32 << 20
 GRACE = 1
 """Seconds that a child gets to exit after its input ends, and again after SIGTERM."""
-# Its input is a pipe from the router, which ends even if the router is killed outright.
-UNDERTAKER = f'read line; kill -TERM "-$0" && sleep {GRACE} && kill -KILL "-$0"'
+_DESCRIPTORS_FOR_A_LAUNCH = 12
+# A small shell runs beside each child, and reads a pipe from the router. The pipe closes when the router
+# ends, even by SIGKILL, and the shell then ends the child's whole process group.
+WATCHDOG = f'read line; kill -TERM "-$0" && sleep {GRACE} && kill -KILL "-$0"'
 
 
 class Child:
-    def __init__(self, process: Process, undertaker: Process) -> None:
+    def __init__(self, process: Process, watchdog: Process) -> None:
         assert process.stdin
         assert process.stdout
-        self._process, self._undertaker, self._input = process, undertaker, process.stdin
+        self._process, self._watchdog, self._input = process, watchdog, process.stdin
         self.output = process.stdout
         """`readline` raises ValueError at a line longer than LONGEST_MESSAGE."""
         self._exited = asyncio.create_task(process.wait())
-        # What it leaves behind could hold its output open, and so hide its death.
+        # Its own children could keep its output open, and then nobody would notice that it has exited.
         self._exited.add_done_callback(lambda _: self.signal())
 
     def send(self, line: bytes) -> None:
@@ -37,14 +40,14 @@ class Child:
     def signal(self, number: int = signal.SIGTERM) -> bool:
         return _signal(self._process, number)
 
-    async def finish(self, patience: float = GRACE) -> int | None:
+    async def finish(self, timeout: float = GRACE) -> int | None:
         """End its input. Returns its status, if it exits in time."""
         self._input.close()
-        await asyncio.wait([self._exited], timeout=patience)
+        await asyncio.wait([self._exited], timeout=timeout)
         return self._process.returncode
 
     async def end(self, gently: bool) -> None:
-        """`gently` lets it exit unasked, and then waits for its whole process group."""
+        """End its process group. With `gently`, it first gets time to exit because its input has ended."""
         if gently:
             await self.finish()
             self.signal()
@@ -55,8 +58,8 @@ class Child:
             self.signal()
             await self.finish()
         self.signal(signal.SIGKILL)
-        _signal(self._undertaker, signal.SIGKILL)
-        await asyncio.wait([self._exited, asyncio.create_task(self._undertaker.wait())], timeout=GRACE)
+        _signal(self._watchdog, signal.SIGKILL)
+        await asyncio.wait([self._exited, asyncio.create_task(self._watchdog.wait())], timeout=GRACE)
 
 
 @asynccontextmanager
@@ -74,14 +77,22 @@ async def running(
 async def _start(
     command: Sequence[str], env: Mapping[str, str], cwd: str | None, stderr: int | None
 ) -> Child:
-    launch = partial(asyncio.create_subprocess_exec, stdin=PIPE, start_new_session=True)
+    launch = partial(_launch, stdin=PIPE, start_new_session=True)
     process = await launch(*command, stdout=PIPE, stderr=stderr, env=env, cwd=cwd, limit=LONGEST_MESSAGE)
-    watch = ["/bin/sh", "-c", UNDERTAKER, str(process.pid)]
+    watch = ["/bin/sh", "-c", WATCHDOG, str(process.pid)]
     try:
         return Child(process, await launch(*watch, stdout=DEVNULL, stderr=DEVNULL, env={"PATH": os.defpath}))
     except OSError:
         _signal(process, signal.SIGKILL)
         raise
+
+
+async def _launch(*command: str, **options: Any) -> Process:
+    """Start a process. If descriptors run out half-way, uvloop leaks those it has opened, so check first."""
+    with ExitStack() as spares:
+        for _ in range(_DESCRIPTORS_FOR_A_LAUNCH):
+            spares.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+    return await asyncio.create_subprocess_exec(*command, **options)
 
 
 def _signal(leader: Process, number: int) -> bool:

@@ -10,7 +10,7 @@ from .document import Document
 from .providers import Inferencer, read_inferencers
 from .recipes import Recipe, read_recipes
 from .servers import Server, Store, read_servers
-from .settings import Settings
+from .settings import Settings, local_ollama
 
 _DEFAULTS = Path(__file__).with_name("defaults")
 
@@ -25,10 +25,15 @@ class Config(Struct, frozen=True):
 
 
 def load_config(settings: Settings) -> Config:
-    """A missing file stands for the bundled one of its name. Raises ConfigError."""
+    """Read the three files, or raise ConfigError. For a file that is missing, the bundled one is read."""
     warnings: list[str] = []
+    environ = settings.environ
+    if not environ.get("WOOLLAMA_OLLAMA_URL") and not local_ollama(environ.get("OLLAMA_HOST", "")):
+        warnings.append(
+            "OLLAMA_HOST is not followed beyond this machine; set WOOLLAMA_OLLAMA_URL to go there"
+        )
     variables = {
-        **settings.environ,
+        **environ,
         "WOOLLAMA_EXAMPLES_DIR": str(settings.examples_dir),
         "WOOLLAMA_OLLAMA_URL": settings.ollama_url,
         "WOOLLAMA_PYTHON": sys.executable,

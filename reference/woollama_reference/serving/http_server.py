@@ -1,4 +1,4 @@
-"""uvicorn, on sockets that are already listening and with the router's own signals."""
+"""Runs uvicorn on sockets that are already listening, and leaves the signals to the router."""
 
 import asyncio
 import socket
@@ -6,30 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from .connection import Connection, close_stalled
 from .sockets import BACKLOG
 from .tuning import spare_memory_work
 
 DRAIN_SECONDS = 1
-MAX_HEAD_BYTES = 1 << 20
-
-
-class _Http1(HttpToolsProtocol):
-    """httptools takes a head of any length, and drops the body of a request that offers HTTP/2 (Java's)."""
-
-    _head_bytes = 0
-
-    def data_received(self, data: bytes) -> None:
-        before = self.cycle
-        in_body = before and before.more_body and not before.response_complete
-        super().data_received(
-            data if in_body else data.replace(b"pgrade: h2c\r\n", b"pgrade-declined: h2c\r\n", 1)
-        )
-        in_head = self.cycle is before and (not before or before.scope is not self.scope)
-        self._head_bytes = self._head_bytes + len(data) if in_head else 0
-        if self._head_bytes > MAX_HEAD_BYTES:
-            self.send_400_response(f"The request's head is over the limit of {MAX_HEAD_BYTES >> 20} MiB.")
 
 
 class _Server(uvicorn.Server):
@@ -39,10 +21,11 @@ class _Server(uvicorn.Server):
 
 
 async def accept(app: ASGIApp, sockets: list[socket.socket]) -> None:
+    """Serve until cancelled, and then give open requests DRAIN_SECONDS to finish."""
     server = _Server(
         uvicorn.Config(
             app,
-            http=_Http1,
+            http=Connection,
             ws="none",
             interface="asgi3",
             lifespan="off",
@@ -56,9 +39,11 @@ async def accept(app: ASGIApp, sockets: list[socket.socket]) -> None:
         )
     )
     spare_memory_work()
+    watchdog = asyncio.create_task(close_stalled(server.server_state.connections))
     try:
         await server.serve(sockets)
     finally:
+        watchdog.cancel()
         if server.started:
             await server.shutdown()
         if cancelled := server.server_state.tasks:

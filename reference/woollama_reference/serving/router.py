@@ -1,13 +1,10 @@
 """Puts the parts together, and serves them until a signal arrives."""
 
 import asyncio
-import signal
 import socket
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
-from typing import Any
-
-import uvloop
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
 
 from ..config import Config, ConfigError, Settings, is_loopback
 from ..conversations.backends import backends
@@ -21,6 +18,8 @@ from ..surfaces.mcp.route import McpRoute
 from ..surfaces.openai import chat, conversations, models, responses
 from .http_server import accept
 from .logs import RequestLog, say
+from .reloading import reload_on
+from .signals import run_until_stopped
 from .sockets import address, listening
 from .tuning import allow_many_connections, spare_memory_work
 
@@ -29,23 +28,36 @@ def serve_http(config: Config, settings: Settings) -> None:
     if not settings.token and not is_loopback(settings.host):
         raise ConfigError(f"{settings.host} is not a loopback address, so WOOLLAMA_TOKEN must be set")
     allow_many_connections()
-    with listening(settings) as sockets:
-        uvloop.run(_until_signalled(_http(config, settings, sockets)))
+    run_until_stopped(partial(_http, config, settings))
 
 
 def serve_stdio(config: Config, settings: Settings) -> None:
-    uvloop.run(_until_signalled(_stdio(config, settings)))
+    run_until_stopped(partial(_stdio, config, settings))
 
 
 @asynccontextmanager
-async def _parts(config: Config, settings: Settings) -> AsyncIterator[tuple[Engine, ToolServers]]:
+async def _parts(
+    config: Config, settings: Settings, sighup: asyncio.Event
+) -> AsyncIterator[tuple[Engine, ToolServers]]:
     async with ModelRegistry(config, settings) as registry, ToolServers(config.servers, settings) as servers:
-        yield Engine(registry, servers), servers
+        engine = Engine(registry, servers)
+        reloading = asyncio.create_task(reload_on(sighup, engine, servers))
+        try:
+            yield engine, servers
+        finally:
+            reloading.cancel()
 
 
-async def _http(config: Config, settings: Settings, sockets: list[socket.socket]) -> None:
+async def _http(config: Config, settings: Settings, sighup: asyncio.Event) -> None:
+    with listening(settings) as sockets:
+        await _serve_on(sockets, config, settings, sighup)
+
+
+async def _serve_on(
+    sockets: list[socket.socket], config: Config, settings: Settings, sighup: asyncio.Event
+) -> None:
     async with (
-        _parts(config, settings) as (engine, servers),
+        _parts(config, settings, sighup) as (engine, servers),
         Conversations(settings.state_dir, backends(engine, servers)) as state,
         McpRoute(engine, servers) as mcp,
     ):
@@ -58,15 +70,15 @@ async def _http(config: Config, settings: Settings, sockets: list[socket.socket]
             *tools.routes(servers),
             *mcp.routes,
         ]
-        app = application(routes, settings.token)
+        app = application(routes, settings)
         _announce(engine, sockets)
         await accept(RequestLog(app) if settings.request_log else app, sockets)
 
 
-async def _stdio(config: Config, settings: Settings) -> None:
+async def _stdio(config: Config, settings: Settings, sighup: asyncio.Event) -> None:
     from ..surfaces.mcp.server import over_stdio
 
-    async with _parts(config, settings) as (engine, servers):
+    async with _parts(config, settings, sighup) as (engine, servers):
         spare_memory_work()
         await over_stdio(engine, servers)
 
@@ -83,12 +95,3 @@ def _announce(engine: Engine, sockets: list[socket.socket]) -> None:
     say(f"providers: {', '.join(providers)}")
     say(f"recipes: {', '.join(config.recipes) or 'none'}")
     say(f"tool servers: {', '.join(config.servers) or 'none'}")
-
-
-async def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
-    task = asyncio.create_task(work)
-    for signum in (signal.SIGTERM, signal.SIGINT):
-        # A second signal must not interrupt the clean-up, which is bounded anyway.
-        asyncio.get_running_loop().add_signal_handler(signum, lambda: task.cancelling() or task.cancel())
-    with suppress(asyncio.CancelledError):
-        await task

@@ -12,19 +12,20 @@ from pathlib import Path
 from ..config import ConfigError, Settings
 
 BACKLOG = 4096
+_SOCKET, _ADDRESS_FILE = "woollama.sock", "woollama.addr"
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
 def listening(settings: Settings) -> Iterator[list[socket.socket]]:
-    """The TCP socket, then the unix one if it can be had. Clients queue until the server accepts."""
+    """Yield the TCP socket, then the unix one if it can be bound. Clients queue until they are accepted."""
     with ExitStack() as stack:
         try:
-            settings.runtime_dir.mkdir(0o700, parents=True, exist_ok=True)
-            unix = _bind_unix(settings.runtime_dir / "woollama.sock", stack)
+            folder = _runtime_folder(settings)
+            unix = _bind_unix(folder / _SOCKET, stack)
             tcp = stack.enter_context(_bind_tcp(settings.host, settings.port))
-            _publish(settings.runtime_dir / "woollama.addr", address(tcp), stack)
+            _publish(folder / _ADDRESS_FILE, address(tcp), stack)
         except OSError as error:
             message = f"cannot write to {settings.runtime_dir} ({error.strerror}); set XDG_RUNTIME_DIR"
             raise ConfigError(message) from error
@@ -36,6 +37,28 @@ def address(listener: socket.socket) -> str:
         return str(listener.getsockname())
     host, port = listener.getsockname()[:2]
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _runtime_folder(settings: Settings) -> Path:
+    """Create the folder for the socket and the address file.
+
+    All users share the temporary folder, and none may replace another's files in it. If those names are
+    taken, this user gets a private folder inside it.
+    """
+    folder = settings.runtime_dir
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if not any(_belongs_to_another_user(folder / name) for name in (_SOCKET, _ADDRESS_FILE)):
+        return folder
+    private = folder / f"woollama-{os.getuid()}"
+    private.mkdir(0o700, exist_ok=True)
+    if _belongs_to_another_user(private):
+        raise ConfigError(f"{private} belongs to another user; set XDG_RUNTIME_DIR")
+    log.warning("another user's router has its files in %s, so ours are in %s", folder, private)
+    return private
+
+
+def _belongs_to_another_user(path: Path) -> bool:
+    return os.path.lexists(path) and path.lstat().st_uid != os.getuid()
 
 
 def _bind_tcp(host: str, port: int) -> socket.socket:

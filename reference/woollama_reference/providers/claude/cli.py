@@ -1,13 +1,15 @@
 """One locked-down run of the `claude` program, which speaks JSON lines both ways."""
 
 import asyncio
+import errno
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
+from anyio.lowlevel import RunVar
 from msgspec.json import decode, encode
 
 from ... import children
@@ -29,10 +31,13 @@ _ENVIRONMENT = {
 }
 _JSON_LINES = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
 SAVING_SECONDS = 2
+QUEUE_SECONDS = 60
+"""How long a request waits for another `claude` to finish, when too many are running."""
+_SLOTS = RunVar[asyncio.Semaphore]("claude processes")
 
 
 def fault(what: str, kind: Kind = "upstream_error") -> InferenceError:
-    """The CLI has already retried, and another run would repeat its tool calls."""
+    """Build an error that invites no retry: the CLI has retried, and a new run would repeat its tools."""
     return InferenceError(kind, f"claude {what}", headers=NO_RETRY)
 
 
@@ -73,13 +78,15 @@ class Cli:
 async def running(
     settings: Settings, options: Sequence[str], system: str, folder: str | None
 ) -> AsyncIterator[Cli]:
-    """No text goes on the command line, where it could be too long, be read as an option, or be seen."""
+    """Run `claude`. No prompt goes on the command line, where it could be seen or be read as an option."""
     program = _find(settings)
     async with AsyncExitStack() as stack:
+        slots = await _take_slot(settings.claude_processes)
+        stack.callback(slots.release)
         try:
-            scratch = stack.enter_context(
-                TemporaryDirectory("", "woollama-claude-", ignore_cleanup_errors=True)
-            )
+            directory = TemporaryDirectory("", "woollama-claude-", ignore_cleanup_errors=True)
+            stack.callback(_remove, directory)
+            scratch = directory.name
             prompt, log = Path(scratch, "system"), Path(scratch, "log")
             command = [program, *_JSON_LINES, *_LOCKDOWN, *options, f"--system-prompt-file={prompt}"]
             env = settings.child_environ | _ENVIRONMENT | {"TMPDIR": scratch}
@@ -89,8 +96,35 @@ async def running(
                 )
                 child = await stack.enter_async_context(launch)
         except (OSError, ValueError) as error:
+            if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.EAGAIN):
+                raise _busy(f"claude could not be started: {error.strerror}") from error
             raise fault(f"could not be started: {error}") from error
         yield Cli(child, log, settings.backend_timeout)
+
+
+async def _take_slot(limit: int) -> asyncio.Semaphore:
+    """Wait until fewer than `limit` are running, since each one takes hundreds of megabytes."""
+    if (slots := _SLOTS.get(None)) is None:
+        _SLOTS.set(slots := asyncio.Semaphore(limit))
+    try:
+        async with asyncio.timeout(QUEUE_SECONDS):
+            await slots.acquire()
+    except TimeoutError:
+        raise _busy(f"{limit} claude programs are already running (WOOLLAMA_CLAUDE_PROCESSES)") from None
+    return slots
+
+
+def _busy(cause: str) -> InferenceError:
+    """Build an error that invites a retry, which is safe because nothing has run yet."""
+    return InferenceError("server_error", cause, status=503, headers={"Retry-After": "5"})
+
+
+def _remove(directory: TemporaryDirectory[str], delay: float = 1) -> None:
+    """Remove the scratch folder. That takes descriptors, so try again later if there were none."""
+    with suppress(OSError):
+        directory.cleanup()
+    if Path(directory.name).exists():
+        asyncio.get_running_loop().call_later(delay, _remove, directory, delay * 2)
 
 
 def _find(settings: Settings) -> str:

@@ -1,32 +1,58 @@
-"""The HTTP application: the routes it is given, behind the guard."""
+"""The HTTP application: the routes that it is given, behind the guard and the limits."""
 
 from collections.abc import Sequence
 
-from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import BaseRoute
-from starlette.types import ASGIApp
+from starlette.routing import BaseRoute, Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ...config import Settings
 from ...errors import InferenceError
+from .endpoint import route
 from .guard import Guard
-from .replies import error_reply
+from .intake import Intake
+from .replies import error_reply, json_reply
+
+_MAX_BASE_URL_SEGMENTS = 4
 
 
-def application(routes: Sequence[BaseRoute], token: str | None) -> ASGIApp:
-    app = Starlette(routes=routes, exception_handlers={404: _no_route, 405: _no_route})
-    app.router.redirect_slashes = False
-    return Guard(app, token)
+def application(routes: Sequence[BaseRoute], settings: Settings) -> ASGIApp:
+    served = [*routes, route("GET", "/health", _health)]
+    # The last route takes every path and method, so it gets each request that no other one serves.
+    unserved = Route("/{path:path}", _Unserved([each for each in served if isinstance(each, Route)]))
+    router = Router([*served, unserved], redirect_slashes=False, default=unserved.app)
+    return Guard(Intake(router), settings.token, settings.origins)
 
 
-async def _no_route(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    asked = f"{request.method} {request.scope['path'][:200]}"
-    if error.status_code == 405:
-        return error_reply(
-            InferenceError("method_not_allowed", f"{asked} is not allowed", headers=error.headers)
-        )
-    return error_reply(
-        InferenceError("not_found", f"{asked} is not a route; a client's base URL ends in /v1")
-    )
+async def _health(request: Request, body: bytes) -> ASGIApp:
+    return json_reply({"status": "ok"})
+
+
+class _Unserved:
+    """Answers with a 405 that lists the path's methods, or a 404 that names the likely cause."""
+
+    def __init__(self, routes: Sequence[Route]) -> None:
+        self._routes = routes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        asked = f"{scope['method']} {scope['path'][:200]}"
+        if allowed := ", ".join(sorted(self._methods(scope["path"]))):
+            message = f"{asked} is not allowed; use {allowed}"
+            error = InferenceError("method_not_allowed", message, headers={"Allow": allowed})
+        elif meant := self._under_the_right_base_url(scope["method"], scope["path"]):
+            message = f"{asked} is not a route, but {meant[:200]} is; correct the client's base URL"
+            error = InferenceError("not_found", message)
+        else:
+            error = InferenceError("not_found", f"{asked} is not a route of this router")
+        await error_reply(error)(scope, receive, send)
+
+    def _methods(self, path: str) -> set[str]:
+        return {
+            method for each in self._routes if each.path_regex.match(path) for method in each.methods or ()
+        }
+
+    def _under_the_right_base_url(self, method: str, path: str) -> str | None:
+        """Find the route that was meant, if the path lacks /v1, has it twice, or has another prefix."""
+        segments = path.split("/")[1:]
+        guesses = ("/".join(["/v1", *segments[start:]]) for start in range(_MAX_BASE_URL_SEGMENTS))
+        return next((guess for guess in guesses if method in self._methods(guess)), None)

@@ -1,4 +1,4 @@
-"""A handler as a route: its failures become replies, and it stops when the client has gone.
+"""Turns a handler into a route. Its failures become replies, and it is cancelled if the client disconnects.
 
 A request's scope gathers `model` and `ended` for the log, and `streaming` once its status has gone out.
 """
@@ -37,7 +37,7 @@ class _Endpoint:
         watcher = None
         try:
             body = await read_body(receive)
-            watcher = asyncio.create_task(_cancel_on_hang_up(scope, receive, asyncio.current_task()))
+            watcher = asyncio.create_task(_cancel_on_disconnect(scope, receive, asyncio.current_task()))
             reply = await self._handler(Request(scope), body)
             await reply(scope, receive, send)
         except ClientDisconnect:
@@ -50,7 +50,7 @@ class _Endpoint:
                 watcher.cancel()
 
 
-async def _cancel_on_hang_up(scope: Scope, receive: Receive, task: asyncio.Task[Any] | None) -> None:
+async def _cancel_on_disconnect(scope: Scope, receive: Receive, task: asyncio.Task[Any] | None) -> None:
     assert task
     await receive()  # With the body read, the only message left is the disconnection.
     scope["ended"] = "hang-up"

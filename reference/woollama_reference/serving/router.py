@@ -76,7 +76,7 @@ async def _serve_on(
 
 
 async def _stdio(config: Config, settings: Settings, sighup: asyncio.Event) -> None:
-    from ..surfaces.mcp.server import over_stdio
+    from ..surfaces.mcp.stdio import over_stdio
 
     async with _parts(config, settings, sighup) as (engine, servers):
         spare_memory_work()

@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...downstream import OnProgress
 from ...engine import RECIPE_PREFIX, Engine
-from ...engine.events import RunEvent, ToolFinished, ToolStarted, collect
-from ...errors import checked, invalid
-from ...lm import GenParams
-from ...values import Json
+from ...errors import InferenceError, checked, invalid
+from ...lm import Answer, GenParams, RunEvent, ToolFinished, ToolStarted, collect
+from ...mcp_protocol.messages import Fields, member
 from ...wire.chat import decode_messages
+from ..http.replies import explained
+from .client import Request
 
 LISTING = {
     "name": "chat",
@@ -51,30 +51,52 @@ class _Arguments(Struct, forbid_unknown_fields=True):
     variables: dict[str, Any] | None = None
 
 
-async def call(engine: Engine, arguments: Json, on_progress: OnProgress | None) -> Json:
-    asked = checked(arguments, _Arguments, "arguments")
+async def call(engine: Engine, request: Request) -> Fields:
+    """Run a recipe. A failure is a result too, so that the model that called `chat` can read it."""
+    tools_run: list[str] = []
+    try:
+        answer = await _run(engine, request, tools_run)
+    except Exception as error:
+        problem = (error if isinstance(error, InferenceError) else explained(error)).message
+        if tools_run:
+            problem += (
+                f"\nDo not call `chat` again: it would run {', '.join(dict.fromkeys(tools_run))} again."
+            )
+        return failure(problem)
+    text = answer.text or answer.refusal
+    if answer.finish in ("length", "content_filter"):
+        # A client reads either the text or the structured content, so both must say it.
+        text += f"\n\n[the answer was cut short: {answer.finish}]"
+    return {"content": [{"type": "text", "text": text}], "structuredContent": {"result": text}}
+
+
+def failure(problem: str) -> Fields:
+    return {"content": [{"type": "text", "text": problem}], "isError": True}
+
+
+async def _run(engine: Engine, request: Request, tools_run: list[str]) -> Answer:
+    asked = checked(member(request.params, "arguments", dict) or {}, _Arguments, "arguments")
     if not (name := asked.recipe or (asked.model or "").removeprefix(RECIPE_PREFIX)):
         raise invalid("recipe", f"is required, and is one of: {', '.join(engine.recipes)}")
     recipe, conversation = engine.recipe(name), decode_messages(asked.messages)
     async with aclosing(
         engine.recipe_events(recipe, conversation, GenParams(stream=False), asked.variables)
     ) as run:
-        answer = await collect(_reported(run, on_progress) if on_progress else run)
-    texts = [answer.text or answer.refusal]
-    if answer.finish in ("length", "content_filter"):
-        texts.append(f"[the answer was cut short: {answer.finish}]")
-    return {
-        "content": [{"type": "text", "text": text} for text in texts],
-        "structuredContent": {"result": texts[0]},
-    }
+        return await collect(_reported(run, request, tools_run))
 
 
-async def _reported(run: AsyncIterator[RunEvent], on_progress: OnProgress) -> AsyncIterator[RunEvent]:
+async def _reported(
+    run: AsyncIterator[RunEvent], request: Request, tools_run: list[str]
+) -> AsyncIterator[RunEvent]:
+    """Pass a run's events on, and report each tool call as progress."""
     steps = count(1)
     async for event in run:
-        if isinstance(event, ToolStarted):
-            await on_progress(next(steps), None, f"{event.call.name} started")
-        elif isinstance(event, ToolFinished):
-            ending = "failed" if event.output.is_error else "finished"
-            await on_progress(next(steps), None, f"{event.call.name} {ending}")
+        if isinstance(event, ToolStarted | ToolFinished):
+            if isinstance(event, ToolStarted):
+                tools_run.append(event.call.name)
+                stage = "started"
+            else:
+                stage = "failed" if event.output.is_error else "finished"
+            progress = {"progress": next(steps), "message": f"{event.call.name} {stage}"}
+            request.notify("notifications/progress", progress)
         yield event

@@ -1,56 +1,128 @@
-"""Standard input and output for the MCP SDK, behind the same limits as HTTP."""
+"""The `mcp` command: one client, on standard input and output, behind the same limits as HTTP.
+
+Neither stream is ever waited on, so a client that stops reading cannot keep the router from its signals.
+"""
 
 import asyncio
-import json
 import os
-import sys
-import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
-from typing import BinaryIO
+import stat
+from contextlib import ExitStack
 
-from ...downstream.rpc_id import EDGE, rpc_id
+from ...downstream import ToolServers
+from ...engine import Engine
 from ...errors import InferenceError
+from ...mcp_protocol.messages import EDGE, INVALID_REQUEST, RpcError, encode, guess_id, parse
 from ..http.bodies import MAX_BODY_BYTES, check_limits
+from .client import Client
+from .gateway import Gateway
+from .outbox import MAX_UNSENT_BYTES
 
-_INVALID_REQUEST = -32600
-
-
-class Stdio:
-    """The SDK's own files cost three thread switches a call, and their blocked read outlasts SIGTERM."""
-
-    async def __aiter__(self) -> AsyncIterator[str]:
-        loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
-
-        def read() -> None:
-            with suppress(RuntimeError), open(os.dup(0), "rb") as stdin:  # noqa: PTH123
-                for line in _lines(stdin):
-                    loop.call_soon_threadsafe(lines.put_nowait, line)
-                loop.call_soon_threadsafe(lines.put_nowait, b"")
-
-        threading.Thread(target=read, daemon=True).start()
-        while line := await lines.get():
-            try:
-                check_limits(line)
-            except InferenceError as refusal:
-                error = {"code": _INVALID_REQUEST, "message": refusal.message}
-                await self.write(json.dumps({"jsonrpc": "2.0", "id": rpc_id(line), "error": error}) + "\n")
-            else:
-                yield line.decode(errors="replace")
-
-    async def write(self, text: str) -> None:
-        with suppress(BrokenPipeError):  # The client has gone, and its end of the input with it.
-            sys.stdout.buffer.write(text.encode())
-            sys.stdout.buffer.flush()
-
-    async def flush(self) -> None:
-        """`write` already has."""
+STDIN, STDOUT = 0, 1
+LAST_ANSWERS_SECONDS = 1
+"""How long the requests that are still running get, once the input has ended."""
 
 
-def _lines(stdin: BinaryIO) -> Iterator[bytes]:
-    """Of a line over the limit, only the start and the very end are kept."""
-    while line := stdin.readline(MAX_BODY_BYTES + 1):
-        end = b""
-        while not (end or line).endswith(b"\n") and (more := stdin.readline(1 << 20)):
-            end = (end + more)[-EDGE:]
-        yield line + end
+class Lines:
+    """Cuts bytes into lines. Of a line that is over the limit, only the start and the very end are kept."""
+
+    def __init__(self, longest: int) -> None:
+        self._longest = longest
+        self._held = bytearray()
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *lines, rest = data.split(b"\n")
+        if lines and self._held:
+            lines[0] = bytes(self._held) + lines[0]
+            self._held.clear()
+        self._held += rest
+        del self._held[self._longest + 1 : -EDGE]
+        return lines
+
+
+class _Stdio:
+    def __init__(self, client: Client) -> None:
+        self.input_ended = asyncio.Event()
+        self.unsent = bytearray()
+        self._client = client
+        self._loop = asyncio.get_running_loop()
+        self._lines = Lines(MAX_BODY_BYTES)
+        self._is_blocked = False
+        client.stream = self.send
+
+    def read(self) -> None:
+        try:
+            data = os.read(STDIN, 1 << 16)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self._loop.remove_reader(STDIN)
+            self.input_ended.set()
+        for line in self._lines.feed(data or b"\n"):
+            if line and not line.isspace():
+                self._receive(line)
+
+    def _receive(self, line: bytes) -> None:
+        try:
+            check_limits(line)
+            self._client.receive(parse(line), self.send, self._respond)
+        except InferenceError as refusal:
+            self._respond(RpcError(INVALID_REQUEST, refusal.message).response(guess_id(line)))
+        except RpcError as error:
+            self._respond(error.response(guess_id(line)))
+
+    def _respond(self, response: object) -> None:
+        if response is not None:
+            self._write(encode(response))
+
+    def send(self, data: bytes) -> None:
+        if len(self.unsent) < MAX_UNSENT_BYTES:
+            self._write(data)
+
+    def _write(self, data: bytes) -> None:
+        if not self.unsent:
+            self._loop.call_soon(self._flush)  # Messages that are ready together go in one write.
+        self.unsent += data
+        self.unsent += b"\n"
+
+    def _flush(self) -> None:
+        try:
+            del self.unsent[: os.write(STDOUT, self.unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:  # The client has gone.
+            self.unsent.clear()
+            self.input_ended.set()
+        if self.unsent and not self._is_blocked:
+            self._loop.add_writer(STDOUT, self._flush)
+        elif self._is_blocked and not self.unsent:
+            self._loop.remove_writer(STDOUT)
+        self._is_blocked = bool(self.unsent)
+
+
+def _can_block(descriptor: int) -> bool:
+    """Tell a pipe, a socket or a terminal from a file, which is always ready and cannot be watched."""
+    mode = os.fstat(descriptor).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)
+
+
+async def over_stdio(engine: Engine, servers: ToolServers) -> None:
+    """Serve until the input ends."""
+    loop, client = asyncio.get_running_loop(), Client(Gateway(engine, servers))
+    stdio = _Stdio(client)
+    with ExitStack() as cleanup:
+        for descriptor in filter(_can_block, (STDIN, STDOUT)):
+            cleanup.callback(os.set_blocking, descriptor, os.get_blocking(descriptor))
+            os.set_blocking(descriptor, False)
+        cleanup.callback(client.close, "the router is shutting down")
+        if _can_block(STDIN):
+            loop.add_reader(STDIN, stdio.read)
+            cleanup.callback(loop.remove_reader, STDIN)
+            await stdio.input_ended.wait()
+        while not stdio.input_ended.is_set():
+            stdio.read()
+            await asyncio.sleep(0)
+        deadline = loop.time() + LAST_ANSWERS_SECONDS
+        while (client.requests or stdio.unsent) and loop.time() < deadline:  # noqa: ASYNC110 (only at the exit)
+            await asyncio.sleep(0.01)

@@ -1,0 +1,217 @@
+"""JSON-RPC with one server: sends requests under ids of its own, and routes all that comes back."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
+from itertools import count
+from typing import Any, Protocol
+
+from msgspec import UNSET
+
+from ..mcp_protocol import messages
+from ..mcp_protocol.messages import Fields, Malformed, Message, RequestId, RpcError, member, meta_of
+from ..mcp_protocol.revisions import RELATED_TASK
+from .owners import Caller, Owners
+
+log = logging.getLogger(__name__)
+
+
+class Broken(Exception):
+    """A request got no usable response. It may have run, so it is never sent again."""
+
+
+class Undelivered(Broken):
+    """The server had forgotten the session, so the request did not run."""
+
+
+class Transport(Protocol):
+    def send(self, data: bytes, id: int | None, headers: Mapping[str, str] | None) -> object:
+        """Start to send a message. `id` is given for a request."""
+
+    def cancel(self, id: int) -> bool:
+        """Stop reading the response to a request. Returns whether that alone tells the server."""
+
+
+class Connection:
+    def __init__(self, on_notification: Callable[[str, Fields], None], on_end: Callable[[str], None]) -> None:
+        self.transport: Transport
+        self.owners = Owners()
+        self.waiting: dict[int, asyncio.Future[Fields | Exception]] = {}
+        """For each request that has no response yet, where its result or its error will go."""
+        self.cause = ""
+        """Why the connection has ended, once it has."""
+        self.roots_from: Caller | None = None
+        """The client whose roots the server was given last."""
+        self._on_notification, self._on_end = on_notification, on_end
+        self._loop = asyncio.get_running_loop()
+        self._ids = count(1)
+        self._questions: dict[RequestId, tuple[Caller | None, asyncio.Task[None]]] = {}
+        self._background: set[asyncio.Task[None]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run something that ends with the connection."""
+        task = self._loop.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        return task
+
+    def end(self, cause: str) -> None:
+        """Report that the connection is of no more use. The first cause counts."""
+        if not self.cause:
+            self.cause = cause
+            self._on_end(cause)
+
+    def close(self) -> None:
+        """Fail the requests that still wait, and stop all other work."""
+        self.cause = self.cause or "the router has closed its connection"
+        for id in list(self.waiting):
+            self.settle(id, Broken(self.cause))
+        for task in self._background:
+            task.cancel()
+
+    def notify(self, method: str, params: Fields | None = None) -> object:
+        return self.transport.send(messages.notification(method, params), None, None)
+
+    async def request(
+        self,
+        method: str,
+        params: Fields,
+        caller: Caller | None = None,
+        seconds: float | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Fields:
+        """Send a request once, and return its result. Raises RpcError, Broken or TimeoutError."""
+        if self.cause:
+            raise Broken(self.cause)
+        id = next(self._ids)
+        if "_meta" in params and "progressToken" in (meta := meta_of(params)):
+            params = params | {"_meta": meta | {"progressToken": id}}  # Two clients may use one token.
+        self.transport.send(messages.request(id, method, params), id, headers)
+        self.waiting[id] = waiting = self._loop.create_future()
+        if caller:
+            self.owners.begin(id, caller)
+        timer = self._loop.call_later(seconds, self._time_out, id, seconds) if seconds else None
+        try:
+            outcome: Fields | Exception = await waiting
+        finally:
+            if timer:
+                timer.cancel()
+            if self.waiting.pop(id, None):
+                self._abandon(id, tell=method != "initialize")
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def settle(self, id: int, outcome: Fields | Exception) -> None:
+        """End a request with its result or its error."""
+        if isinstance(outcome, Broken) and not isinstance(outcome, Undelivered):
+            self.owners.abandon(id)
+        else:
+            self.owners.finish(id)
+        if (waiting := self.waiting.pop(id, None)) and not waiting.done():
+            waiting.set_result(outcome)
+
+    def _time_out(self, id: int, seconds: float) -> None:
+        caller = self.owners.working_for.get(id)
+        if caller and any(asked is caller for asked, _ in self._questions.values()):
+            # The server is waiting for the user, and the question has a time limit of its own.
+            self._loop.call_later(seconds, self._time_out, id, seconds)
+        elif (waiting := self.waiting.get(id)) and not waiting.done():
+            waiting.set_result(TimeoutError())
+
+    def _abandon(self, id: int, tell: bool) -> None:
+        self.owners.abandon(id)
+        if not self.transport.cancel(id) and tell and not self.cause:
+            self.notify("notifications/cancelled", {"requestId": id})
+
+    def receive(self, data: bytes, stream_of: int | None = None) -> None:
+        """Take one message from the server. `stream_of` is the request whose HTTP response held it."""
+        try:
+            parsed = messages.parse(data)
+        except RpcError as error:
+            id = messages.guess_id(data)
+            if isinstance(id, int) and b'"method"' not in data[: messages.EDGE]:
+                self.settle(id, Broken(error.message))
+            elif data.strip():
+                log.warning("a tool server sent something that is not JSON-RPC: %.200r", data)
+            return
+        for message in parsed if isinstance(parsed, list) else (parsed,):
+            try:
+                self._route(message, stream_of)
+            except Malformed as error:
+                log.warning("a tool server sent a malformed %.80s: %s", message.method or "response", error)
+
+    def _route(self, message: Message, stream_of: int | None) -> None:
+        method, params = message.method, message.params or {}
+        if not method:
+            # A server that refuses an HTTP request before it has read it gives no id.
+            if isinstance(id := message.id or (message.error and stream_of), int):
+                outcome = message.outcome()
+                with suppress(Malformed):
+                    self._remember_names(id, outcome)
+                self.settle(id, outcome)
+        elif message.id is not UNSET and message.id is not None:
+            owner = None
+            with suppress(Malformed):
+                owner = self._owner(method, params, stream_of)
+            self._questions[message.id] = owner, self.spawn(self._answer(message.id, method, params, owner))
+        elif method == "notifications/cancelled":
+            if question := self._questions.pop(member(params, "requestId", RequestId), None):
+                question[1].cancel()
+        elif method.endswith(("/list_changed", "/resources/updated", "/subscriptions/acknowledged")):
+            self._on_notification(method, params)
+        elif owner := self._owner(method, params, stream_of):
+            owner.notify(method, params)
+
+    def _owner(self, method: str, params: Fields, stream_of: int | None) -> Caller | None:
+        """Apply the rules that `owners` explains."""
+        owners = self.owners
+        match method, meta_of(params).get(RELATED_TASK):
+            case "notifications/progress", _:
+                token = member(params, "progressToken", RequestId)
+                return owners.working_for.get(token) or owners.named(("progress", token))
+            case "notifications/elicitation/complete", _:
+                return owners.named(("elicitation", member(params, "elicitationId", str)))
+            case "notifications/tasks/status", _:
+                return owners.named(("task", member(params, "taskId", str)))
+            case _, {"taskId": str(task)} if stream_of is None:
+                # The request that awaits the task's result is preferred, since it has an open stream.
+                return owners.named(("task result", task)) or owners.named(("task", task))
+        if stream_of is not None:
+            return owners.working_for.get(stream_of)
+        return owners.infer(if_idle=self.roots_from if method == "roots/list" else None)
+
+    def _remember_names(self, id: int, outcome: Fields | RpcError) -> None:
+        """Note who owns a new task, or the elicitations that an error asks for."""
+        if not (caller := self.owners.working_for.get(id)):
+            return
+        match outcome:
+            case RpcError(code=messages.URL_ELICITATION_REQUIRED, data={"elicitations": list(wanted)}):
+                for elicitation in wanted:
+                    if isinstance(elicitation, dict):
+                        self.owners.remember(("elicitation", str(elicitation.get("elicitationId"))), caller)
+            case dict() if "task" in outcome:
+                task = member(outcome, "task", dict) or {}
+                self.owners.remember(("task", str(task.get("taskId"))), caller)
+                self.owners.remember(("progress", id), caller)
+
+    async def _answer(self, id: RequestId, method: str, params: Fields, owner: Caller | None) -> None:
+        try:
+            reply = messages.response(id, {} if method == "ping" else await self._ask(owner, method, params))
+        except RpcError as error:
+            reply = error.response(id)
+        finally:
+            self._questions.pop(id, None)
+        self.transport.send(messages.encode(reply), None, None)
+
+    async def _ask(self, owner: Caller | None, method: str, params: Fields) -> Fields:
+        if owner is None:
+            message = f"the router cannot tell which of its clients this {method} is for"
+            raise RpcError(messages.INTERNAL_ERROR, message)
+        owner.check_can_answer(method, params)
+        if elicitation := member(params, "elicitationId", str):
+            self.owners.remember(("elicitation", elicitation), owner)
+        if method == "roots/list":
+            self.roots_from = owner
+        return await owner.ask(method, params)

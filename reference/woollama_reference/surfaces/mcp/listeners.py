@@ -1,0 +1,66 @@
+"""Where the changes go that a client has asked to hear of: in lists, and in single resources."""
+
+from collections.abc import Callable, Collection
+
+from ...downstream import Caller, ToolServer
+from ...mcp_protocol.messages import (
+    INVALID_PARAMS,
+    Fields,
+    RequestId,
+    RpcError,
+    meta_of,
+    notification,
+    required,
+)
+from ...mcp_protocol.revisions import LISTS, SUBSCRIPTION_ID, ListKind
+from ...values import without
+
+MOST_SUBSCRIPTIONS = 1000
+
+
+class Listener:
+    """That of a session, or of one `subscriptions/listen` request, whose id it then puts on each message."""
+
+    def __init__(
+        self, send: Callable[[bytes], None], kinds: Collection[ListKind] = LISTS, id: RequestId | None = None
+    ) -> None:
+        self._send, self._kinds, self._id = send, kinds, id
+        self._subscriptions: dict[str, tuple[ToolServer, str]] = {}
+        """By the URI that the client used: the server, and the URI as that server knows it."""
+
+    def notify(self, method: str, params: Fields) -> None:
+        meta = without(meta_of(params), SUBSCRIPTION_ID)
+        if self._id is not None:
+            meta[SUBSCRIPTION_ID] = self._id
+        self._send(notification(method, without(params, "_meta") | ({"_meta": meta} if meta else {})))
+
+    def on_list_changed(self, kind: ListKind) -> None:
+        if kind in self._kinds:
+            self.notify(kind.changed, {})
+
+    async def subscribe(self, public: str, server: ToolServer, uri: str, caller: Caller) -> None:
+        if len(self._subscriptions) >= MOST_SUBSCRIPTIONS:
+            raise RpcError(INVALID_PARAMS, f"a client may have {MOST_SUBSCRIPTIONS:,} subscriptions at most")
+        self._subscriptions[public] = server, uri
+        try:
+            await server.subscribe(uri, self._on_updated, caller)
+        except BaseException:
+            self.unsubscribe(public)
+            raise
+
+    def unsubscribe(self, public: str) -> None:
+        if subscription := self._subscriptions.pop(public, None):
+            server, uri = subscription
+            server.unsubscribe(uri, self._on_updated)
+
+    def _on_updated(self, server: ToolServer, params: Fields) -> None:
+        updated = required(params, "uri")
+        for public, (source, uri) in self._subscriptions.items():
+            if source is server and updated.startswith(uri):
+                renamed = public.removesuffix(uri) + updated
+                self.notify("notifications/resources/updated", params | {"uri": renamed})
+                break
+
+    def close(self) -> None:
+        for public in list(self._subscriptions):
+            self.unsubscribe(public)

@@ -17,7 +17,9 @@ from woollama_conformance.recording.answer import Answer, read
 from woollama_fixtures import CLOSE, INSIDE_CHARACTERS, Pause, Response, call, refuses, says
 from woollama_fixtures.http import SSE
 from woollama_fixtures.journal import Journal
-from woollama_fixtures.provider import Provider, ollama_dialect, openai_dialect
+from woollama_fixtures.dialects import ENDPOINTS
+from woollama_fixtures.prompts import Prompt
+from woollama_fixtures.provider import Provider
 
 KEY = "sk-Zq81/Lm04+Xw57-Rt29"
 quickly = settings(derandomize=True, max_examples=150, deadline=None)
@@ -75,7 +77,7 @@ def test_replacing_does_not_depend_on_the_boundaries(data, places):
 
 @quickly
 @given(
-    st.sampled_from([openai_dialect, ollama_dialect]),
+    st.sampled_from([ENDPOINTS["chat"], ENDPOINTS["ollama"]]),
     st.booleans(),
     st.lists(st.text()),
     st.lists(st.tuples(st.sampled_from("fg"), st.dictionaries(st.text(), st.integers()))),
@@ -88,7 +90,7 @@ def test_the_reader_finds_what_the_fake_said(dialect, stream, deltas, calls, ind
     parts = [call(name, fragments=cut(json.dumps(arguments), [1])) for name, arguments in calls]
     turn = says(*deltas, *parts).styled(call_index=index, call_header=header, newline=newline)
 
-    body = dialect.answer(turn.bound_to(request), request).body
+    body = dialect.render(turn.bound_to(Prompt([])), request).body
 
     expected = Answer("".join(deltas), calls, turn.finish, turn.usage)
     assert read(body if isinstance(body, bytes) else b"".join(body)) == expected

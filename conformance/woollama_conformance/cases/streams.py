@@ -15,8 +15,8 @@ from woollama_fixtures import (
     Response,
     says,
 )
+from woollama_fixtures.dialects.chat.replies import as_asked
 from woollama_fixtures.provider import Answer
-from woollama_fixtures.provider.openai_dialect import as_asked
 
 from . import each
 

@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import Any
 
 from woollama_fixtures.http import Request
-from woollama_fixtures.provider import is_native
 
 from ..client import ChatReply, Reply, ResponseReply
 from ..client.mcp import Exchange
@@ -126,7 +125,7 @@ def of_requests(step: Step, requests: list[Request]) -> Observation:
 
 def _effective(request: Request) -> Json:
     """Ollama reads sampling settings only inside `options`, and `options` only on its own route."""
-    if not is_native(request):
+    if not request.path.endswith("/api/chat"):
         return {name: value for name, value in request.json.items() if name != "options"}
     read = {name: request.json.get(name) for name in ("options", "tools", "keep_alive", "think")}
     shape = {"response_format": {"type": "json_object"}} if request.json.get("format") == "json" else {}

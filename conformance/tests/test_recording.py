@@ -15,9 +15,9 @@ from woollama_conformance.cli import main
 from woollama_conformance.recording import SHIPPED, Recording, as_text, load, replaced
 from woollama_conformance.recording.answer import Answer, read
 from woollama_fixtures import CLOSE, INSIDE_CHARACTERS, Pause, Response, call, refuses, says
+from woollama_fixtures.dialects import ENDPOINTS
 from woollama_fixtures.http import SSE
 from woollama_fixtures.journal import Journal
-from woollama_fixtures.dialects import ENDPOINTS
 from woollama_fixtures.prompts import Prompt
 from woollama_fixtures.provider import Provider
 

@@ -2,7 +2,8 @@
 
 from .chat import ChatReply
 from .client import Client
+from .model_reply import ModelReply
 from .reply import Hung, Reply
 from .responses import ResponseReply
 
-__all__ = ["ChatReply", "Client", "Hung", "Reply", "ResponseReply"]
+__all__ = ["ChatReply", "Client", "Hung", "ModelReply", "Reply", "ResponseReply"]

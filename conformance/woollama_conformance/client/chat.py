@@ -1,22 +1,15 @@
 """A chat completion, read the same way whether it was streamed or whole."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
+
+from woollama_fixtures.outcomes import Outcome
+from woollama_fixtures.prompts import Json, ToolCall
 
 from ..wire import chat, sse
-from .reply import Reply
+from .model_reply import ModelReply
 from .transcript import Transcript
-
-Json = dict[str, Any]
-
-
-class ToolCall(NamedTuple):
-    id: str
-    name: str
-    arguments: Any
-    """Parsed, if they are JSON."""
 
 
 def _choices(bodies: Iterable[Any]) -> Iterator[Json]:
@@ -33,21 +26,7 @@ def _reasoning(message: Json) -> str:
     return message.get("reasoning") or message.get("reasoning_content") or ""
 
 
-class TextReply(Reply, ABC):
-    """A reply that holds a model's text."""
-
-    @property
-    @abstractmethod
-    def text_so_far(self) -> str:
-        """What a stream has delivered. Never waits."""
-
-    def wait_for_text(self, text: str) -> None:
-        self.wait_until(f"{text!r} to reach the client", lambda: text in self.text_so_far)
-        if text not in self.text_so_far:
-            raise AssertionError(f"the reply ended before {text!r}: {self.summary}")
-
-
-class ChatReply(TextReply):
+class ChatReply(ModelReply):
     @cached_property
     def chunks(self) -> list[Json]:
         """The JSON objects received: a stream's chunks, or the one completion."""
@@ -74,13 +53,25 @@ class ChatReply(TextReply):
 
     @property
     def finishes(self) -> list[str]:
-        return [choice["finish_reason"] for choice in _choices(self.chunks) if choice.get("finish_reason")]
+        """The distinct finish reasons. A provider may repeat one, as OpenRouter does on its usage chunk."""
+        reasons = (choice.get("finish_reason") for choice in _choices(self.chunks))
+        return list(dict.fromkeys(filter(None, reasons)))
 
     @property
     def ending(self) -> str:
-        """`failure`, a finish reason, or a description of the muddle that came instead."""
-        return (
-            " and ".join(["failure"] * self.failed + self.finishes) or "neither an error nor a finish reason"
+        """`failure`, a finish reason, or words for what came instead. A client stops reading at an error."""
+        if self.failed:
+            return "failure"
+        return " and ".join(self.finishes) or "neither an error nor a finish reason"
+
+    @property
+    def result(self) -> Outcome:
+        if not self.streamed and self.status < 300 and not self.holds_json:
+            return Outcome(self.status, "" if self.broken else None)
+        if self.failed or not any(True for _ in _choices(self.chunks)):
+            return Outcome(self.status, self.failure if self.failed else None, finishes=self.finishes)
+        return Outcome(
+            self.status, None, self.text, self.reasoning, self.refusal, self.calls, self.finishes, self.usage
         )
 
     @cached_property
@@ -99,6 +90,10 @@ class ChatReply(TextReply):
     @property
     def reasoning(self) -> str:
         return "".join(map(_reasoning, self._messages))
+
+    @property
+    def refusal(self) -> str:
+        return "".join(message.get("refusal") or "" for message in self._messages)
 
     @property
     def finish(self) -> str | None:

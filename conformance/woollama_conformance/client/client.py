@@ -2,13 +2,14 @@
 
 import json as jsonlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx
 
-from woollama_fixtures.journal import Journal
+from woollama_fixtures.journal import Journal, Overdue
 
 from .chat import ChatReply
 from .reply import Reply
@@ -29,7 +30,7 @@ class Client:
         self.replies = replies
         self.headers: dict[str, str] = {}
         """Sent with every request."""
-        # A connection for each request: a hang-up then ends one exchange, and no other.
+        # A connection for each request: a disconnect then ends one exchange, and no other.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
         transport = httpx.HTTPTransport(uds=str(socket) if socket else None, limits=limits, verify=False)
         self._http = httpx.Client(transport=transport, timeout=None, trust_env=False)
@@ -56,6 +57,7 @@ class Client:
         sent = {name: value.encode() for name, value in merged.items() if value is not None}
         request = httpx.Request(method, self.url + path, content=content, headers=list(sent.items()))  # type: ignore[arg-type]
         reply = kind(self._http, request, self.journal, json)
+        reply.resend = lambda body: self.send(kind, method, path, body, headers=headers)
         self.replies.append(reply)
         return reply.wait() if wait else reply
 
@@ -90,6 +92,19 @@ class Client:
 
     def models(self) -> list[str]:
         return [model["id"] for model in self.get("/v1/models").json["data"]]
+
+    @contextmanager
+    def sdk(self) -> Iterator["openai.OpenAI"]:
+        """Lend the official SDK, and put whatever it raises into words. Some of its errors have no text."""
+        try:
+            yield self.openai
+        except Overdue:
+            raise
+        except Exception as error:
+            said = f"{type(error).__name__}: {error}".strip(": ")[:300]
+            raise AssertionError(
+                f"expected a reply that the OpenAI SDK reads, received its {said}"
+            ) from error
 
     @cached_property
     def openai(self) -> "openai.OpenAI":

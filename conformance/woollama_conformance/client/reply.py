@@ -1,18 +1,21 @@
 """A reply as it arrives. Each property waits for as much of it as it needs."""
 
-import re
 import socket
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, Self
 
 import httpx
 
 from woollama_fixtures.journal import Journal, Overdue
+from woollama_fixtures.provider import Provider
 
+from ..verdict.refusals import refused_by_name
 from ..wire import Exchange, sse
+from . import refusals
 
 LARGEST_BODY = 64 << 20
 MOST_LINES = 50_000
@@ -39,6 +42,9 @@ class Reply:
         self._response: httpx.Response | None = None
         self._socket: socket.socket | None = None
         self.abandoned = False
+        self.resend: Callable[[Any], Reply] | None = None
+        """Sends another body in the same way."""
+        self._control: Any = None
         request.extensions["trace"] = self._trace
         journal.note("client", "router", f"{request.method} {self.target}\n".encode() + request.content)
         threading.Thread(target=self._receive, args=[http], daemon=True).start()
@@ -139,6 +145,13 @@ class Reply:
             raise AssertionError(f"expected JSON, received {self.summary}") from None
 
     @property
+    def holds_json(self) -> bool:
+        try:
+            return self._document is not None
+        except AssertionError:
+            return False
+
+    @property
     def json(self) -> Any:
         """The body of a successful reply."""
         if self.status >= 300:
@@ -155,10 +168,39 @@ class Reply:
             raise AssertionError(f"expected an error object, received {self.summary}")
         return error
 
-    def refuses(self, field: str) -> bool:
-        """Whether the router declined the request, naming this field. "upstream" does not name `stream`."""
-        word = rb"(?i)(?:(?<![a-z\\])|(?<=\\n))%b(?:s|e?d|ing)?(?![a-z])" % re.escape(field).encode()
-        return self.status in (400, 422, 501) and bool(re.search(word, self.body))
+    def rejects(self, *fields: str, control: Any = None) -> bool:
+        """Say whether the router declined the request with an error that names one of these fields.
+
+        That counts only if the same request without the fields succeeds, which `confirm_refusal` tries once
+        the case has ended. `control` gives that request, where leaving the fields out does not make it.
+        """
+        if self.status not in refusals.STATUSES:
+            return False
+        if not any(refusals.is_named(field, self.body, self.asked) for field in fields):
+            return False
+        self._control = control or refusals.without_fields(self.asked, self.request.url.path, fields)
+        return True
+
+    def refuses(self, *fields: str, control: Any = None) -> bool:
+        """Do as `rejects`, where a refusal stands in for the work. The report then says "refused by name"."""
+        if not self.rejects(*fields, control=control):
+            return False
+        refused_by_name(next(field for field in fields if refusals.is_named(field, self.body, self.asked)))
+        return True
+
+    def confirm_refusal(self, provider: Provider) -> None:
+        """If a refusal was accepted, require that the same request without the field is served."""
+        if self._control is None or self.resend is None:
+            return
+        control, self._control = self._control, None
+        began = self._journal.entries[-1:]
+        with provider.aside():
+            reply = self.resend(control)
+        # A fake other than the provider has no script for this request, so reaching one is success enough.
+        since = takewhile(lambda entry: entry not in began, reversed(self._journal.entries))
+        if reply.status >= 400 and not any(entry.receiver in _UNSCRIPTED for entry in since):
+            expected = "the same request without the refused field to succeed"
+            raise AssertionError(f"expected {expected}, received {reply.summary}")
 
     @property
     def summary(self) -> str:
@@ -175,4 +217,5 @@ class Reply:
         return Exchange(self.request.method, path, self.streamed, *head, bytes(self.received), aborted)
 
 
+_UNSCRIPTED = {"claude", "agents"}
 _ROUTINE = {"date", "server", "content-length", "transfer-encoding", "connection", "cache-control"}

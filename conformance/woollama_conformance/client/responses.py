@@ -3,16 +3,21 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from woollama_fixtures.outcomes import Outcome
+from woollama_fixtures.prompts import Json, ToolCall
+
 from ..wire import responses, sse
-from .chat import Json, TextReply, ToolCall
+from .model_reply import ModelReply
 from .transcript import Transcript
+
+_FINISHES = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
 
 def _deltas(events: Iterable[sse.Event]) -> str:
     return "".join(e.json.get("delta") or "" for e in events if responses.kind(e) == responses.TEXT_DELTA)
 
 
-class ResponseReply(TextReply):
+class ResponseReply(ModelReply):
     @property
     def kinds(self) -> list[str]:
         """The type of each event of a stream."""
@@ -27,7 +32,13 @@ class ResponseReply(TextReply):
         ends = [
             event.json.get("response") for event in self.events if responses.kind(event) in responses.ENDS
         ]
-        return ends[-1] if ends and isinstance(ends[-1], dict) else {}
+        if not ends or not isinstance(ends[-1], dict):
+            return {}
+        # The wire checks report a last event without its output. Read the items from their own events then,
+        # so that this one defect does not fail every case.
+        done = [event.json for event in self.events if responses.kind(event) == "response.output_item.done"]
+        items = [event["item"] for event in done if isinstance(event.get("item"), dict)]
+        return ends[-1] | {"output": ends[-1].get("output") or items}
 
     @property
     def outcome(self) -> str | None:
@@ -63,6 +74,8 @@ class ResponseReply(TextReply):
         """The whole response, or the one in a stream's last event."""
         if self.failed or "output" not in self._last_seen:
             how = self.failure[:300] if self.failed and self.status < 400 else self.summary
+            if self.streamed and not self.failed:
+                how = f"a stream that ends in {self.kinds[-1] if self.kinds else 'no event'}"
             raise AssertionError(f"expected a response, received {how or 'a broken connection'}")
         return self._last_seen
 
@@ -108,6 +121,27 @@ class ResponseReply(TextReply):
         """Input, output and total tokens."""
         usage = self.response.get("usage")
         return tuple(map(usage.get, ("input_tokens", "output_tokens", "total_tokens"))) if usage else None
+
+    @property
+    def finishes(self) -> list[str]:
+        """The response's status, as the finish reason that means the same."""
+        if self.outcome == "completed":
+            output = self._last_seen.get("output") or []
+            return ["tool_calls" if any(item.get("type") == "function_call" for item in output) else "stop"]
+        if self.outcome == "incomplete":
+            reason = (self._last_seen.get("incomplete_details") or {}).get("reason")
+            return [_FINISHES.get(str(reason), "incomplete")]
+        return [] if self.outcome in (None, "failed") else [str(self.outcome)]
+
+    @property
+    def result(self) -> Outcome:
+        if not self.streamed and self.status < 300 and not self.holds_json:
+            return Outcome(self.status, "" if self.broken else None)
+        if self.failed or "output" not in self._last_seen:
+            return Outcome(self.status, self.failure if self.failed else None, finishes=self.finishes)
+        return Outcome(
+            self.status, None, self.text, self.reasoning, self.refusal, self.calls, self.finishes, self.usage
+        )
 
     @property
     def text_so_far(self) -> str:

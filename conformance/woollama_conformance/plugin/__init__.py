@@ -4,8 +4,10 @@ import pytest
 
 from .plan import PLAN, Plan
 
+pytest.register_assert_rewrite("woollama_conformance.routes.properties")
 pytest_plugins = [
-    f"{__name__}.{name}" for name in ("ids", "selection", "history", "fixtures", "golden", "outcomes")
+    f"{__name__}.{name}"
+    for name in ("ids", "selection", "history", "fixtures", "routes", "golden", "outcomes")
 ]
 
 

@@ -6,7 +6,7 @@ from . import schema
 from .sse import DONE, Event
 from .violation import Violation
 
-SHAPE, ORDER, TERMINATOR, ONE_ID, FAILURE = "CHAT-2", "CHAT-3", "CHAT-4", "CHAT-5", "ERR-8"
+SHAPE, ORDER, TERMINATOR, ONE_ID, FAILURE = "CHAT-2", "CHAT-3", "CHAT-4", "CHAT-5", "ERR-17"
 
 
 def is_error(event: Event) -> bool:
@@ -14,7 +14,7 @@ def is_error(event: Event) -> bool:
 
 
 def check(events: Sequence[Event], aborted: bool) -> Iterator[Violation]:
-    finished: dict[int, bool] = {}
+    finished: dict[int, str | None] = {}
     ids = set()
     done = failed = malformed = False
     for event in events:
@@ -33,13 +33,13 @@ def check(events: Sequence[Event], aborted: bool) -> Iterator[Violation]:
             ids.add(event.json["id"])
             for choice in event.json["choices"]:
                 delta, finish = choice["delta"], choice.get("finish_reason")
-                if finished.get(choice["index"]) and finish:
+                if finish and finished.get(choice["index"]) not in (None, finish):
                     yield Violation(ORDER, "a choice has a second finish reason")
                 if finished.get(choice["index"]) and (delta.get("content") or delta.get("tool_calls")):
                     yield Violation(ORDER, "a choice goes on after its finish reason")
                 if failed and finish:
                     yield Violation(FAILURE, "a finish reason follows an error event")
-                finished[choice["index"]] = finished.get(choice["index"]) or bool(finish)
+                finished[choice["index"]] = finished.get(choice["index"]) or finish or None
     if len(ids) > 1:
         yield Violation(ONE_ID, "the chunks of one stream have different ids")
     if failed or aborted or malformed:

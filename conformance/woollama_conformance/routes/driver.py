@@ -1,0 +1,128 @@
+"""Sends prompts along one route of a running gateway."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from woollama_fixtures.outcomes import Outcome
+from woollama_fixtures.prompts import Json, Message, Prompt, Settings, Text
+from woollama_fixtures.provider import Answer, Provider, endpoint_of
+from woollama_fixtures.turns import Turn, says
+
+from ..client import ModelReply
+from ..dialects import CLIENT_DIALECTS
+from ..target import Router
+from .route import Route
+from .traits import traits_of_prompt
+from .trip import Trip
+
+HELLO = Prompt([Message.of("user", "Say something.")])
+OK = says("ok")
+NATIVE_OLLAMA = {"options": {"num_ctx": 8192}}
+"""With woollama's config, this is how a request asks for Ollama's own API."""
+
+
+@dataclass(frozen=True)
+class Address:
+    """What a request must say to take a route."""
+
+    model: str
+    fields: Json = field(default_factory=dict)
+
+
+_addresses: WeakKeyDictionary[Router, dict[Route, Address]] = WeakKeyDictionary()
+
+
+class RouteDriver:
+    def __init__(self, route: Route, router: Router, provider: Provider, woollama_config: bool) -> None:
+        self.route = route
+        self.dialect = CLIENT_DIALECTS[route.client]
+        self._router = router
+        self._provider = provider
+        self._woollama_config = woollama_config
+
+    def __repr__(self) -> str:
+        return "route"
+
+    @cached_property
+    def address(self) -> Address:
+        """The first of the route's addresses that the gateway serves."""
+        known = _addresses.setdefault(self._router, {})
+        if self.route not in known:
+            first, *others = self._candidates()
+            working = (each for each in [first, *others] if not self._try(each).failed)
+            known[self.route] = next(working, first) if others else first
+        return known[self.route]
+
+    @property
+    def model(self) -> str:
+        return self.address.model
+
+    def _candidates(self) -> list[Address]:
+        """List the usual address, then one for routers that break a clause with a case of its own."""
+        route, usual = self.route, Address(self._router.model(self.route.provider))
+        if route.recipe:
+            return [Address("woollama/plain")]
+        if self._woollama_config and route.provider == "ollama" and route.client != "ollama":
+            native = replace(usual, fields=NATIVE_OLLAMA)
+            return [native] if route.client == "chat" else [native, usual]
+        if self._woollama_config and route == Route("responses", "chat"):
+            # woollama serves Responses only from built-in providers, of which Ollama's /v1 speaks chat.
+            return [usual, Address(self._router.model("ollama"))]
+        return [usual]
+
+    def _try(self, address: Address) -> Outcome:
+        with self._provider.aside():
+            return self._send(self.body(HELLO, address)).result
+
+    def body(self, prompt: Prompt = HELLO, address: Address | None = None) -> Json:
+        address = address or self.address
+        return self.dialect.write(replace(prompt, model=address.model)) | address.fields
+
+    def _send(self, body: Json, **options: Any) -> ModelReply:
+        headers = {**self.dialect.headers, **options.pop("headers", {})}
+        return self._router.send(
+            self.dialect.reply, "POST", self.dialect.path, body, headers=headers, **options
+        )
+
+    def send(self, prompt: Prompt | str = HELLO, *, stream: bool = False, **options: Any) -> ModelReply:
+        """Send a prompt. A string is one user message. The options are `headers` and `wait`."""
+        prompt = Prompt([Message.of("user", prompt)]) if isinstance(prompt, str) else prompt
+        return self._send(self.body(replace(prompt, stream=stream or prompt.stream)), **options)
+
+    def prove(self) -> None:
+        """Show that the route works, or a gateway that always fails would pass a case about failure."""
+        address = self.address
+        with self._provider.aside() as requests:
+            reply = self._send(self.body(HELLO, address))
+        if reply.result.failed or not requests:
+            raise AssertionError(f"expected a plain request to be served first, received {reply.summary}")
+
+    def play(self, answer: Answer = OK, prompt: Prompt = HELLO, *, stream: bool = False) -> Trip:
+        """Send a prompt, let the provider give the answer to every request, and record both ends."""
+        prompt = replace(prompt, stream=stream or prompt.stream)
+        body, before = self.body(prompt), len(self._provider.requests)
+        self._provider.always(answer)
+        reply = self._send(body)
+        requests = self._provider.requests[before:]
+        last = requests[-1] if requests else None
+        names = [name for trait in sorted(traits_of_prompt(prompt)) for name in self.dialect.names_of(trait)]
+        # A gateway may speak another dialect to the provider than the route says. A plain proxy always does.
+        endpoint = last and endpoint_of(last)
+        return Trip(
+            replace(self.route, provider=endpoint.name) if endpoint else self.route,
+            prompt,
+            answer if isinstance(answer, Turn) else None,
+            reply.result,
+            [request.prompt for request in requests if request.prompt],
+            provider_status=last.response.status if last and last.response else None,
+            relayed=last is not None and reply.body == b"".join(last.sent),
+            refused=not requests and reply.refuses(*names, control=self.body(_plain(prompt))),
+        )
+
+
+def _plain(prompt: Prompt) -> Prompt:
+    """Return the prompt without anything that a gateway may refuse."""
+    texts = [Message(m.role, [part for part in m.parts if isinstance(part, Text)]) for m in prompt.messages]
+    return replace(prompt, messages=[m for m in texts if m.parts], tools=(), settings=Settings())

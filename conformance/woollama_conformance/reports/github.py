@@ -9,7 +9,8 @@ import click
 
 from ..verdict.judge import summarise
 from ..verdict.results import Report
-from .text import conclusion, grouped, story, visible
+from .causes import causes
+from .text import conclusion, counted, grouped, outdated_notice, story, subject, visible
 
 LIMIT = 1 << 20
 """GitHub drops the whole summary of a step that writes more."""
@@ -43,21 +44,26 @@ def summary(report: Report, room: int) -> bytes:
 def _blocks(report: Report) -> Iterator[str]:
     """The most important first."""
     yield f"## {MARKS[report.verdict]} {conclusion(report)}"
-    yield f"<p>{_code(report.command)} against {_code(', '.join(report.profiles))}</p>"
+    yield f"<p>{_code(subject(report))} against {_code(', '.join(report.profiles))}</p>"
     if report.stopped:
         yield f"<pre>{_code(report.stopped)}</pre>"
     if areas := grouped((case for case in report.cases if case.outcome != "not_claimed"), lambda c: c.area):
-        rows = ["| Area | Passed | Failed | Warned | Known |", "|---|--:|--:|--:|--:|"]
+        rows = ["| Area | Passed | Of which refused | Failed | Warned | Known |", "|---" + "|--:" * 5 + "|"]
         for area, cases in areas.items():
             n = summarise(cases)
-            rows.append(f"| {area} | {n.passed} | {n.failed or ''} | {n.warned or ''} | {n.known or ''} |")
+            others = " | ".join(str(count or "") for count in (n.refused, n.failed, n.warned, n.known))
+            rows.append(f"| {area} | {n.passed} | {others} |")
         yield "\n".join(rows)
+    if report.outdated:
+        yield f"<p>{outdated_notice(report)}</p>"
     for stale in report.stale:
         yield f"<p>{_code(stale.id)} {stale.why}: remove it from the baseline.</p>"
-    failed = [case for case in report.cases if case.outcome == "failed"]
-    for case in failed[:MOST_STORIES]:
-        headline = f"<summary><b>{case.clause}</b> {_code(case.id)}</summary>"
-        yield f"<details>{headline}<pre>{_code(story(case, report))}</pre></details>"
+    failed = causes(case for case in report.cases if case.outcome == "failed")
+    for cause in failed[:MOST_STORIES]:
+        size = counted(len(cause.cases), "case")
+        headline = f"<summary><b>{size}</b> {_code(cause.example.id)}</summary>"
+        others = "".join(f"\nAlso      {case.id}" for case in cause.cases[1:])
+        yield f"<details>{headline}<pre>{_code(story(cause.example, report) + others)}</pre></details>"
     if len(failed) > MOST_STORIES:
         yield CUT.strip()
 

@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..verdict.results import Report
-from .text import printable, story
+from .text import printable, refusal, story
 
 
 def render(report: Report) -> str:
@@ -14,6 +14,8 @@ def render(report: Report) -> str:
         element = SubElement(suite, "testcase", name=name, classname=group, time=str(case.seconds))
         if case.outcome == "not_claimed":
             SubElement(element, "skipped", message="not claimed")
+        elif case.refused:
+            SubElement(element, "system-out").text = printable(f"passed: {refusal(case)}")
         elif case.failure:
             tag = "failure" if case.outcome == "failed" else "skipped"
             message = printable(f"{case.outcome}: {case.failure.reason}")

@@ -13,13 +13,28 @@ from rich.text import Text
 
 from ..verdict.judge import summarise
 from ..verdict.results import Case, Report
-from .comparison import CHANGES, Comparison
-from .text import LABEL_WIDTH, conclusion, counted, grouped, hanging, printable, sections, wording
+from . import scoreboard
+from .causes import Cause, causes
+from .comparison import NEWS, NOT_COMPARED, Comparison
+from .text import (
+    LABEL_WIDTH,
+    conclusion,
+    counted,
+    grouped,
+    hanging,
+    outdated_notice,
+    printable,
+    refusal,
+    sections,
+    subject,
+    wording,
+)
 
-COLOURS = {"passed": "green", "failed": "red", "warned": "yellow", "known": "cyan"}
+COLOURS = {"passed": "green", "refused": "blue", "failed": "red", "warned": "yellow", "known": "cyan"}
 NARROW_RUN = 10
 STORIES = 3
-LISTED_PER_CLAUSE = 3
+LISTED_PER_CAUSE = 3
+LISTED_UNCHECKED = 10
 LISTED_PER_CHANGE = 20
 LOG_WIDTH = 160
 
@@ -59,15 +74,18 @@ def show(report: Report) -> None:
     troubled = [case for case in report.cases if case.failure]
     # In a narrow run, the reader came for the whole story, even of a warning or a known failure.
     if len(report.cases) - report.summary.not_claimed <= NARROW_RUN:
-        for case in troubled:
-            tell(case, report)
+        for case in report.cases:
+            if case.failure or case.refused:
+                tell(case, report)
     else:
         _overview(out, troubled, report)
+    if report.outdated:
+        _outdated_baseline(out, report)
     for stale in report.stale:
         out.print(f"STALE {printable(stale.id)} {stale.why}: remove it from the baseline", style="red")
     if report.verdict != "no verdict":
         out.print(_areas(report))
-        out.print(f"\nRouter: {printable(report.command)}", style="dim")
+        out.print(f"\nRouter: {printable(subject(report))}", style="dim")
     if report.stopped:
         out.print(printable(report.stopped), style="red")
     out.print(conclusion(report), style="bold green" if report.verdict == "conforms" else "bold red")
@@ -75,7 +93,7 @@ def show(report: Report) -> None:
 
 def tell(case: Case, report: Report, whole: bool = True) -> None:
     out = console()
-    out.print(_headline(case, case.id))
+    out.print(_headline(case, f"{case.id}, {refusal(case)}" if case.refused else case.id))
     for label, text in sections(case, report) if case.failure else ():
         if label in ("Clause", "Source"):
             text = _wrapped(text, out.width - LABEL_WIDTH)
@@ -89,62 +107,92 @@ def side_by_side(comparison: Comparison) -> None:
     out = console()
     letters = comparison.letters
     for letter, name, report in zip(letters, comparison.names, comparison.reports, strict=True):
-        out.print(Text.assemble((letter, "bold"), printable(f"  {name}: {report.command}")))
+        out.print(Text.assemble((letter, "bold"), printable(f"  {name}: {subject(report)}")))
         out.print(f"   {conclusion(report)}", style="green" if report.verdict == "conforms" else "red")
-    for change in CHANGES[:3]:
+    for change in () if comparison.across_gateways else NEWS:
         if rows := comparison.rows[change]:
             out.print(f"\n{change.capitalize()} ({len(rows)})", style="bold")
         for row in rows[:LISTED_PER_CHANGE]:
-            out.print(printable(f"  {row.case.clause} {row.case.id}"))
+            out.print(printable(f"  {row.case.id}"))
             for letter, cell in zip(letters, row.cells, strict=True):
                 reason = _beside(f"    {letter} {cell.state:9} ", cell.reason or "", out.width)
                 out.print(reason, style=COLOURS.get(cell.state, "dim"))
         if len(rows) > LISTED_PER_CHANGE:
             out.print(f"  and {len(rows) - LISTED_PER_CHANGE} more; --html FILE shows all", style="dim")
-    table = _table("passed in", letters)
-    for area, tallies in comparison.areas.items():
-        table.add_row(printable(area), *(f"{passed}/{ran}" if ran else "-" for passed, ran in tallies))
-    out.print()
-    out.print(table)
+    for heading, scores in scoreboard.tables(comparison.reports)[:1]:
+        table = _table(f"passed, by {heading.lower()}", letters)
+        for name, row in scores.items():
+            cells = (f"({each.refused} refused) " * bool(each.refused) + each.fraction for each in row)
+            table.add_row(printable(name), *cells)
+        out.print()
+        out.print(table)
     out.print(f"\n{comparison.conclusion}", style="bold")
+    if comparison.rows.get("not compared"):
+        out.print(f"Not compared: {NOT_COMPARED}.", style="dim")
 
 
 def _overview(out: Console, troubled: list[Case], report: Report) -> None:
-    """A few stories, each of another clause, then every broken clause in a few lines, if more is left."""
-    failed = grouped((case for case in troubled if case.outcome == "failed"), lambda case: case.clause)
-    warned = grouped((case for case in troubled if case.outcome == "warned"), lambda case: case.clause)
-    whole = report.summary.failed <= STORIES
-    for first, *_ in list(failed.values())[:STORIES]:
-        tell(first, report, whole)
-    if whole and all(len(cases) == 1 for cases in failed.values()):
-        failed = {}
-    for clause, cases in warned.items():
-        headline = _headline(cases[0], f"({counted(len(cases), 'case')}) {wording(clause, report).text}")
+    """Tell the worst few causes in full. If that leaves failures untold, list every cause in a few lines."""
+    found = causes(case for case in troubled if case.outcome != "known")
+    failed = [cause for cause in found if cause.example.outcome == "failed"]
+    warned = found[len(failed) :]
+    for cause in failed[:STORIES]:
+        tell(cause.example, report, whole=report.summary.failed <= STORIES)
+    if len(failed) <= STORIES and all(len(cause.cases) == 1 for cause in failed):
+        failed = []
+    if failed:
+        cases = counted(report.summary.failed, "failed case")
+        out.print(f"{cases}, {counted(len(failed), 'likely cause')}, worst first:", style="bold")
+    for cause in failed:
+        _list(out, cause, report)
+    for cause in warned:
+        headline = _headline(cause.example, f"{_extent(cause)} {wording(cause.example.clause, report).text}")
         headline.truncate(out.width, overflow="ellipsis")
         out.print(headline)
-    for clause, cases in failed.items():
-        out.print(_headline(cases[0], f"({counted(len(cases), 'case')})"))
-        out.print(textwrap.indent(_wrapped(wording(clause, report).text, out.width - 2), "  "))
-        for case in cases[:LISTED_PER_CLAUSE]:
-            assert case.failure
-            listed = case.failure.baseline_reason
-            out.print(printable(f"    {case.id}{' (in the baseline for another reason)' if listed else ''}"))
-            if case.failure.seen_in:
-                out.print(printable(f"      seen in {case.failure.seen_in[0]}"), style="dim")
-            elif listed:
-                out.print(_beside("      was ", listed, out.width), style="dim")
-                out.print(_beside("      now ", case.failure.reason, out.width), style="dim")
-            else:
-                out.print(_beside(" " * 6, case.failure.reason, out.width), style="dim")
-        if len(cases) > LISTED_PER_CLAUSE:
-            out.print(f"    and {len(cases) - LISTED_PER_CLAUSE} more", style="dim")
     if failed or warned:
         out.print("\nFor the whole story, run with --case ID, --clause ID or --html FILE.\n")
 
 
+def _list(out: Console, cause: Cause, report: Report) -> None:
+    out.print(_headline(cause.example, _extent(cause)))
+    out.print(textwrap.indent(_wrapped(wording(cause.example.clause, report).text, out.width - 2), "  "))
+    for case in cause.cases[:LISTED_PER_CAUSE]:
+        _case_and_reason(out, case)
+    if len(cause.cases) > LISTED_PER_CAUSE:
+        out.print(f"    and {len(cause.cases) - LISTED_PER_CAUSE} more", style="dim")
+
+
+def _extent(cause: Cause) -> str:
+    return f"{', '.join(cause.clauses)} ({counted(len(cause.cases), 'case')})"
+
+
+def _case_and_reason(out: Console, case: Case) -> None:
+    assert case.failure
+    listed = case.failure.baseline_reason
+    out.print(printable(f"    {case.id}{' (in the baseline for another reason)' if listed else ''}"))
+    if case.failure.seen_in:
+        out.print(printable(f"      seen in {case.failure.seen_in[0]}"), style="dim")
+    elif listed:
+        out.print(_beside("      was ", listed, out.width), style="dim")
+        out.print(_beside("      now ", case.failure.reason, out.width), style="dim")
+    else:
+        out.print(_beside(" " * 6, case.failure.reason, out.width), style="dim")
+
+
+def _outdated_baseline(out: Console, report: Report) -> None:
+    """Repeat in every run what a migrated baseline accepts unchecked, so that no new failure hides there."""
+    out.print(_wrapped(outdated_notice(report), out.width), style="yellow")
+    unchecked = [case for case in report.cases if case.failure and case.failure.unchecked]
+    for case in unchecked[:LISTED_UNCHECKED]:
+        _case_and_reason(out, case)
+    if len(unchecked) > LISTED_UNCHECKED:
+        out.print(f"    and {len(unchecked) - LISTED_UNCHECKED} more; --html FILE shows all", style="dim")
+    out.print()
+
+
 def _headline(case: Case, rest: str) -> Text:
     style = f"bold {COLOURS.get(case.outcome, '')}"
-    return Text.assemble((case.outcome.upper(), style), printable(f" {case.clause} {rest}"))
+    return Text.assemble((case.outcome.upper(), style), printable(f" {rest}"))
 
 
 def _wrapped(text: str, width: int) -> str:
@@ -170,7 +218,7 @@ def _table(corner: str, columns: Sequence[str]) -> Table:
 
 def _areas(report: Report) -> Table:
     outcomes = [name for name in COLOURS if getattr(report.summary, name) or name in ("passed", "failed")]
-    table = _table("area", outcomes)
+    table = _table("area", ["of which refused" if name == "refused" else name for name in outcomes])
     ran = (case for case in report.cases if case.outcome != "not_claimed")
     for area, cases in grouped(ran, lambda case: case.area).items():
         counts = summarise(cases)

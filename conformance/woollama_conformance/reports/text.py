@@ -15,6 +15,10 @@ UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206
 # GitHub's runner obeys `::name` at the start of a line, indented or not, and `##[name` anywhere.
 WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*):(?=:\D)|#(?=#\[)", re.MULTILINE)
 LABEL_WIDTH = 10
+WIRE_FINDING = (
+    "A wire finding is a flaw in the framing, schema or event order of replies. "
+    "It is reported once, and does not fail the cases that met it."
+)
 
 
 class Passage(NamedTuple):
@@ -129,7 +133,8 @@ def sections(case: Case, report: Report) -> Iterator[tuple[str, str]]:
         "Diff": difference(failure),
         "Baseline": baseline_remark(failure),
         "Note": failure.note,
-        "Seen in": failure.seen_in and f"{counted(len(failure.seen_in), 'case')}, first {failure.seen_in[0]}",
+        "Seen in": failure.seen_in
+        and f"{counted(len(failure.seen_in), 'case')}, first {failure.seen_in[0]}\n{WIRE_FINDING}",
         "Traffic": "\n".join(traffic),
         "Stdout": failure.stdout.strip(),
         "Stderr": failure.stderr.strip(),

@@ -1,5 +1,6 @@
 """A tiny router for the harness's own tests. Its first argument names its defect."""
 
+import itertools
 import json
 import os
 import signal
@@ -12,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 DEFECT = sys.argv[1]
+SERVED = itertools.count(1)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -37,6 +39,14 @@ class Handler(BaseHTTPRequestHandler):
             os._exit(7)
         if DEFECT == "chatters":
             print(f"asked for {request['model']}", flush=True)
+            request["model"] = "fake/other"
+        if DEFECT == "logs-late":
+            threading.Timer(0.03, print, [f"served {request['model']}"], {"flush": True}).start()
+            request["model"] = "fake/other" if "org/" in request["model"] else request["model"]
+        if DEFECT == "rambles":
+            print("word " * 5000, "the end", flush=True)
+            request["model"] = "fake/other"
+        if DEFECT == "tires" and next(SERVED) == 3:
             request["model"] = "fake/other"
         if DEFECT in ("hangs", "clings"):
             threading.Event().wait()

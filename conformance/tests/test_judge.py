@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from woollama_conformance.plugin.explain import explain, steady
 from woollama_conformance.verdict.baseline import EMPTY, Baseline, Entry, updated
 from woollama_conformance.verdict.judge import judge
 from woollama_conformance.verdict.results import Case, Failure, Stale
@@ -16,7 +15,7 @@ def case(id, reason=None, level="MUST", seen_in=()):
 
 
 def listing(id, reason="why", **fields):
-    return Baseline(1, [Entry(id, "CHAT-1", reason, **fields)])
+    return Baseline(2, [Entry(id, "CHAT-1", reason, **fields)])
 
 
 @pytest.mark.parametrize(
@@ -46,10 +45,12 @@ def test_a_stale_entry_breaks_the_run(id, why):
 
 
 def test_a_wire_finding_is_stale_only_once_all_its_witnesses_have_run():
-    baseline = listing("wire::x", seen_in=["a", "b"])
+    baseline = listing("CHAT-1/wire[x]", seen_in=["a", "b"])
 
     assert judge([case("a")], IDS, baseline, False).stale == []
-    assert judge([case("a"), case("b")], IDS, baseline, False).stale == [Stale("wire::x", "now passes")]
+    assert judge([case("a"), case("b")], IDS, baseline, False).stale == [
+        Stale("CHAT-1/wire[x]", "now passes")
+    ]
 
 
 def test_a_run_without_a_case_has_no_verdict():
@@ -61,14 +62,14 @@ def test_a_run_without_a_case_has_no_verdict():
 
 
 def test_rewriting_keeps_notes_and_the_entries_of_cases_that_did_not_run():
-    old = Baseline(1, [Entry(id, "CHAT-1", "why", note=f"of {id}") for id in "abc"])
+    old = Baseline(2, [Entry(id, "CHAT-1", "why", note=f"of {id}") for id in "abc"])
     judgement = judge([case("a", "why"), case("b", "another reason")], IDS, old, False)
 
-    new = updated(old, judgement.cases, judgement.unexamined)
+    new = updated(judgement.cases, judgement.kept)
 
     assert [(e.id, e.reason, e.note) for e in new.known] == [
         ("a", "why", "of a"),
-        ("b", "another reason", ""),
+        ("b", "another reason", "of b"),
         ("c", "why", "of c"),
     ]
 
@@ -86,35 +87,25 @@ def test_a_run_always_conforms_to_the_baseline_written_from_it(history, strict):
     baseline = EMPTY
     for cases in history:
         judgement = judge(cases, IDS, baseline, strict)
-        baseline = updated(baseline, judgement.cases, judgement.unexamined)
+        baseline = updated(judgement.cases, judgement.kept)
 
         assert judge(cases, IDS, baseline, strict).verdict == "conforms"
 
 
 @pytest.mark.parametrize(
-    ("first", "second"),
+    ("reason", "outcome"),
     [
-        ("http://127.0.0.1:41234/v1", "http://127.0.0.1:5/v1"),
-        ("/tmp/wc-ab_12xyz/k2j3h4g5/config/mcp.json", "/var/t/wc-00000000/aaaaaaaa/config/mcp.json"),
-        ("resp_" + "0123456789abcdef" * 2, "resp_" + "f" * 32),
-        ("chatcmpl-AbC123dEf456GhI789", "chatcmpl-zzzzzzzzzzzzzzzzz1"),
-        ('"created": 1798872891', '"created": 1798872999'),
+        (None, "passed"),
+        ("why", "known"),
+        ("another reason", "known"),
+        ("the router exited with status 1", "failed"),
     ],
 )
-def test_a_reason_ignores_what_changes_between_runs(first, second):
-    assert steady(first) == steady(second)
+def test_a_flaky_case_may_pass_or_fail_but_not_crash_the_router(reason, outcome):
+    judgement = judge([case("a", reason)], IDS, listing("a", flaky=True, note="Races."), True)
+    rewritten = updated(judgement.cases, judgement.kept)
 
-
-def test_a_reason_holds_a_replys_status_and_leaves_its_wording_to_the_message(tmp_path):
-    with pytest.raises(AssertionError) as error:
-        raise AssertionError('expected an answer, received 502 {"error": {"message": "in sevt_38')
-
-    failure = explain(error, [], tmp_path)
-
-    assert (failure.reason, failure.message[-7:]) == ("expected an answer, received 502", "sevt_38")
-
-
-def test_a_reason_keeps_what_tells_failures_apart():
-    reasons = ["received 500", "received 502", "received 'stop'", "received 'invalid_request_error'"]
-
-    assert [steady(reason) for reason in reasons] == reasons
+    assert judgement.cases[0].outcome == outcome
+    assert judgement.stale == []
+    assert [(entry.id, entry.flaky, entry.note) for entry in rewritten.known] == [("a", True, "Races.")]
+    assert judge([case("a", reason)], IDS, rewritten, True).verdict == "conforms"

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from woollama_conformance import files
 from woollama_conformance.cli import main
-from woollama_conformance.reports import github, page
+from woollama_conformance.reports import github, junit, page, scoreboard
+from woollama_conformance.reports.causes import causes
 from woollama_conformance.reports.comparison import compare
 from woollama_conformance.reports.text import printable
 from woollama_conformance.verdict.judge import summarise
@@ -30,14 +31,14 @@ def case(id, reason=None, clause="CHAT-1", outcome="failed", **failure):
 
 
 def report(*cases):
-    return replace(SAMPLE, cases=list(cases), summary=summarise(cases), stale=[], stopped="")
+    return replace(SAMPLE, cases=list(cases), summary=summarise(cases), stale=[], stopped="", migrated=False)
 
 
 def hostile(copies=1):
     fields = dict.fromkeys(["message", "expected", "stderr", "rerun", "note", "baseline_reason"], HOSTILE)
     fields |= {"stdout": HOSTILE}
     fields |= {"received": HOSTILE * 2, "traffic": [Traffic(0, "router", "client", HOSTILE)]}
-    cases = [case(f"wire::CHAT-1[{n}{HOSTILE}]", HOSTILE, **fields) for n in range(copies)]
+    cases = [case(f"CHAT-1/wire[{n}{HOSTILE}]", HOSTILE, **fields) for n in range(copies)]
     clauses = {"CHAT-1": ClauseText(f"`{HOSTILE}`", f"{HOSTILE}, https://{HOSTILE}")}
     return replace(report(*cases), stopped=HOSTILE, command=HOSTILE, clauses=clauses)
 
@@ -124,7 +125,7 @@ def test_two_reports_are_shown_with_both_reasons_in_the_terminal_and_on_the_page
 
 def test_a_flood_of_failures_and_warnings_takes_a_few_lines_for_each_clause(show):
     long = [Traffic(0, "router", "client", "x" * 2000)]
-    failures = [case(f"f{n}", "x" * 400, f"CHAT-{n % 5}", traffic=long) for n in range(300)]
+    failures = [case(f"f{n}", f"{n % 5}" * 400, f"CHAT-{n % 5}", traffic=long) for n in range(300)]
     warnings = [case(f"w{n}", "x", "ERR-5", "warned") for n in range(300)]
 
     lines = show(report(*failures, *warnings)).output.splitlines()
@@ -141,7 +142,7 @@ def test_a_clause_is_listed_only_if_the_stories_left_a_failure_untold(show, fail
 
     output = show(report(*cases)).output
 
-    assert "FAILED CHAT-1 c0" in output
+    assert "FAILED c0" in output
     assert ("FAILED CHAT-1 (" in output, "For the whole story" in output) == (listed, listed)
 
 
@@ -160,6 +161,7 @@ def test_one_case_of_a_saved_report_is_told_uncut(show):
 
 def test_a_report_is_never_overwritten_by_a_page(show):
     assert show(SAMPLE, options=["--html", "0.json"]).exit_code == 2
+    assert show(SAMPLE, options=["--markdown", "0.json"]).exit_code == 2
     assert files.read(Path("0.json"), Report) == SAMPLE
 
 
@@ -208,9 +210,71 @@ def test_the_job_summary_is_appended_within_githubs_limit(tmp_path, monkeypatch,
     file.write_text("x" * taken)
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(file))
 
-    github.append_summary(report(*(case(f"f{n}", "x", stderr="<é" * 6000) for n in range(300))))
+    github.append_summary(report(*(case(f"f{n}", f"x{n}", f"X-{n}", stderr="<é" * 6000) for n in range(300))))
 
     text = file.read_text()
     assert (text[:taken], file.stat().st_size <= 1024 * 1024) == ("x" * taken, True)
     assert ("300 failed" in text and text.endswith(github.CUT)) == (taken < github.LIMIT)
     assert text.count("<details>") == text.count("</details>")
+
+
+def test_a_new_warning_is_no_regression():
+    assert changes(report(case("a")), report(case("a", "x", outcome="warned"))) == {"a": "now warns"}
+
+
+def test_the_reasons_of_a_version_1_report_are_not_compared_with_todays():
+    old = replace(report(case("a", "received None")), migrated=True)
+
+    assert changes(old, report(case("a", "received null"))) == {"a": "still failing"}
+
+
+def test_failures_are_grouped_by_cause_with_the_worst_first():
+    crash = "the router exited with status 1"
+    cases = [
+        case("warning", "x", "A-1", "warned"),
+        case("common", "received 200", "A-2"),
+        case("common too", "received 200", "A-3"),
+        case("same clause", "received 201", "A-3"),
+        *(case(f"particular {n}", 'received "nullhi"', f"B-{n}") for n in range(3)),
+        case("crash", crash, "A-2"),
+        *(case(f"noted {n}", f"x{n}", f"C-{n}", "known", note="One bug.") for n in range(2)),
+    ]
+
+    assert [[each.id for each in cause.cases] for cause in causes(cases)] == [
+        ["crash"],
+        ["particular 0", "particular 1", "particular 2"],
+        ["common too", "same clause"],
+        ["common"],
+        ["warning"],
+        ["noted 0", "noted 1"],
+    ]
+
+
+def test_every_format_tells_a_refusal_from_work_that_was_done(show):
+    both = report(case("honoured"), replace(case("declined"), refused=["seed"]))
+
+    assert "declined, refused by name: seed" in show(both).output
+    assert "refused by name: seed" in Parsed(page.of_report(both)).text
+    assert "passed: refused by name: seed" in junit.render(both)
+    assert "2 passed (1 refused by name)" in github.summary(both, github.LIMIT).decode()
+    assert "2/2 (1 refused)" in scoreboard.markdown([both])
+
+
+def test_several_gateways_get_one_scoreboard_by_feature(show):
+    chat, images = (
+        replace(case("a"), features=["client.chat"]),
+        replace(case("b"), features=["client.images"]),
+    )
+    broken = replace(case("a", "x"), features=["client.chat"])
+    one = replace(report(chat, images), gateway="one", gateway_version="1.2")
+    two = replace(report(broken, replace(images, outcome="not_claimed")), gateway="t|<b>o")
+
+    output = show(one, two, options=["--markdown", "board.md", "--html", "board.html"]).output
+
+    board = Path("board.md").read_text()
+    assert "| client.chat | 1/1 | 0/1 (1 MUST failed) |\n| client.images | 1/1 | not claimed |" in board
+    assert "Feature\none 1.2\nt|<b>o" in Parsed(MarkdownIt().enable("table").render(board)).text
+    for text in output, Parsed(Path("board.html").read_text()).text:
+        assert "one 1.2" in text
+        assert "0 regressed" not in text
+        assert re.search(r"client\.images\s+1/1\s+not claimed", text)

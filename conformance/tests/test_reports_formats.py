@@ -14,6 +14,7 @@ import pytest
 from woollama_conformance import files
 from woollama_conformance.reports import page, schemas
 from woollama_conformance.verdict.baseline import Baseline
+from woollama_conformance.verdict.renamed import public_id
 from woollama_conformance.verdict.results import Report
 from woollama_conformance.wire import schema
 
@@ -41,7 +42,15 @@ def test_a_version_1_file_opens_whole(name, kind):
 
     opened = files.read(path, kind)
 
-    assert leaves(json.loads(path.read_text())) - leaves(msgspec.to_builtins(opened)) == set()
+    kept = dict(leaves(msgspec.to_builtins(opened)))
+    for where, value in leaves(json.loads(path.read_text())):
+        if "id" in where or "seen_in" in where:
+            assert kept[where] == public_id(value)
+        elif where[-1] == "reason" and kind is Report:
+            # Only the line of the case is taken out, and the message still has it.
+            assert value in (kept[where], f"{kept[*where[:-1], 'message'].splitlines()[0]}: {kept[where]}")
+        elif where != ("version",):
+            assert kept[where] == value
 
 
 def test_a_version_1_report_is_shown_whole():
@@ -55,9 +64,9 @@ def test_a_version_1_report_is_shown_whole():
 
 @pytest.mark.parametrize("kind", [Report, Baseline])
 def test_a_file_from_a_newer_release_asks_for_an_upgrade(tmp_path, kind):
-    (path := tmp_path / "new.json").write_text('{"cases": 7, "known": 7, "version": 2}')
+    (path := tmp_path / "new.json").write_text('{"cases": 7, "known": 7, "version": 3}')
 
-    with pytest.raises(files.NoVerdict, match=r"new\.json has format version 2.*Upgrade"):
+    with pytest.raises(files.NoVerdict, match=r"new\.json has format version 3.*Upgrade"):
         files.read(path, kind)
 
 
@@ -73,6 +82,6 @@ def test_a_real_run_writes_valid_files_a_page_and_a_job_summary(tmp_path):
         written = json.loads((tmp_path / name).read_text())
         jsonschema.validate(written, schema.load(name))
         with pytest.raises(jsonschema.ValidationError):
-            jsonschema.validate(written | {"version": 2}, schema.load(name))
+            jsonschema.validate(written | {"version": 3}, schema.load(name))
     assert "router → provider" in (tmp_path / "new folder/page.html").read_text()
     assert "Conforms: 3 passed, 0 failed, 1 known" in (tmp_path / "summary.md").read_text()

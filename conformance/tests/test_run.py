@@ -16,7 +16,7 @@ import pytest
 
 MINIATURE = Path(__file__).with_name("miniature.py")
 RUN = [sys.executable, "-m", "woollama_conformance", "run"]
-CHAT_6 = "gateway/test_requests.py::test_the_provider_gets_the_model_after_the_first_slash"
+CHAT_6 = "CHAT-6/the-provider-gets-the-model-after-the-first-slash"
 PLAIN = f"{CHAT_6}[plain]"
 
 
@@ -77,8 +77,8 @@ def test_a_failure_tells_its_whole_story_and_its_rerun_command_works(run, tmp_pa
     story = [
         "CHAT-6 (MUST)",
         "Source",
-        "Expected  'm'",
-        "Received  'fake/m'",
+        'Expected  "m"',
+        'Received  "fake/m"',
         "client → router",
         "router → provider",
     ]
@@ -96,6 +96,52 @@ def test_a_failure_shows_what_the_router_printed_during_that_case_alone(run, tmp
     assert (printed[0], [text.count("asked for") for text in printed]) == ("asked for fake/m\n", [1, 1, 1])
     assert "Stdout    asked for fake/m\n" in done.text
     assert "<pre>asked for fake/m</pre>" in (tmp_path / "page.html").read_text()
+
+
+def test_a_late_log_line_is_shown_with_its_own_case(run):
+    done = run(miniature("logs-late"), "--clause", "CHAT-6")
+
+    assert list(done.outcomes.values()) == ["passed", "failed", "passed"]
+    assert done.report["cases"][1]["failure"]["stdout"] == "served fake/org/model:7b\n"
+
+
+def test_a_log_that_is_cut_says_so(run):
+    log = run(miniature("rambles"), "--case", PLAIN).report["cases"][0]["failure"]["stdout"]
+
+    assert log.startswith("… (the start of this log is cut)")
+    assert log.endswith("the end\n")
+
+
+def test_the_rerun_command_reproduces_a_fault_that_needs_earlier_cases(run):
+    first = run(miniature("tires"), "--clause", "CHAT-6")
+    (failed,) = (case for case in first.report["cases"] if case["outcome"] == "failed")
+    rerun = shlex.split(failed["failure"]["rerun"])
+
+    again = run(miniature("tires"), *rerun[2:])
+    alone = run(miniature("tires"), "--case", failed["id"])
+
+    assert again.outcomes == {failed["id"]: "failed"}
+    assert alone.outcomes == {failed["id"]: "passed"}
+
+
+def test_a_version_1_baseline_still_gates_and_keeps_its_note_when_it_is_renewed(run, tmp_path):
+    old_id = "gateway/test_requests.py::test_the_provider_gets_the_model_after_the_first_slash[plain]"
+    entry = {"id": old_id, "clause": "CHAT-6", "reason": "x == model: received 'fake/m'", "note": "Soon."}
+    (tmp_path / "known.json").write_text(json.dumps({"version": 1, "known": [entry]}))
+
+    def gate(defect, option="--baseline"):
+        return run(miniature(defect), "--case", old_id, option, "known.json")
+
+    before = gate("keeps-prefix")
+    gate("keeps-prefix", "--write-baseline")
+
+    assert before.returncode == 0
+    assert "--write-baseline" in before.text
+    assert json.loads((tmp_path / "known.json").read_text()) == {
+        "version": 2,
+        "known": [{"id": PLAIN, "clause": "CHAT-6", "reason": 'received "fake/m"', "note": "Soon."}],
+    }
+    assert gate("loses-model").returncode == 1
 
 
 @pytest.mark.parametrize(
@@ -190,7 +236,7 @@ def test_an_interrupted_run_leaves_no_process_behind(tmp_path, number, workers):
 def test_one_flaw_on_the_wire_is_one_finding(run):
     done = run(miniature("undated"), "--clause", "CHAT-6")
 
-    finding = "wire::CHAT-1[chat_completion: lacks created]"
+    finding = "CHAT-1/wire[chat_completion: lacks created]"
     assert [id for id, outcome in done.outcomes.items() if outcome != "passed"] == [finding]
     assert done.returncode == 1
 
@@ -226,5 +272,5 @@ def test_agreeing_to_everything_passes_no_case_that_involves_a_request(run):
 
     assert done.report["stopped"] == ""
     assert [id for id, outcome in done.outcomes.items() if outcome == "passed"] == [
-        "daemon/test_lifecycle.py::test_a_port_that_is_taken_is_a_failure"
+        "LIFE-8/a-port-that-is-taken-is-a-failure"
     ]

@@ -1,17 +1,17 @@
 """Groups failed cases that probably have one cause, so that a reader meets each defect once.
 
 A black box does not show its defects, so this is an estimate. Where the baseline gives cases the same note,
-they have one cause. Other cases are joined if they are variants of one case, if they break one clause in the
-same way, or if they share a reason that is too particular to be a coincidence.
+they have one cause. So do cases in which the router crashes in the same way. Other cases are grouped by
+clause, and clauses are joined if all their failures share a reason that is too particular to be chance.
 """
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..verdict.ids import CaseId, is_finding
 from ..verdict.reasons import CRASH, UNMET
 from ..verdict.results import Case
+from .text import grouped
 
 WORST_FIRST = ("failed", "warned", "known", "passed", "not_claimed")
 COMMON_REASON = re.compile(
@@ -41,41 +41,25 @@ class Cause(NamedTuple):
 def causes(cases: Iterable[Case]) -> list[Cause]:
     """Order by outcome, then crashes, then MUST before SHOULD, and then by how many cases a cause fails."""
     failing = [case for case in cases if case.failure]
-    # Each case points to an earlier one of its group, or to itself if it is the first.
-    parents = list(range(len(failing)))
-
-    def first_of_group(index: int) -> int:
-        while parents[index] != index:
-            index = parents[index]
-        return index
-
-    first_with: dict[Hashable, int] = {}
-    for index, case in enumerate(failing):
-        for sign in _signs(case):
-            other = first_with.setdefault((case.outcome == "known", sign), index)
-            earlier, later = sorted([first_of_group(index), first_of_group(other)])
-            parents[later] = earlier
-    groups: dict[int, list[Case]] = {}
-    for index, case in enumerate(failing):
-        groups.setdefault(first_of_group(index), []).append(case)
+    reasons: dict[str, set[str]] = {}
+    for case in failing:
+        assert case.failure
+        reasons.setdefault(case.clause, set()).add(case.failure.reason)
+    groups = grouped(failing, lambda case: _cause_of(case, reasons[case.clause]))
     found = [Cause(sorted(group, key=_severity)) for group in groups.values()]
     return sorted(found, key=lambda cause: (_severity(cause.example), -len(cause.cases)))
 
 
-def _signs(case: Case) -> list[Hashable]:
-    """Two cases that have any of these in common have one cause."""
+def _cause_of(case: Case, reasons_of_clause: set[str]) -> str:
     assert case.failure
-    reason = case.failure.reason
-    if case.failure.note and case.outcome == "known":
-        return [("note", case.failure.note)]
-    if reason.startswith(CRASH):
-        return [("reason", reason)]
-    signs: list[Hashable] = [("clause", case.clause, reason)]
-    if not is_finding(case.id):
-        signs.append(("case", CaseId.parse(case.id).stem))
-    if not COMMON_REASON.fullmatch(reason):
-        signs.append(("reason", reason))
-    return signs
+    reason, note = case.failure.reason, case.failure.note
+    # What a baseline accepts is kept apart from what is new.
+    prefix = "known" if case.outcome == "known" else "new"
+    if note and case.outcome == "known":
+        return f"note {note}"
+    if reason.startswith(CRASH) or (len(reasons_of_clause) == 1 and not COMMON_REASON.fullmatch(reason)):
+        return f"{prefix} reason {reason}"
+    return f"{prefix} clause {case.clause}"
 
 
 def _severity(case: Case) -> tuple[int, bool, bool]:

@@ -25,8 +25,8 @@ CHANGES = {
 """The groups of rows, with their meanings. A row that fits several takes the first."""
 NEWS = ("regressed", "changed", "fixed", "now warns")
 DIFFERENCES = {
-    "differs": "Some gateways pass, and some do not",
-    "none pass": "No gateway that ran the case passes",
+    "mixed": "Some gateways pass, and some do not",
+    "passing nowhere": "No gateway that ran the case passes",
     "passing": "Every gateway that ran the case passes",
 }
 """The groups of rows where the reports are of different gateways."""
@@ -135,4 +135,4 @@ def _difference(cells: Sequence[Cell]) -> str:
     passes = [cell.reason is None for cell in cells if cell.state != "not run"]
     if all(passes):
         return "passing"
-    return "differs" if any(passes) else "none pass"
+    return "mixed" if any(passes) else "passing nowhere"

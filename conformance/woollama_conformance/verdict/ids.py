@@ -25,7 +25,7 @@ class CaseId(NamedTuple):
     @property
     def stem(self) -> str:
         """The id without its parameters."""
-        return f"{self.clause}/{self.name}"
+        return f"{self.clause}/{self.name}" if self.name else self.clause
 
     def __str__(self) -> str:
         return f"{self.stem}[{','.join(self.parameters)}]" if self.parameters else self.stem

@@ -12,6 +12,7 @@ import click
 from bench.peers import PEERS, Unavailable, program
 from woollama_conformance import files
 from woollama_conformance.reports.text import printable
+from woollama_conformance.verdict.ids import is_finding
 from woollama_conformance.verdict.results import Report
 
 from .builds import ROOT, judged
@@ -65,8 +66,8 @@ def _breaches(report: Report) -> list[str]:
 
 def _row(name: str, report: Report) -> str:
     failing = [case for case in report.cases if case.failure]
-    wire = sum(case.id.startswith("wire::") for case in failing)
-    must = sum(case.level == "MUST" and not case.id.startswith("wire::") for case in failing)
+    wire = sum(is_finding(case.id) for case in failing)
+    must = sum(case.level == "MUST" and not is_finding(case.id) for case in failing)
     counts = [report.summary.passed, must, len(failing) - must - wire, wire, round(report.seconds)]
     return _columns(name, *counts)
 

@@ -61,7 +61,7 @@ def test_a_wrong_answer_fails_and_its_rerun_names_the_same_ollama(live, ollama, 
     ollama.always(says("Lyon."))
     where, case = (
         ["--ollama", ollama.url, "--model", "m"],
-        "test_ollama.py::test_a_question_is_answered[whole]",
+        "CHAT-9/live-a-question-is-answered[whole]",
     )
 
     status, _ = live(*where, "--case", case, "--json", "report.json")

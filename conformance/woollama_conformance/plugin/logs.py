@@ -12,6 +12,7 @@ from woollama_fixtures.journal import Overdue
 
 from ..target import Sandbox
 
+FIRST_WAIT = 0.1
 LONGEST_WAIT = 0.25
 WAIT_AFTER_A_FAILURE = 0.03
 LONGEST_LOG = 6000
@@ -26,7 +27,7 @@ def wait_for_late_lines(sandbox: Sandbox, failed: bool) -> None:
         return
     kinds = {(failed, ending) for ending in _endings(sandbox)}
     least = WAIT_AFTER_A_FAILURE if failed else 0
-    wait = max([least, *(_waits.get(kind, LONGEST_WAIT) for kind in kinds)])
+    wait = max([least, *(_waits.get(kind, FIRST_WAIT) for kind in kinds)])
     lateness = _last_line_within(sandbox, wait)
     for kind in kinds:
         _waits[kind] = max(_waits.get(kind, 0), min(2 * lateness, LONGEST_WAIT))

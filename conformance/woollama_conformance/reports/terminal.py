@@ -121,8 +121,8 @@ def side_by_side(comparison: Comparison) -> None:
             out.print(f"  and {len(rows) - LISTED_PER_CHANGE} more; --html FILE shows all", style="dim")
     for heading, scores in scoreboard.tables(comparison.reports)[:1]:
         table = _table(f"passed, by {heading.lower()}", letters)
-        for name, row in scores.items():
-            cells = (f"({each.refused} refused) " * bool(each.refused) + each.fraction for each in row)
+        for name, columns in scores.items():
+            cells = (f"({each.refused} refused) " * bool(each.refused) + each.fraction for each in columns)
             table.add_row(printable(name), *cells)
         out.print()
         out.print(table)

@@ -2,15 +2,17 @@ import re
 
 from woollama_fixtures import says
 
+from ...client import Reply
 from ...target import Config
 from .. import clause, configured, each
 
 TOKEN = "token-9d41c0ffee"
+LISTED_ORIGIN = "app://notes.invalid"
 ADMITTED = {"authorization": f"Bearer {TOKEN}"}
 
 
 def guarded(sandbox):
-    return Config(env={"WOOLLAMA_TOKEN": TOKEN})
+    return Config(env={"WOOLLAMA_TOKEN": TOKEN, "WOOLLAMA_ORIGINS": f"https://other.invalid,{LISTED_ORIGIN}"})
 
 
 @clause("ACCESS-1")
@@ -51,7 +53,7 @@ def test_every_path_is_guarded(router, path):
 @clause("ACCESS-2")
 @configured(guarded)
 def test_a_refusal_names_the_scheme(router):
-    assert "Bearer" in router.get("/v1/models").headers.get("www-authenticate", "")
+    assert "bearer" in router.get("/v1/models").headers.get("www-authenticate", "").lower()
 
 
 @clause("ACCESS-3")
@@ -93,7 +95,9 @@ def test_a_token_changes_why_a_foreign_address_is_refused(target):
 
     with_a_token, *without = map(last_words, ["open-sesame", None, ""])
 
-    assert [(status != 0, (status, said) != with_a_token) for status, said in without] == [(True, True)] * 2
+    for status, said in without:
+        assert status != 0, "the router refuses to start without a token"
+        assert (status, said) != with_a_token, "the refusal differs from the failure to bind"
 
 
 @clause("ACCESS-6")
@@ -127,3 +131,44 @@ def test_each_name_of_loopback_is_served(router, provider, name):
     host = router.address.replace("127.0.0.1", name)
 
     assert router.chat("fake/m", headers={"host": host}).text == "ok"
+
+
+@clause("HARD-39")
+@configured(guarded)
+@each(
+    "headers, status",
+    alone=({"x-api-key": TOKEN}, 200),
+    beside_another_key=({"x-api-key": TOKEN, "authorization": "Bearer another"}, 200),
+    wrong=({"x-api-key": TOKEN[:-1]}, 401),
+)
+def test_the_token_may_come_in_x_api_key(router, headers, status):
+    assert router.get("/v1/models", headers=headers).status == status
+
+
+def preflight(router, origin):
+    asked = {"access-control-request-method": "POST", "access-control-request-headers": "authorization"}
+    return router.send(Reply, "OPTIONS", "/v1/chat/completions", headers={"origin": origin, **asked})
+
+
+@clause("HARD-40")
+@configured(guarded)
+def test_only_a_listed_origin_passes_the_preflight(router):
+    listed, other = preflight(router, LISTED_ORIGIN), preflight(router, f"{LISTED_ORIGIN}.other.invalid")
+
+    assert listed.status in (200, 204), "a preflight needs no token"
+    assert listed.headers.get("access-control-allow-origin") == LISTED_ORIGIN
+    assert "authorization" in listed.headers.get("access-control-allow-headers", "").lower()
+    assert other.headers.get("access-control-allow-origin") is None, "another origin is not allowed"
+    assert "WOOLLAMA_ORIGINS" in other.error["message"], "the refusal says how to list it"
+
+
+@clause("HARD-40")
+@configured(guarded)
+@each("key, status", served=(ADMITTED, 200), without_the_token=({}, 401))
+def test_a_listed_origin_may_read_the_reply(router, provider, key, status):
+    provider.script(says("ok"))
+
+    reply = router.chat("fake/m", stream=True, headers={"origin": LISTED_ORIGIN, **key})
+
+    assert reply.status == status
+    assert reply.headers.get("access-control-allow-origin") == LISTED_ORIGIN

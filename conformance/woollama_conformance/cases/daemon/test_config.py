@@ -115,7 +115,9 @@ def test_check_config_passes_a_sound_config_and_touches_nothing(target, provider
     target.configure(Config(servers={"box": toolbox.serve("box")}, recipes={"r": recipe(tools=["box.echo"])}))
 
     assert target.run("check-config").status == 0
-    assert (provider.listings, toolbox.launches("box"), target.address_file.exists()) == ([], [], False)
+    assert provider.listings == [], "no provider is asked for its models"
+    assert toolbox.launches("box") == [], "no tool server is started"
+    assert not target.address_file.exists(), "no address file is written"
 
 
 @clause("CONFIG-6")

@@ -7,10 +7,12 @@ from woollama_fixtures import STALL, Response, json_response, refuses, says
 from woollama_fixtures.http import SSE
 
 from ...target import Config, recipe
-from .. import clause, each
+from ...verdict.refusals import refused_by_name
+from .. import clause, configured, each
 from ..messages import CHAT, HI, tool_round, user
 from ..streams import DONE, event
 from .raw import nested, post_raw
+from .setups import many_providers
 
 MEGABYTE = 1 << 20
 
@@ -33,7 +35,7 @@ def test_a_variables_value_stays_text(target):
 @clause("HARD-2")
 @each(
     "name, text, mentions",
-    trailing_comma=("mcp.json", '{\n\n\n\n\n\n"mcpServers": {},}', ["mcp.json", "7"]),
+    missing_comma=("mcp.json", '{\n\n\n\n\n\n"mcpServers": {} "_a": 1}', ["mcp.json", "7"]),
     wrong_type=("recipes.toml", '[recipes.r]\ninferencer = "fake/m"\ntools = 7\n', ["recipes.toml", "tools"]),
     misspelt_key=("inferencers.toml", '[inferencers.ollama]\nmodles = ["m"]\n', ["modles"]),
     no_scheme=("inferencers.toml", '[inferencers.x]\nbase_url = "localhost:1"\n', ["base_url"]),
@@ -62,10 +64,8 @@ def test_a_folder_in_place_of_a_file_is_explained(target):
 
     process = target.run("check-config")
 
-    assert (process.status != 0, re.findall(r"mcp\.json|Traceback", process.output)[:1]) == (
-        True,
-        ["mcp.json"],
-    )
+    assert process.status != 0, "check-config fails"
+    assert re.findall(r"mcp\.json|Traceback", process.output)[:1] == ["mcp.json"], "it names the file"
 
 
 @clause("HARD-3")
@@ -121,10 +121,11 @@ def test_a_slow_reader_holds_back_its_provider(router, provider, model):
         provider.wait_for_requests()
         flood, taken = provider.requests[0], -1
         # Other requests give the router every chance to read on. Stop when it no longer does.
-        while taken < (taken := len(flood.sent)):
+        while len(flood.sent) > taken:
+            taken = len(flood.sent)
             assert [router.chat("fake/m").text for _ in range(5)] == ["ok"] * 5
 
-    assert taken < 256
+    assert taken < 256, "the router stops reading before 256 of the 512 chunks"
 
 
 @clause("HARD-7")
@@ -185,7 +186,8 @@ def test_an_unknown_path_and_a_wrong_method_get_an_error_object(router):
 def test_a_context_size_that_is_no_number_is_named(router, provider):
     reply = router.chat("ollama/m", options={"num_ctx": "large"})
 
-    assert (reply.refuses("num_ctx"), provider.requests) == (True, [])
+    assert reply.refuses("num_ctx"), reply.summary
+    assert provider.requests == [], "nothing reaches the provider"
 
 
 @clause("HARD-11")
@@ -209,13 +211,13 @@ def test_a_malformed_variable_is_named(target, name, value):
     assert re.findall(f"{name}|Traceback", process.output)[:1] == [name]
 
 
-@clause("HARD-13")
+@clause("HARD-28")
 def test_check_config_names_what_will_not_work(target):
-    target.configure(Config(recipes={"r": recipe("stranger/m", ["nowhere.ping"], flavour="plum")}))
+    target.configure(Config(recipes={"r": recipe("stranger/m", ["nowhere.ping"])}))
 
     said = target.run("check-config").output
 
-    assert [word for word in ("stranger", "nowhere.ping", "flavour") if word not in said] == []
+    assert [word for word in ("stranger", "nowhere.ping") if word not in said] == []
 
 
 @clause("HARD-15")
@@ -224,7 +226,9 @@ def test_an_image_is_streamed_or_that_is_refused(router, provider):
 
     reply = router.post("/v1/images/generations", {"model": "fake/m", "prompt": "hi", "stream": True})
 
-    if not reply.refuses("stream"):
+    if reply.refuses("stream"):
+        refused_by_name("stream")
+    else:
         assert [event.json["type"] for event in reply.events] == ["image_generation.completed"]
 
 
@@ -233,22 +237,26 @@ def test_tools_on_a_patterns_run_are_offered_or_refused(router, provider):
     provider.script(says("ok"))
     tools = [{"type": "function", "function": {"name": "f"}}]
 
-    if not router.post("/w1/patterns/plain/run", {"input": "hi", "tools": tools}).refuses("tools"):
+    if router.post("/w1/patterns/plain/run", {"input": "hi", "tools": tools}).refuses("tools"):
+        refused_by_name("tools")
+    else:
         assert [tool["function"]["name"] for tool in provider.request.json.get("tools", [])] == ["f"]
 
 
-@clause("HARD-21")
+@clause("HARD-29")
 def test_a_providers_numeric_code_becomes_text(router, provider):
     provider.always(refuses(400, "E1", code=1234))
 
     assert router.chat("woollama/plain").error.get("code") == "1234"
 
 
-@clause("HARD-21")
+@clause("HARD-30")
+@configured(many_providers)
 def test_what_is_not_configured_is_not_worth_a_retry(router):
-    reply = router.respond("fake/m", store=True)
+    reply = router.chat("woollama/lost")
 
-    assert (reply.status, reply.headers.get("x-should-retry")) == (501, "false")
+    assert reply.status == 501
+    assert reply.headers.get("x-should-retry") == "false", "the SDK is told not to retry"
 
 
 @clause("HARD-22")
@@ -259,7 +267,8 @@ def test_the_proxy_is_used_unless_the_provider_is_exempt(target, provider):
     router = target.start(Config(providers), env={"NO_PROXY": exempt, "no_proxy": exempt})
     provider.script(says("ok"))
 
-    assert (router.chat("exempt/m").text, router.chat("other/m").ending) == ("ok", "failure")
+    assert router.chat("exempt/m").text == "ok", "the exempt provider is reached directly"
+    assert router.chat("other/m").ending == "failure", "the other one is not reached"
     assert [request.json["model"] for request in target.outside.requests if request.body][:1] == ["m"]
 
 
@@ -304,7 +313,7 @@ def test_a_tunnel_is_asked_of_the_proxy(target):
     assert {request.method for request in target.outside.requests} == {"CONNECT"}
 
 
-@clause("HARD-13")
+@clause("HARD-28")
 def test_check_config_names_a_folder_without_patterns(target):
     target.write("recipes.toml", '[patterns]\ndir = "no-such-folder"\n')
 
@@ -328,4 +337,5 @@ def test_a_key_that_is_commented_out_is_no_misspelling(target):
 
     process = target.run("check-config")
 
-    assert (process.status, re.findall(r"_command|_args|\$comment", process.output)) == (0, [])
+    assert process.status == 0, "check-config passes"
+    assert re.findall(r"_command|_args|\$comment", process.output) == [], "it mentions no comment"

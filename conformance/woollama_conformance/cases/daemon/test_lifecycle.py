@@ -91,7 +91,8 @@ def test_an_idle_router_takes_its_socket_along(target):
 
     status = router.process.stop()
 
-    assert (status, target.socket_file.exists()) == (0, False)
+    assert status == 0, "the router exits with 0"
+    assert not target.socket_file.exists(), "the socket is removed"
 
 
 @clause("LIFE-7")
@@ -104,7 +105,8 @@ def test_a_signal_ends_a_busy_router_cleanly(target, provider, number):
 
     status = router.process.stop(number)
 
-    assert (status, target.socket_file.exists()) == (0, False)
+    assert status == 0, "the router exits with 0"
+    assert not target.socket_file.exists(), "the socket is removed"
     assert reply.ending == "failure"
 
 
@@ -125,7 +127,7 @@ def test_a_missing_runtime_folder_is_created(target):
     assert published(target) == router.address
 
 
-@clause("LIFE-9")
+@clause("LIFE-11")
 def test_a_path_too_long_for_a_socket_costs_only_the_socket(target):
     router = target.start(env={"XDG_RUNTIME_DIR": str(target.mkdir("long" * 30))})
 

@@ -1,11 +1,12 @@
 from woollama_fixtures import Response, json_response, refuses, says
 from woollama_fixtures.http import SSE
 
-from ...target import KEY, Config, recipe
+from ...target import KEY, Config
 from ...target.config import BUILT_IN_CLOUDS
 from .. import clause, configured, each, whole_and_streamed
 from ..messages import HI, assistant
 from ..streams import DONE, NO_REPLY, NONSENSE, SILENCE, completion, event
+from .setups import many_providers
 
 BROKEN_LISTS = {
     "failing": json_response({"error": {"message": "no"}}, 500),
@@ -13,36 +14,6 @@ BROKEN_LISTS = {
     "babbling": NONSENSE["html"],
     "misshapen": json_response({"data": 7}),
 }
-
-
-def many_providers(sandbox):
-    found = {"discover": True, "models": ["static"]}
-    sandbox.provider.catalogues |= {
-        "ollama": ["small:latest", "org/big:7b"],
-        "found": ["a", "static", "b"],
-        "filtered": ["gpt-4", "gpt-45", "o1", "o12", "xgpt-4", "other"],
-        "fake": ["hidden"],
-    }
-    return Config(
-        providers={
-            "found": found | {"api_key_env": "FAKE_API_KEY"},
-            "filtered": found | {"model_patterns": ["gpt-*", "o?"]},
-            "keyless": {"api_key_env": "UNSET_API_KEY"},
-            "cleared": {"base_url": sandbox.provider.base_url("cleared") + "//"},
-            "named": {"base_url": sandbox.provider.base_url("named").replace("127.0.0.1", "localhost")},
-            "tuned": {"extra_body": {"top_k": 3}},
-            "dead": {"base_url": f"http://{sandbox.free_address()}/v1"},
-            "signed": {"base_url": f"{sandbox.provider.base_url('signed')}?key={KEY}"},
-        },
-        recipes={
-            "plain": recipe(),
-            "other": recipe(),
-            "lost": recipe("nowhere/m"),
-            "dead": recipe("dead/m"),
-            "signed": recipe("signed/m"),
-        },
-        env={f"{name.upper()}_API_KEY": f"key-of-{name}" for name in BUILT_IN_CLOUDS},
-    )
 
 
 def broken_discovery(sandbox):
@@ -177,7 +148,8 @@ def test_unknown_reply_fields_survive(router, provider):
 
     reply = router.chat("fake/m").json
 
-    assert (reply.get("cost"), reply["choices"][0]["message"].get("x")) == (0.5, [1])
+    assert reply.get("cost") == 0.5, "a field of the reply survives"
+    assert reply["choices"][0]["message"].get("x") == [1], "a field of the message survives"
 
 
 @clause("ROUTE-9")
@@ -241,7 +213,7 @@ def test_each_failure_has_its_status(router, model, status):
     assert router.chat(model).status == status
 
 
-@clause("ROUTE-12")
+@clause("ROUTE-17")
 def test_a_recipe_gives_no_embeddings(router, provider):
     assert router.post("/v1/embeddings", {"model": "woollama/plain", "input": "a"}).status in (400, 404)
     assert provider.requests == []
@@ -265,7 +237,8 @@ def test_an_unlisted_model_is_split_at_the_first_slash(router, provider, path):
 
     router.post(f"/v1/{path}", {"model": "fake/org/unlisted:7b", **fields})
 
-    assert (provider.request.path, provider.request.json["model"]) == (f"/fake/v1/{path}", "org/unlisted:7b")
+    assert provider.request.path == f"/fake/v1/{path}"
+    assert provider.request.json["model"] == "org/unlisted:7b"
 
 
 @clause("ROUTE-15")

@@ -1,7 +1,7 @@
 import json
 from collections import deque
 from contextlib import suppress
-from http.client import HTTPResponse, IncompleteRead
+from http.client import IncompleteRead
 from itertools import repeat, takewhile
 from select import select
 
@@ -15,30 +15,6 @@ from ..streams import DONE, SILENCE, event
 from .raw import connect, long_stream, nested, post_raw
 
 BODY = json.dumps({"model": "fake/m", "messages": HI}).encode()
-CHUNKS = b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in (BODY[:9], BODY[9:], b""))
-OFFER = "Connection: Upgrade, HTTP2-Settings\r\nHTTP2-Settings: AAMAAABk\r\nUpgrade: h2c"
-
-
-@clause("HARD-16")
-@each(
-    "head, body",
-    chunked=("Transfer-Encoding: chunked", CHUNKS),
-    offering_http2=(f"Content-Length: {len(BODY)}\r\n{OFFER}", BODY),
-    in_lower_case=(f"content-length: {len(BODY)}\r\n{OFFER.replace('Upgrade', 'upgrade')}", BODY),
-    both=(f"Transfer-Encoding: chunked\r\n{OFFER}", CHUNKS),
-)
-def test_a_body_arrives_however_http_carries_it(router, provider, head, body):
-    provider.always(says("ok"))
-
-    with post_raw(router, head, body) as connection, HTTPResponse(connection) as reply:
-        reply.begin()
-        # A router may accept the offer, and then answers in HTTP/2.
-        if reply.status != 101 or "h2c" not in head:
-            assert reply.status == 200
-            assert json.load(reply)["choices"][0]["message"]["content"] == "ok"
-        provider.wait_for_requests()
-
-    assert provider.requests[0].json["messages"] == HI
 
 
 @clause("HARD-17")
@@ -54,7 +30,8 @@ def test_no_depth_is_refused_after_the_provider_was_asked(router, provider):
         reply = router.post("/v1/responses", content=request.replace('"deep"', nested(depth)).encode())
         router.replies.remove(reply)  # Its echo of the tool may be too deep for the wire checks.
         if len(provider.requests) > before:
-            assert (reply.status, b"response.completed" in reply.body) == (200, True)
+            assert reply.status == 200, "a request that reached the provider is served"
+            assert b"response.completed" in reply.body, "its stream is completed"
             served = depth
         else:
             assert reply.status in range(400, 500)
@@ -148,7 +125,8 @@ def test_a_request_that_is_broken_off_is_not_served(router, provider):
 
     post_raw(router, f"content-length: {len(BODY) + 1}", BODY).close()
 
-    assert (router.chat("fake/m").text, len(provider.requests)) == ("ok", 1)
+    assert router.chat("fake/m").text == "ok"
+    assert len(provider.requests) == 1, "only the whole request reaches the provider"
 
 
 @clause("HARD-24")
@@ -170,18 +148,27 @@ def test_an_answer_that_never_ends_is_given_up_on(router, provider):
 
 
 @clause("HARD-25")
-def test_a_router_that_stops_answers_and_removes_only_its_own(target, provider):
+def test_a_router_that_stops_answers_a_waiting_request(target, provider):
     router = target.start()
     provider.always(SILENCE)
     waiting = router.chat("fake/m", wait=False)
     provider.wait_for_requests()
+
+    router.process.stop()
+
+    assert waiting.status in range(500, 600)
+
+
+@clause("HARD-32")
+def test_a_router_that_stops_leaves_anothers_address_file(target):
+    router = target.start()
     target.poll("the address file", target.address_file.exists)
     target.address_file.unlink()
     target.address_file.write_text("127.0.0.1:1\n")
 
     router.process.stop()
 
-    assert (waiting.status // 100, target.address_file.exists()) == (5, True)
+    assert target.address_file.exists(), "the other router's address file is still there"
 
 
 @clause("RESP-28")

@@ -1,0 +1,34 @@
+"""Configs that cases in several files share, so that one router serves them all."""
+
+from ...target import KEY, Config, Sandbox, recipe
+from ...target.config import BUILT_IN_CLOUDS
+
+
+def many_providers(sandbox: Sandbox) -> Config:
+    found = {"discover": True, "models": ["static"]}
+    sandbox.provider.catalogues |= {
+        "ollama": ["small:latest", "org/big:7b"],
+        "found": ["a", "static", "b"],
+        "filtered": ["gpt-4", "gpt-45", "o1", "o12", "xgpt-4", "other"],
+        "fake": ["hidden"],
+    }
+    return Config(
+        providers={
+            "found": found | {"api_key_env": "FAKE_API_KEY"},
+            "filtered": found | {"model_patterns": ["gpt-*", "o?"]},
+            "keyless": {"api_key_env": "UNSET_API_KEY"},
+            "cleared": {"base_url": sandbox.provider.base_url("cleared") + "//"},
+            "named": {"base_url": sandbox.provider.base_url("named").replace("127.0.0.1", "localhost")},
+            "tuned": {"extra_body": {"top_k": 3}},
+            "dead": {"base_url": f"http://{sandbox.free_address()}/v1"},
+            "signed": {"base_url": f"{sandbox.provider.base_url('signed')}?key={KEY}"},
+        },
+        recipes={
+            "plain": recipe(),
+            "other": recipe(),
+            "lost": recipe("nowhere/m"),
+            "dead": recipe("dead/m"),
+            "signed": recipe("signed/m"),
+        },
+        env={f"{name.upper()}_API_KEY": f"key-of-{name}" for name in BUILT_IN_CLOUDS},
+    )

@@ -16,13 +16,14 @@ from woollama_conformance.runner import launching
 from woollama_conformance.target.sandbox import REFERENCE
 
 from ..builds import Edit, build, catalogue, edited
-from . import durability, fields, limits, load
+from . import durability, fields, limits, load, overload
 from .world import PATIENCE, Unsteady, World, world
 
 CHECKS: dict[str, Callable[[World, float], Awaitable[str]]] = {
     "streams": load.streams,
     "mixed": load.mixed,
     "slow-readers": load.slow_readers,
+    "overload": overload.overload,
     "kills": durability.kills,
     "disk": durability.disk,
     "limits": limits.limits,

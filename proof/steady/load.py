@@ -129,7 +129,7 @@ async def _leaves_nothing(
     await work(warm_up)
     before = await _at_rest(world)
     await work(size)
-    allowed = Census(0, SPARE_BLOCKS, 0, 0, SPARE_MEGABYTES)
+    allowed = Census(0, 0, SPARE_BLOCKS, 0, 0, SPARE_MEGABYTES)
     deadline = time.monotonic() + POOL_SWEEP
     while True:
         after = await _at_rest(world)
@@ -197,7 +197,8 @@ async def slow_readers(world: World, scale: float) -> str:
         for path, body in requests:
             await unread.enter_async_context(world.open("POST", path, body | {"stream": True}))
         taken = -1
-        while taken < (taken := sent.total()):
+        while sent.total() > taken:
+            taken = sent.total()
             for route, ask in [*model_routes(stream=True).items()] * 5:
                 expect(
                     await ask(world, "hi"), Said(answer_to(route, "hi")), "a reply beside the slow readers"

@@ -9,6 +9,9 @@ import signal
 import sys
 from pathlib import Path
 
+from woollama_reference.cli import main
+from woollama_reference.serving.connection import Connection
+
 MEMORY_CAP = 1 << 30
 
 
@@ -18,13 +21,12 @@ def census(*_: object) -> None:
     sys._clear_type_cache()
     linecache.clearcache()
     draft = Path.home() / "census.new"
-    draft.write_text(json.dumps([len(asyncio.all_tasks()), sys.getallocatedblocks()]))
+    connections = sum(type(each) is Connection for each in gc.get_objects())
+    draft.write_text(json.dumps([len(asyncio.all_tasks()), connections, sys.getallocatedblocks()]))
     draft.replace(draft.with_suffix(""))
 
 
 if __name__ == "__main__":
-    from woollama_reference.cli import main
-
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     signal.signal(signal.SIGUSR1, census)
     sys.exit(main())

@@ -52,6 +52,8 @@ class Reply(NamedTuple):
 
 class Census(NamedTuple):
     tasks: int
+    connections: int
+    """Clients' connections that are still in memory, whether open or closed."""
     blocks: int
     """Python's live allocations, which show a leak long before the resident size does."""
     descriptors: int
@@ -110,15 +112,13 @@ class World:
         (file := self.box.home / "census").unlink(missing_ok=True)
         self.process.send_signal(signal.SIGUSR1)
         await until("the router's census", file.exists)
-        tasks, blocks = json.loads(file.read_text())
+        tasks, connections, blocks = json.loads(file.read_text())
         children, resident = self.process.children(recursive=True), self.process.memory_info().rss
-        return Census(tasks, blocks, self.process.num_fds(), len(children), resident >> 20)
+        return Census(tasks, connections, blocks, self.process.num_fds(), len(children), resident >> 20)
 
     def expect_no_traceback(self) -> None:
-        """The MCP SDK logs one when a session is ended just as a call of its own comes in."""
-        for entry in re.findall(r"^error: .*\n(?:  .*\n)+", self.router.process.stderr, re.MULTILINE):
-            if not entry.endswith("anyio.ClosedResourceError\n"):
-                raise Unsteady(f"the router logged a traceback:\n{entry}")
+        if entry := re.search(r"^error: .*\n(?:  .*\n)+", self.router.process.stderr, re.MULTILINE):
+            raise Unsteady(f"the router logged a traceback:\n{entry[0]}")
 
 
 @asynccontextmanager

@@ -1,4 +1,5 @@
 import asyncio
+import http.client
 import os
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import uvloop
 
 from woollama_reference import children
 from woollama_reference.cancellation import uninterrupted
+from woollama_reference.config import Settings
+from woollama_reference.serving import sockets
 
 
 def running_with(mark):
@@ -37,7 +40,8 @@ def test_work_outlasts_any_number_of_cancellations():
             await asyncio.sleep(0)
             waiting.cancel()
         await asyncio.sleep(0)
-        assert (waiting.done(), work.done()) == (False, False)
+        assert not waiting.done()
+        assert not work.done()
         work.set_result(None)
         with pytest.raises(asyncio.CancelledError):
             await waiting
@@ -88,3 +92,34 @@ def test_a_cancellation_does_not_cut_a_gentle_end_short(tmp_path):
     uvloop.run(run())
 
     assert (tmp_path / "state").read_text() == "saved\n"
+
+
+def test_a_log_that_nobody_reads_stops_neither_requests_nor_sigterm(tmp_path):
+    (tmp_path / "mcp.json").write_text("{}")
+    env = dict.fromkeys(["HOME", "XDG_RUNTIME_DIR", "WOOLLAMA_CONFIG_DIR"], str(tmp_path))
+    env |= {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-m", "woollama_reference"]
+
+    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE) as router:
+        try:
+            next(line for line in router.stderr if b"listening on" in line)
+            client = http.client.HTTPConnection((tmp_path / "woollama.addr").read_text().strip(), timeout=20)
+            for _ in range(600):  # Their lines are twice what a pipe holds.
+                client.request("GET", "/" + "a" * 200)
+                assert b"not a route" in client.getresponse().read()
+            client.close()
+            router.terminate()
+            assert router.wait(15) == 0
+        finally:
+            router.kill()
+
+
+def test_another_users_files_in_a_shared_folder_are_left_alone(tmp_path, monkeypatch):
+    (theirs := tmp_path / "woollama.addr").write_text("theirs")
+    monkeypatch.setattr(sockets, "_belongs_to_another_user", lambda path: path == theirs)
+
+    with sockets.listening(Settings.from_env({"XDG_RUNTIME_DIR": str(tmp_path)})) as (tcp, *_):
+        ours = tmp_path / f"woollama-{os.getuid()}" / "woollama.addr"
+        assert ours.read_text().strip() == sockets.address(tcp)
+
+    assert theirs.read_text() == "theirs"

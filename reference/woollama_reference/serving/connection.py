@@ -101,9 +101,9 @@ class Connection(HttpToolsProtocol):
 
 async def close_stalled(connections: Iterable[object]) -> None:
     """Look at every connection once a second. A timer for each would add to the cost of every request."""
-    crowd = min(MAX_UNFINISHED, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
     while True:
         await asyncio.sleep(1)
+        crowd = min(MAX_UNFINISHED, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
         ours = [connection for connection in connections if isinstance(connection, Connection)]
         is_crowded = sum(connection.awaits_request() for connection in ours) > crowd
         for connection in ours:

@@ -225,4 +225,4 @@ async def limits(world: World, scale: float) -> str:
     world.expect_no_traceback()
     peak = _peak_megabytes(world.process.pid)
     await _stdio(probes)
-    return f"{len(probes.costs)} refusals, the most expensive {max(probes.costs):.1f} s of CPU; at most {peak} MiB"
+    return f"{len(probes.costs)} refusals, each within {max(probes.costs):.1f} s of CPU; at most {peak} MiB"

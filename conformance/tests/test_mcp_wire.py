@@ -35,6 +35,10 @@ SAMPLES = {
     },
     "prompts/list": {"prompts": [{"name": "p", "description": "d", "arguments": [{"name": "a"}]}]},
     "prompts/get": {"messages": [{"role": "user", "content": TEXT}]},
+    "resources/list": {"resources": [{"uri": "file:///a", "name": "a", "mimeType": "text/plain"}]},
+    "resources/templates/list": {"resourceTemplates": [{"uriTemplate": "file:///{a}", "name": "a"}]},
+    "resources/read": {"contents": [{"uri": "file:///a", "text": "a"}, {"uri": "file:///b", "blob": "QUJD"}]},
+    "completion/complete": {"completion": {"values": ["a"]}},
 }
 
 
@@ -82,9 +86,11 @@ def test_junk_is_judged_and_never_raises(messages):
         ([response(1, result={"content": []}, error={"code": 1, "message": ""})], "MCP-1"),
         ([response(1, error={"code": "1", "message": ""})], "MCP-1"),
         ([response(1, result={})], "MCP-2"),
-        ([progress("1", 1)], "MCP-2"),
-        ([progress(1, 1), progress(1, 1)], "MCP-2"),
-        ([response(1), progress(1, 1)], "MCP-2"),
+        ([progress("1", 1)], "MCP-27"),
+        ([progress(1, 1), progress(1, 1)], "MCP-28"),
+        ([response(1), progress(1, 1)], "MCP-27"),
+        ([request("s1", "roots/list")], "RELAY-22"),
+        ([response(1, result={"task": {}})], "MCP-2"),
     ],
 )
 def test_each_breach_names_its_clause(messages, clause):

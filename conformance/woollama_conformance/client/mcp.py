@@ -4,102 +4,28 @@ import itertools
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self, TypeAlias
+from typing import Any
 
 from woollama_fixtures.journal import Journal, Overdue
 from woollama_fixtures.turns import offered_name
 
 from ..wire import Violation, sse
-from ..wire.mcp import ENVELOPE, STATELESS, Dialogue
+from ..wire.mcp import BATCHING, ENVELOPE, STATELESS, Dialogue
+from .mcp_exchange import Exchange, Json
 from .reply import Hung, Reply
-from .transcript import Transcript
 
-Json: TypeAlias = dict[str, Any]
+__all__ = ["IDENTITY", "META", "Exchange", "Json", "McpClient"]
 
 IDENTITY = {"name": "woollama-conformance", "version": "1"}
 META = "io.modelcontextprotocol/"
 MOST_PAGES = 2000
-
-
-class Exchange:
-    """One request. Each property waits for the response."""
-
-    def __init__(self, client: "McpClient", message: Json) -> None:
-        self.id, self.method = message["id"], message["method"]
-        self.http: Reply | None = None
-        self._client = client
-        self._start = len(client.inbox)
-
-    def __repr__(self) -> str:
-        return "reply"
-
-    def _position(self) -> int | None:
-        inbox = self._client.inbox
-        answers = (at for at in range(self._start, len(inbox)) if "method" not in inbox[at])
-        return next((at for at in answers if inbox[at].get("id") == self.id), None)
-
-    @property
-    def answered(self) -> bool:
-        """So far. It does not wait."""
-        self._client.pull()
-        return self._position() is not None
-
-    def wait(self, seconds: float | None = None) -> Self:
-        # Asked in this order, so that the last message before an end is still read.
-        what = f"a response to {self.method}"
-        self._client.wait_for(what, lambda: self._client.ended(self) | self.answered, seconds)
-        return self
-
-    @property
-    def response(self) -> Json:
-        if (at := self.wait()._position()) is None:
-            raise AssertionError(
-                f"no response to {self.method}: {self.http.summary if self.http else 'stdout ended'}"
-            )
-        return self._client.inbox[at]
-
-    @property
-    def result(self) -> Json:
-        if not isinstance(result := self.response.get("result"), dict):
-            raise AssertionError(f"expected a result of {self.method}, received {self.response.get('error')}")
-        return result
-
-    @property
-    def error_code(self) -> object:
-        """None for a result."""
-        return (self.response.get("error") or {}).get("code")
-
-    @property
-    def failed(self) -> bool:
-        """In either of MCP's two ways."""
-        return "error" in self.response or self.result.get("isError") is True
-
-    @property
-    def ending(self) -> str:
-        return "failure" if self.failed else "success"
-
-    @property
-    def text(self) -> str:
-        """The text blocks of a tool's result, or the message of an error."""
-        if "error" in self.response:
-            return str(self.response["error"].get("message"))
-        return "\n".join(block["text"] for block in self.result["content"] if block.get("type") == "text")
-
-    def notifications(self, method: str) -> list[Json]:
-        """The parameters of those that came between the request and its response."""
-        between = self._client.inbox[self._start : self.wait()._position()]
-        return [message.get("params", {}) for message in between if message.get("method") == method]
-
-    @property
-    def transcript(self) -> Transcript:
-        """Of a tool's result."""
-        transcript = Transcript()
-        for block in self.result["content"]:
-            transcript.add("content", {key: value for key, value in block.items() if key != "_meta"})
-        if "structuredContent" in self.result:
-            transcript.add("structured", self.result["structuredContent"])
-        transcript.add("tool error" if self.failed else "success")
-        return transcript
+MOST_ROUNDS = 10
+LIST_METHODS = {
+    "tools": "tools/list",
+    "prompts": "prompts/list",
+    "resources": "resources/list",
+    "resourceTemplates": "resources/templates/list",
+}
 
 
 class McpClient(ABC):
@@ -108,25 +34,38 @@ class McpClient(ABC):
     ) -> None:
         self.revision = revision
         self.inbox: list[Json] = []
+        self.answers: dict[str, Json] = {}
+        """By method, the `result` or `error` with which it answers a server that asks for input.
+
+        It declares the capabilities for these methods, so set them before the first request.
+        """
         self.strays: list[str] = []
         """What came in place of a message."""
         self._journal, self._noticed = journal, noticed
         self.dialogue = Dialogue(revision)
         self._ids = itertools.count(1000)
         self._opening: Exchange | None = None
-        self._listed: list[Json] = []
+        self._listed: dict[str, list[Json]] = {}
         self._started_by = time.monotonic() + time_to_start
 
     def __repr__(self) -> str:
         return "mcp"
 
     @property
-    def _patience(self) -> float:
+    def _start_timeout(self) -> float:
         """For what may have to wait until the router, and then its servers, have started."""
         return max(self._journal.patience, self._started_by - time.monotonic())
 
+    @property
+    def capabilities(self) -> Json:
+        return {method.partition("/")[0]: {} for method in self.answers}
+
     @abstractmethod
-    def _transmit(self, message: Json, **options: Any) -> Reply | None: ...
+    def close(self) -> None:
+        """End the session, and do not wait for the gateway to notice."""
+
+    @abstractmethod
+    def _transmit(self, message: Json | list[Json], **options: Any) -> Reply | None: ...
 
     @abstractmethod
     def _arrivals(self) -> Iterator[str]:
@@ -142,12 +81,26 @@ class McpClient(ABC):
                 message = sse.strict_json(text)
             except ValueError:
                 message = None
-            if isinstance(message, dict):
-                self._noticed.update(self.dialogue.received(message))
-                self.inbox.append(message)
-            else:
-                self._noticed.add(Violation(ENVELOPE, "a message is not a JSON object"))
-                self.strays.append(text[:200])
+            batched = isinstance(message, list) and self.revision == BATCHING
+            for each in message if batched else [message]:
+                if isinstance(each, dict):
+                    self._take(each)
+                else:
+                    self._noticed.add(Violation(ENVELOPE, "a message is not a JSON object"))
+                    self.strays.append(text[:200])
+
+    def _take(self, message: Json) -> None:
+        self._noticed.update(self.dialogue.received(message))
+        self.inbox.append(message)
+        if "id" in message and isinstance(method := message.get("method"), str):
+            unknown = {"error": {"code": -32601, "message": "Method not found"}}
+            answer = {"result": {}} if method == "ping" else self.answers.get(method, unknown)
+            self._transmit({"jsonrpc": "2.0", "id": message["id"], **answer})
+
+    def received(self, method: str, since: int = 0) -> list[Json]:
+        """Return the parameters of the requests and notifications of this method that have come so far."""
+        self.pull()
+        return [each.get("params", {}) for each in self.inbox[since:] if each.get("method") == method]
 
     def wait_for(self, what: str, condition: Callable[[], object], seconds: float | None = None) -> None:
         def holds() -> object:
@@ -168,17 +121,34 @@ class McpClient(ABC):
         self, method: str, params: Mapping[str, Any] | None = None, id: object = None, **options: Any
     ) -> Exchange:
         """A request, whether or not the session is open. It comes back at once."""
+        message, exchange = self._compose(method, params, id)
+        exchange.http = self._transmit(message, **options)
+        return exchange
+
+    def send_batch(self, *requests: tuple[str, Json]) -> list[Exchange]:
+        """Send several requests as one JSON array, which only the revision 2025-03-26 allows."""
+        composed = [self._compose(method, params) for method, params in requests]
+        reply = self._transmit([message for message, _ in composed])
+        for _, exchange in composed:
+            exchange.http = reply
+        return [exchange for _, exchange in composed]
+
+    def _compose(
+        self, method: str, params: Mapping[str, Any] | None, id: object = None
+    ) -> tuple[Json, Exchange]:
         message: Json = {"jsonrpc": "2.0", "id": next(self._ids) if id is None else id, "method": method}
         if self.revision == STATELESS:
-            envelope = {"protocolVersion": STATELESS, "clientCapabilities": {}, "clientInfo": IDENTITY}
+            envelope = {
+                "protocolVersion": STATELESS,
+                "clientCapabilities": self.capabilities,
+                "clientInfo": IDENTITY,
+            }
             meta = {META + key: value for key, value in envelope.items()} | (params or {}).get("_meta", {})
             params = {**(params or {}), "_meta": meta}
         if params is not None:
             message["params"] = params
         self.dialogue.sent(message)
-        exchange = Exchange(self, message)
-        exchange.http = self._transmit(message, **options)
-        return exchange
+        return message, Exchange(self, message)
 
     def notify(self, method: str, params: Json | None = None) -> Reply | None:
         reply = self._transmit({"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})})
@@ -187,11 +157,15 @@ class McpClient(ABC):
     def open(self) -> Exchange:
         """The handshake, or discovery where there is none. It happens once, ahead of the first request."""
         if self._opening is None:
-            hello = {"protocolVersion": self.revision, "capabilities": {}, "clientInfo": IDENTITY}
+            hello = {
+                "protocolVersion": self.revision,
+                "capabilities": self.capabilities,
+                "clientInfo": IDENTITY,
+            }
             self._opening = (
                 self.send("server/discover") if self.revision == STATELESS else self.send("initialize", hello)
             )
-            if "result" in self._opening.wait(self._patience).response and self.revision != STATELESS:
+            if "result" in self._opening.wait(self._start_timeout).response and self.revision != STATELESS:
                 self.revision = str(self._opening.result.get("protocolVersion"))
                 self.notify("notifications/initialized")
         if not self._opening.answered or self._opening.failed:
@@ -205,29 +179,58 @@ class McpClient(ABC):
         exchange = self.send(method, params, **options)
         return exchange.wait() if wait else exchange
 
+    def with_input(self, exchange: Exchange) -> Exchange:
+        """Repeat a request with the input that it asks for, as a stateless client does, until it ends."""
+        for _ in range(MOST_ROUNDS):
+            if not exchange.needs_input:
+                return exchange
+            asked = exchange.result.get("inputRequests") or {}
+            given = {key: self.answers.get(each["method"], {}).get("result") for key, each in asked.items()}
+            retry = {"inputResponses": given or None, "requestState": exchange.result.get("requestState")}
+            params = {key: value for key, value in (exchange.params | retry).items() if value is not None}
+            exchange = self.request(exchange.method, params)
+        raise AssertionError(f"expected a result, received {MOST_ROUNDS} requests for more input")
+
     def listed(self, kind: str) -> list[Json]:
-        """All pages of `tools` or `prompts`."""
-        pages = [self.request(f"{kind}/list", wait=False).wait(self._patience).result]
-        while cursor := pages[-1].get("nextCursor"):
+        """Return all pages of `tools`, `prompts`, `resources` or `resourceTemplates`."""
+        pages = [self.request(LIST_METHODS[kind], wait=False).wait(self._start_timeout).result]
+        while (cursor := pages[-1].get("nextCursor")) is not None:
             if len(pages) == MOST_PAGES:
                 raise AssertionError(f"the list of {kind} goes on past {MOST_PAGES} pages")
-            pages.append(self.request(f"{kind}/list", {"cursor": cursor}).result)
+            pages.append(self.request(LIST_METHODS[kind], {"cursor": cursor}).result)
         return [entry for page in pages for entry in page[kind]]
 
-    def find(self, tool: str) -> Json | None:
-        """The listing of `server.tool` as of now, however the router spells its name."""
-        self._listed = self.listed("tools")
-        return self._among_listed(tool)
+    def find(self, name: str, kind: str = "tools") -> Json | None:
+        """Return the listing of `server.name` as of now, however the gateway spells its name."""
+        self._listed[kind] = self.listed(kind)
+        return self._among_listed(name, kind)
 
-    def _among_listed(self, tool: str) -> Json | None:
-        name = offered_name(tool, [{"function": entry} for entry in self._listed])
-        return next((entry for entry in self._listed if entry["name"] == name), None)
+    def _among_listed(self, name: str, kind: str) -> Json | None:
+        entries = self._listed.get(kind, [])
+        spelled = offered_name(name, [{"function": entry} for entry in entries])
+        return next((entry for entry in entries if entry["name"] == spelled), None)
+
+    def entry(self, name: str, kind: str) -> Json:
+        """Return a listing. It waits for `server.name`, since a gateway may serve before its servers do."""
+        if found := self._among_listed(name, kind) or self.find(name, kind):
+            return found
+        if "." not in name:
+            raise AssertionError(f"expected {name} among the {kind}, received a list without it")
+        listed: Json = self.until(f"{name} to be listed", lambda: self.find(name, kind), self._start_timeout)
+        return listed
 
     def tool(self, tool: str) -> Json:
-        """Waits for it, since a router may serve before its servers are up."""
-        return self._among_listed(tool) or self.until(
-            f"{tool} to be listed", lambda: self.find(tool), self._patience
-        )
+        return self.entry(tool, "tools")
+
+    def uri(self, resource: str) -> str:
+        return str(self.entry(resource, "resources")["uri"])
+
+    def prompt(self, prompt: str, arguments: Json | None = None) -> Exchange:
+        name = self.entry(prompt, "prompts")["name"]
+        return self.request("prompts/get", {"name": name, "arguments": arguments or {}})
+
+    def read(self, uri: str) -> Exchange:
+        return self.request("resources/read", {"uri": uri})
 
     def until(self, what: str, probe: Callable[[], Any], seconds: float | None = None) -> Any:
         """Repeat a request until it shows a change that the router need not announce."""
@@ -243,11 +246,18 @@ class McpClient(ABC):
         return value
 
     def call(
-        self, tool: str, arguments: Json | None = None, *, token: object = None, **options: Any
+        self,
+        tool: str,
+        arguments: Json | None = None,
+        *,
+        token: object = None,
+        meta: Json | None = None,
+        **options: Any,
     ) -> Exchange:
         params: Json = {"name": self.tool(tool)["name"], "arguments": arguments or {}}
-        meta = {} if token is None else {"_meta": {"progressToken": token}}
-        return self.request("tools/call", params | meta, **options)
+        if meta := (meta or {}) | ({} if token is None else {"progressToken": token}):
+            params["_meta"] = meta
+        return self.request("tools/call", params, **options)
 
     def chat(self, recipe: str, text: str = "hi", **options: Any) -> Exchange:
         return self.call(
@@ -261,10 +271,16 @@ class McpClient(ABC):
         else:
             self.notify("notifications/cancelled", {"requestId": exchange.id})
 
-    def listen(self) -> None:
-        """Ask to hear of changes to the list of tools."""
+    def listen(self, wanted: Json | None = None) -> None:
+        """Be ready for messages that belong to no request. A stateless client names those that it wants."""
         self.open()
         if self.revision == STATELESS:
             since = len(self.inbox)
-            self.send("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
+            self.send("subscriptions/listen", {"notifications": wanted or {"toolsListChanged": True}})
             self.wait_for_notification("notifications/subscriptions/acknowledged", since)
+
+    def subscribe(self, uri: str) -> None:
+        """Ask to hear of changes to a resource, in the way of this client's revision."""
+        self.listen({"resourceSubscriptions": [uri]})
+        if self.revision != STATELESS and (reply := self.request("resources/subscribe", {"uri": uri})).failed:
+            raise AssertionError(f"expected a subscription, received {reply.response.get('error')}")

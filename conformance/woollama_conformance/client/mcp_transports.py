@@ -1,4 +1,4 @@
-"""The MCP client over Streamable HTTP, and over a router's own stdin and stdout."""
+"""The MCP client over Streamable HTTP, over the older HTTP+SSE, and over stdin and stdout."""
 
 import json
 import threading
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from subprocess import Popen, TimeoutExpired
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from woollama_fixtures.journal import Journal
 
@@ -15,22 +15,27 @@ from ..wire import Violation, sse
 from ..wire.mcp import ENVELOPE, STATELESS
 from .client import Client, Headers
 from .mcp import Exchange, Json, McpClient
-from .reply import LARGEST_BODY, MOST_LINES, Reply
+from .reply import LARGEST_BODY, MOST_LINES, Hung, Reply
+
+STREAM_OPENS_WITHIN = 2
 
 
 class McpOverHttp(McpClient):
+    """Speaks Streamable HTTP."""
+
     def __init__(
         self, revision: str, router: Client, noticed: set[Violation], time_to_start: float = 0
     ) -> None:
         super().__init__(revision, router.journal, noticed, time_to_start)
         self.session: str | None = None
+        self.redirected = False
         self._router = router
         self._path = "/mcp"
         self._reading: dict[Reply, int] = {}
         """Replies that may hold more messages, each with the number already read."""
 
     def http(self, method: str, json: Any = None, *, headers: Headers | None = None, **options: Any) -> Reply:
-        """Any request in this session. It comes back at once."""
+        """Send any request in this session. It comes back at once."""
         usual = {
             "accept": "application/json, text/event-stream",
             "mcp-session-id": self.session,
@@ -39,27 +44,40 @@ class McpOverHttp(McpClient):
         headers = {**usual, **(headers or {})}
         return self._router.send(Reply, method, self._path, json, headers=headers, wait=False, **options)
 
-    def _transmit(self, message: Json, headers: Headers | None = None, **options: Any) -> Reply:
-        method, usual = message["method"], dict[str, str | None]()
+    def _transmit(self, message: Json | list[Json], headers: Headers | None = None, **options: Any) -> Reply:
+        first = message[0] if isinstance(message, list) else message
+        method, usual = first.get("method"), dict[str, str | None]()
         if self.revision == STATELESS:
-            usual = {"mcp-method": method, "mcp-name": message.get("params", {}).get("name")}
+            params = first.get("params", {})
+            usual = {"mcp-method": method, "mcp-name": params.get("name", params.get("uri"))}
         elif method == "initialize":
             usual = {"mcp-protocol-version": None}
         reply = self.http("POST", message, headers={**usual, **(headers or {})})
         if method in ("initialize", "server/discover"):
+            # A gateway may start a server for each session, so the first reply may be slow.
+            reply.wait_until(f"a reply to {method}", lambda: reply.exchange, self._start_timeout)
             # A redirect breaks one clause, and is followed so that it breaks no other.
-            if reply.status in (307, 308) and self._path == "/mcp":
-                self._path = urlsplit(reply.headers.get("location", "")).path
+            if reply.status in (307, 308) and not self.redirected:
+                self.redirected, self._path = True, urlsplit(reply.headers.get("location", "")).path
                 reply = self.http("POST", message, headers={**usual, **(headers or {})})
             self.session = reply.headers.get("mcp-session-id")
-        if "id" in message:
+        if method and "id" in first:
             self._reading[reply] = 0
         return reply
 
-    def listen(self) -> None:
-        super().listen()
-        if self.revision != STATELESS and (stream := self.http("GET")).status == 200:
+    def listen(self, wanted: Json | None = None) -> None:
+        super().listen(wanted)
+        if self.revision != STATELESS:
+            stream = self.http("GET")
+            # Some servers hold the head of a stream back until they have an event for it.
+            with suppress(Hung):
+                stream.wait_until("the stream to open", lambda: stream.exchange, STREAM_OPENS_WITHIN)
             self._reading[stream] = 0
+
+    def close(self) -> None:
+        if self.session:
+            with suppress(AssertionError):
+                self.http("DELETE").wait(STREAM_OPENS_WITHIN)
 
     def _arrivals(self) -> Iterator[str]:
         for reply, read in list(self._reading.items()):
@@ -93,6 +111,39 @@ class McpOverHttp(McpClient):
         return exchange.http is not None and exchange.http.ended
 
 
+class McpOverSse(McpOverHttp):
+    """Speaks the HTTP+SSE transport of 2024-11-05: it posts to one address, and reads one stream."""
+
+    def __init__(
+        self, revision: str, router: Client, noticed: set[Violation], time_to_start: float, path: str
+    ) -> None:
+        super().__init__(revision, router, noticed, time_to_start)
+        self.stream = router.send(Reply, "GET", path, headers={"accept": "text/event-stream"}, wait=False)
+        self._reading[self.stream] = 0
+        self.stream.wait_until("an endpoint event", self._endpoints, self._start_timeout)
+        if not (endpoints := self._endpoints()):
+            raise AssertionError(f"expected an endpoint event, received {self.stream.summary}")
+        endpoint = urlsplit(urljoin(str(self.stream.request.url), endpoints[0]))
+        self._path = f"{endpoint.path}?{endpoint.query}".removesuffix("?")
+
+    def _endpoints(self) -> list[str]:
+        return [event.data for event in sse.parse(bytes(self.stream.received)) if event.name == "endpoint"]
+
+    def _transmit(self, message: Json | list[Json], headers: Headers | None = None, **options: Any) -> Reply:
+        return self._router.send(Reply, "POST", self._path, message, headers=headers, wait=False)
+
+    def listen(self, wanted: Json | None = None) -> None:
+        self.open()
+
+    def close(self) -> None:
+        with suppress(AssertionError):
+            self.stream.hang_up()
+
+    def ended(self, exchange: Exchange) -> bool:
+        post = exchange.http
+        return self.stream.ended or bool(post and post.ended and (post.broken or post.status >= 400))
+
+
 class McpOverStdio(McpClient):
     def __init__(
         self,
@@ -121,7 +172,7 @@ class McpOverStdio(McpClient):
                 self._journal.note("router", "client", line.rstrip())
             if line or not room:
                 self._journal.note("client", "router", "(stops reading a flood)")
-        with suppress(TimeoutExpired):  # So that an exit is laid at this case's door, not the next one's.
+        with suppress(TimeoutExpired):  # So that an exit counts against this case, not the next one.
             popen.wait(2)
         self._ended = True
         self._journal.wake()
@@ -137,7 +188,7 @@ class McpOverStdio(McpClient):
         with suppress(BrokenPipeError):
             self._stdin.close()
 
-    def _transmit(self, message: Json, **options: Any) -> None:
+    def _transmit(self, message: Json | list[Json], **options: Any) -> None:
         self.write(json.dumps(message, ensure_ascii=False).encode())
 
     def _arrivals(self) -> Iterator[str]:

@@ -1,80 +1,94 @@
-"""The router as an MCP server."""
+"""The gateway as an MCP server: the ways in which a client reaches it, and content that cases share."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from woollama_fixtures.toolbox import STANDARD_TOOLS, Tool, Toolbox
+from woollama_fixtures.journal import Overdue
+from woollama_fixtures.toolbox import Toolbox
+from woollama_fixtures.toolbox.server import Call
 
-from ...client.mcp_transports import McpOverStdio
-from ...target import Config, Process, Sandbox, recipe
+from ...client.mcp import Json, McpClient
+from ...client.mcp_transports import McpOverHttp, McpOverSse, McpOverStdio
+from ...target import Process, Router, Sandbox
 from ...wire.mcp import HANDSHAKE, STATELESS
-from .. import each
+from .. import each, needing
+
+NETWORK = ("http", "sse")
 
 
 class Channel(NamedTuple):
-    transport: str
-    revision: str
+    transports: tuple[str, ...]
+    """The client uses the first of these that the gateway serves."""
+    revision: str = HANDSHAKE
+
+    def transport(self, sandbox: Sandbox) -> str:
+        return next(name for name in self.transports if has(sandbox, f"mcp.{name}"))
 
 
-HTTP, STDIO = Channel("http", HANDSHAKE), Channel("stdio", HANDSHAKE)
-STATELESS_HTTP, STATELESS_STDIO = Channel("http", STATELESS), Channel("stdio", STATELESS)
+ANY = Channel((*NETWORK, "stdio"))
+ANY_STATELESS = Channel(("http", "stdio"), STATELESS)
 
-both_transports = each("channel", http=HTTP, stdio=STDIO)
-stateless = each("channel", http=STATELESS_HTTP, stdio=STATELESS_STDIO)
+_HTTP = needing(Channel(NETWORK), "mcp.clients")
+_STDIO = needing(Channel(("stdio",)), "mcp.stdio")
+_STATELESS_HTTP = needing(Channel(("http",), STATELESS), "mcp.http", "mcp.stateless")
+_STATELESS_STDIO = needing(Channel(("stdio",), STATELESS), "mcp.stdio", "mcp.stateless")
+
+on_stdio = each("channel", stdio=_STDIO)
+both_transports = each("channel", http=_HTTP, stdio=_STDIO)
+stateless = each("channel", http=_STATELESS_HTTP, stdio=_STATELESS_STDIO)
+both_revisions = each("channel", handshake=ANY, stateless=needing(ANY_STATELESS, "mcp.stateless"))
 every_channel = each(
-    "channel", http=HTTP, stdio=STDIO, stateless_http=STATELESS_HTTP, stateless_stdio=STATELESS_STDIO
+    "channel", http=_HTTP, stdio=_STDIO, stateless_http=_STATELESS_HTTP, stateless_stdio=_STATELESS_STDIO
 )
 
 IMAGE = {"type": "image", "data": "QUJD", "mimeType": "image/png"}
-ORDER = {
-    "type": "object",
-    "properties": {
-        "née": {"type": "string", "enum": ["a", "b"], "description": "Which one."},
-        "note": {"type": ["string", "null"], "default": None},
-        "n": {"type": "integer", "minimum": 0},
-    },
-    "required": ["n"],
-    "additionalProperties": False,
-}
-TOTAL = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
-NESTED = {"type": "object", "properties": {"sum": {"$ref": "#/$defs/Total"}}, "$defs": {"Total": TOTAL}}
-HINTS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": False}
-LOOKALIKES = ["a.b", "a_b", "x" * 70 + "1", "x" * 70 + "2"]
-SHED = [
-    Tool("echo"),
-    Tool("chat"),
-    Tool("order", ORDER),
-    Tool("nested", NESTED),
-    Tool("total", fields={"outputSchema": TOTAL}),
-    Tool("wipe", fields={"title": "Wipe everything", "annotations": HINTS}),
-    *map(Tool, LOOKALIKES),
-]
+AUDIO = {"type": "audio", "data": "QUJD", "mimeType": "audio/wav"}
 
 
 def block(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
 
 
-def aggregating(sandbox: Sandbox) -> Config:
-    toolbox = sandbox.fake(Toolbox)
-    greeting = {"who": {"description": "Whom to greet."}, "tone": {"default": "warmly"}}
-    return Config(
-        servers={
-            "box": toolbox.serve("box", STANDARD_TOOLS),
-            "shed": toolbox.serve("shed", SHED),
-            "fickle": toolbox.serve("fickle", [Tool("first")], expendable=True),
-        },
-        recipes={
-            "plain": recipe(),
-            "counter": recipe(tools=["box.count_to"], system="Count é日🙂.\nThen stop."),
-            "greeter": recipe(system="Greet {{who}} {{tone}}.", variables=greeting),
-        },
-    )
+def without_uris(value: Any) -> Any:
+    """Put a placeholder in place of each URI, since an aggregator may rename resources."""
+    if isinstance(value, list):
+        return [without_uris(item) for item in value]
+    if isinstance(value, dict):
+        return {key: "<uri>" if key == "uri" else without_uris(item) for key, item in value.items()}
+    return value
+
+
+def has(sandbox: Sandbox, feature: str) -> bool:
+    """Whether the gateway has a feature. This chooses a transport, and never what a case asserts."""
+    return feature not in ("mcp.sse", "mcp.upstream.sse")
 
 
 def spawn_on_stdio(sandbox: Sandbox, revision: str = HANDSHAKE, **env: str) -> tuple[Process, McpOverStdio]:
-    process = sandbox.spawn("mcp", env=env, talks=True)
+    process = sandbox.spawn_stdio(env)
     client = McpOverStdio(
         revision, process.popen, sandbox.journal, sandbox.noticed, sandbox.launch.time_to_start
     )
     sandbox.cleanup.callback(client.close)
     return process, client
+
+
+def connect_over_http(sandbox: Sandbox, router: Router, channel: Channel = ANY) -> McpClient:
+    arguments = channel.revision, router, sandbox.noticed, sandbox.launch.time_to_start
+    if channel.transport(sandbox) == "sse":
+        return McpOverSse(*arguments, "/sse")
+    return McpOverHttp(*arguments)
+
+
+def overlapping(toolbox: Toolbox) -> list[Call]:
+    """Return the calls that have reached their server after a moment. A gateway may let in one at a time."""
+    with suppress(Overdue):
+        toolbox.wait_for_calls(2, seconds=2)
+    return list(toolbox.log)
+
+
+def start_task(mcp: McpClient, tool: str, arguments: Json) -> Json:
+    """Call a tool as a task, and return the parameters that name the task in later requests."""
+    params = {"name": mcp.tool(tool)["name"], "arguments": arguments, "task": {"ttl": 60_000}}
+    if "task" not in (result := mcp.request("tools/call", params).result):
+        raise AssertionError(f"expected a task, received a result with {sorted(result)}")
+    return {"taskId": result["task"]["taskId"]}

@@ -7,12 +7,13 @@ from woollama_fixtures.toolbox import Progress
 
 from ...target import Config
 from .. import clause, configured
-from . import IMAGE, ORDER, TOTAL, aggregating, block
+from . import IMAGE, block
+from .servers import ORDER, TOTAL, with_recipes
 
 
 def chained(sandbox):
     folder = sandbox.mkdir("inner")
-    for name, text in aggregating(sandbox).files(sandbox.provider).items():
+    for name, text in with_recipes(sandbox).files(sandbox.provider).items():
         (folder / name).write_text(text, encoding="utf-8")
     command, *args = [*shlex.split(sandbox.launch.command), "mcp"]
     env = sandbox.env | {"WOOLLAMA_CONFIG_DIR": str(folder), "WOOLLAMA_STATE_DIR": str(folder)}
@@ -24,15 +25,19 @@ pytestmark = configured(chained)
 
 @clause("MCP-22")
 def test_schemas_survive_two_routers(mcp):
-    assert mcp.tool("shed.order")["inputSchema"] == ORDER
-    assert mcp.tool("shed.total").get("outputSchema") == TOTAL
+    assert mcp.tool("box.order")["inputSchema"] == ORDER
+    assert mcp.tool("box.total").get("outputSchema") == TOTAL
 
 
 @clause("MCP-22")
-def test_a_result_survives_two_routers(mcp, toolbox, golden):
-    toolbox.script("shed.total", {"content": [block("seven"), IMAGE], "structuredContent": {"n": 7}})
+def test_a_result_survives_two_routers(mcp, toolbox):
+    toolbox.script("box.total", {"content": [block("seven"), IMAGE], "structuredContent": {"n": 7}})
 
-    assert mcp.call("shed.total", {"x": 1}).transcript == golden
+    reply = mcp.call("box.total", {"x": 1})
+
+    assert reply.result["content"] == [block("seven"), IMAGE]
+    assert reply.result.get("structuredContent") == {"n": 7}
+    assert reply.ending == "success"
     assert toolbox.calls == [("total", {"x": 1})]
 
 
@@ -42,7 +47,8 @@ def test_a_tools_error_survives_two_routers(mcp, toolbox):
 
     reply = mcp.call("box.ping")
 
-    assert (reply.result.get("isError"), "E1" in reply.text) == (True, True)
+    assert reply.result.get("isError") is True, "the result is marked as an error"
+    assert "E1" in reply.text
 
 
 @clause("MCPX-3")

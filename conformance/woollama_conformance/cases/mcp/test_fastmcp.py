@@ -6,18 +6,20 @@ import shlex
 from woollama_fixtures import calls, says
 
 from ...wire.mcp import HANDSHAKE, STATELESS
-from .. import clause, configured
+from .. import clause, configured, needs
 from ..messages import HI
-from . import aggregating, block, both_transports, stateless
+from . import block, both_revisions, both_transports, connect_over_http, stateless
+from .servers import one_server, with_recipes
 
-pytestmark = configured(aggregating)
+MODES = {HANDSHAKE: "legacy", STATELESS: STATELESS}
+SEVEN = {"content": [block("seven")], "structuredContent": {"n": 7}}
 
 
 def transport_of(sandbox, router, channel):
     import httpx2
     from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
 
-    if channel.transport == "http":
+    if channel.transport(sandbox) == "http":
         return StreamableHttpTransport(
             f"{router.url}/mcp",
             httpx_client_factory=lambda **options: httpx2.AsyncClient(
@@ -29,46 +31,73 @@ def transport_of(sandbox, router, channel):
     return StdioTransport(command, args, sandbox.env, sandbox.launch.cwd, keep_alive=False, log_file=log)
 
 
-async def visit(sandbox, router, channel, total, mode):
-    """What a user of the client would see, who knows the name of the tool `total`."""
+def use_fastmcp(sandbox, router, channel, total, action):
+    """Run `action` on a connected client, once the gateway lists the tool named `total`."""
     from fastmcp import Client
 
     # Over stdio the first request also waits for the router to start, and `timeout` cuts that one short too.
     limits = dict.fromkeys(
         ["init_timeout", "timeout"], sandbox.launch.time_to_start + sandbox.launch.patience
     )
-    async with Client(transport_of(sandbox, router, channel), mode=mode, **limits) as client:
-        for _ in range(100):  # A router may serve before its servers are up.
-            if total in [tool.name for tool in await client.list_tools()]:
-                break
-            await asyncio.sleep(sandbox.launch.time_to_start / 100)
+
+    async def run():
+        transport = transport_of(sandbox, router, channel)
+        async with Client(transport, mode=MODES[channel.revision], **limits) as client:
+            for _ in range(100):  # A router may serve before its servers are up.
+                if total in [tool.name for tool in await client.list_tools()]:
+                    break
+                await asyncio.sleep(sandbox.launch.time_to_start / 100)
+            return await action(client)
+
+    return asyncio.run(run())
+
+
+@clause("MCP-23")
+@configured(one_server)
+@needs("mcp.http")
+@both_revisions
+def test_fastmcp_calls_a_tool(sandbox, router, mcp, toolbox, channel):
+    toolbox.script("box.total", SEVEN)
+    total = mcp.tool("box.total")["name"]
+
+    result = use_fastmcp(sandbox, router, channel, total, lambda client: client.call_tool(total, {}))
+
+    assert result.data.n == 7
+
+
+def check_recipes(sandbox, router, provider, toolbox, channel):
+    toolbox.script("box.total", SEVEN)
+    provider.script(calls("box.count_to", {"n": 3}), says("Counted."))
+    total = connect_over_http(sandbox, router).tool("box.total")["name"]
+
+    async def action(client):
+        unknown = await client.call_tool("chat", {"recipe": "?", "messages": HI}, raise_on_error=False)
         return {
             "prompt": (await client.get_prompt("plain")).messages[0].content.text,
             "total": (await client.call_tool(total, {})).data.n,
             "chat": (await client.call_tool("chat", {"recipe": "counter", "messages": HI})).data,
-            "unknown": (
-                await client.call_tool("chat", {"recipe": "?", "messages": HI}, raise_on_error=False)
-            ).is_error,
+            "an unknown recipe is an error": unknown.is_error,
         }
 
+    seen = use_fastmcp(sandbox, router, channel, total, action)
 
-def seen(sandbox, router, connect, provider, toolbox, channel):
-    toolbox.script("shed.total", {"content": [block("seven")], "structuredContent": {"n": 7}})
-    provider.script(calls("box.count_to", {"n": 3}), says("Counted."))
-    mode = {HANDSHAKE: "legacy", STATELESS: STATELESS}[channel.revision]
-    return asyncio.run(visit(sandbox, router, channel, connect().tool("shed.total")["name"], mode))
+    assert seen == {
+        "prompt": "Be brief.",
+        "total": 7,
+        "chat": "Counted.",
+        "an unknown recipe is an error": True,
+    }
 
 
-EXPECTED = {"prompt": "Be brief.", "total": 7, "chat": "Counted.", "unknown": True}
-
-
-@clause("MCP-23")
+@clause("MCP-45")
+@configured(with_recipes)
 @both_transports
-def test_fastmcp_after_a_handshake(sandbox, router, connect, provider, toolbox, channel):
-    assert seen(sandbox, router, connect, provider, toolbox, channel) == EXPECTED
+def test_fastmcp_after_a_handshake(sandbox, router, provider, toolbox, channel):
+    check_recipes(sandbox, router, provider, toolbox, channel)
 
 
-@clause("MCPX-1")
+@clause("MCP-45")
+@configured(with_recipes)
 @stateless
-def test_fastmcp_without_a_handshake(sandbox, router, connect, provider, toolbox, channel):
-    assert seen(sandbox, router, connect, provider, toolbox, channel) == EXPECTED
+def test_fastmcp_without_a_handshake(sandbox, router, provider, toolbox, channel):
+    check_recipes(sandbox, router, provider, toolbox, channel)

@@ -35,21 +35,22 @@ pytestmark = configured(unconfigured)
 def test_the_bundled_recipes_are_listed(router):
     recipes = {f"woollama/{name}" for name in ("streamer", "textcounter", "cc-assistant", "cc-counter")}
 
-    assert recipes - set(router.models()) == set()
+    assert recipes - set(router.models()) == set(), "no recipe is missing"
 
 
-@clause("EXAMPLES-1")
+@clause("EXAMPLES-3")
 def test_the_example_tools_are_listed_and_give_structured_results(router, mcp):
     counted = mcp.call("hello.count_to", {"n": 2, "delay_ms": 0}).result.get("structuredContent")
     words = mcp.call("textops.word_count", {"text": "one two  three"}).result.get("structuredContent")
 
-    assert (counted, words) == ({"count": 2, "total": 2, "done": True}, {"result": 3})
+    assert counted == {"count": 2, "total": 2, "done": True}
+    assert words == {"result": 3}
     assert mcp.tool("textops.word_count")["outputSchema"]["properties"]["result"]["type"] == "integer"
     assert tools_of(router, "hello") == ["ask_user", "count_to", "hello"]
     assert tools_of(router, "textops") == ["reverse_text", "uppercase", "word_count"]
 
 
-@clause("EXAMPLES-1")
+@clause("EXAMPLES-3")
 def test_textcounter_draws_on_both_servers(mcp, provider):
     for tool in ("hello.count_to", "textops.word_count"):
         mcp.tool(tool)

@@ -47,7 +47,7 @@ def test_no_server_outlives_sigterm(target, toolbox):
     router.process.send_signal(signal.SIGTERM)
     router.process.wait(target.launch.time_to_start)
 
-    assert survivors(mcp, toolbox) == []
+    assert survivors(mcp, toolbox) == [], "no server is left running"
 
 
 @clause("MCPX-9")
@@ -56,7 +56,7 @@ def test_no_server_outlives_sigkill(target, toolbox):
 
     router.process.stop(signal.SIGKILL)
 
-    assert survivors(mcp, toolbox) == []
+    assert survivors(mcp, toolbox) == [], "no server is left running"
 
 
 @clause("MCP-21")
@@ -64,15 +64,17 @@ def test_the_mcp_command_serves_until_its_input_ends(target, toolbox):
     target.configure(Config(servers={"box": toolbox.serve("box")}))
     process, mcp = spawn_on_stdio(target, WOOLLAMA_TOKEN="unused")
     assert mcp.call("box.ping").text == "pong"
-    assert (target.address_file.exists(), target.socket_file.exists()) == (False, False)
+    assert not target.address_file.exists(), "no address file is written"
+    assert not target.socket_file.exists(), "no socket is made"
 
     process.expected_to_exit = True
     mcp.close()
 
-    assert (process.wait(), survivors(mcp, toolbox)) == (0, [])
+    assert process.wait() == 0, "the exit status is 0"
+    assert survivors(mcp, toolbox) == [], "no server is left running"
 
 
-@clause("MCPX-9")
+@clause("MCPX-29")
 def test_the_mcp_command_ends_on_sigterm_with_its_input_open(target):
     process, mcp = spawn_on_stdio(target)
     mcp.request("ping")
@@ -95,7 +97,8 @@ def test_a_slow_server_delays_only_what_needs_it(target, provider, toolbox):
     assert router.chat("woollama/quick").text == "first"
     slow.open()
 
-    assert (waiting.text, [call.server for call in toolbox.log]) == ("second", ["quick", "slow"])
+    assert waiting.text == "second"
+    assert [call.server for call in toolbox.log] == ["quick", "slow"]
 
 
 @clause("MCPX-19")

@@ -10,7 +10,7 @@ from .. import clause, configured, each
 from . import health_of, tools_of
 
 
-def troubled(sandbox):
+def failing_at_start(sandbox):
     toolbox = sandbox.fake(Toolbox)
 
     def greeting(name, outcomes):
@@ -33,15 +33,18 @@ def troubled(sandbox):
     )
 
 
-pytestmark = configured(troubled)
+pytestmark = configured(failing_at_start)
 
 
 @clause("TOOLS-10")
 def test_the_sound_server_and_the_recipes_are_served(router, mcp, provider):
     provider.script(says("ok"))
 
-    assert (mcp.call("box.ping").text, router.chat("woollama/plain").text) == ("pong", "ok")
-    assert [name for name in ("exits", "refuses", "silent", "toolless") if tools_of(router, name)] == []
+    assert mcp.call("box.ping").text == "pong"
+    assert router.chat("woollama/plain").text == "ok"
+    assert [name for name in ("exits", "refuses", "silent", "toolless") if tools_of(router, name)] == [], (
+        "no failing server has tools"
+    )
 
 
 @clause("TOOLS-9")
@@ -50,7 +53,7 @@ def test_a_server_that_fails_at_first_is_tried_again(mcp):
 
 
 def once_down(router, mcp, server):
-    """Its health, once that gives a cause."""
+    """Return the server's health, once that gives a cause."""
 
     def with_a_cause():
         health = health_of(router, server)
@@ -85,12 +88,12 @@ def test_a_recipe_whose_server_is_down_fails_and_names_it(router, provider):
     assert "exits" in router.chat("woollama/stranded").error["message"]
 
 
-@clause("MCPX-13")
+@clause("MCPX-33")
 def test_a_key_in_the_url_of_a_server_that_is_down_is_not_shown(router, mcp):
     assert KEY not in str(once_down(router, mcp, "absent"))
 
 
-@clause("MCPX-16")
+@clause("MCPX-36")
 def test_a_tool_is_listed_with_its_name_on_mcp(router, mcp):
     name = mcp.tool("box.ping")["name"]
 
@@ -110,4 +113,5 @@ def test_a_failing_server_shows_its_words_and_its_attempts(router, mcp):
 def test_a_server_that_cannot_be_reached_shows_why(router, mcp):
     causes = [once_down(router, mcp, server)["last_error"] for server in ("absent", "refuses")]
 
-    assert (bool(causes[0].strip()), causes[0] != causes[1]) == (True, True)
+    assert causes[0].strip() != "", "a cause is given"
+    assert causes[0] != causes[1], "two different failures show different causes"

@@ -1,34 +1,39 @@
+"""woollama's `chat` tool, which runs a recipe for an MCP client."""
+
 from woollama_fixtures import RESET, STALL, Gate, calls, refuses, says
 
-from .. import clause, configured, each
+from .. import clause, configured, each, needs
 from ..messages import HI, assistant, system, user
-from . import aggregating, both_transports
+from . import both_transports, on_stdio
+from .servers import with_recipes
 
-pytestmark = configured(aggregating)
-
-
-def prompt_text(mcp, name, **arguments):
-    messages = mcp.request("prompts/get", {"name": name, "arguments": arguments}).result["messages"]
-    return [message["content"]["text"] for message in messages]
+pytestmark = [configured(with_recipes), needs("mcp.chat")]
 
 
-@clause("MCP-12")
+@clause("MCP-38")
 @both_transports
 def test_chat_declares_its_arguments_and_a_wrapped_string(mcp):
     chat = mcp.tool("chat")
 
-    assert {"messages", "recipe", "model"} <= set(chat["inputSchema"]["properties"])
+    assert {"messages", "recipe", "model"} - set(chat["inputSchema"]["properties"]) == set(), (
+        "none is missing"
+    )
     output = chat.get("outputSchema") or {}
-    assert (output.get("required"), output.get("x-fastmcp-wrap-result")) == (["result"], True)
+    assert output.get("required") == ["result"]
+    assert output.get("x-fastmcp-wrap-result") is True, "the schema is marked as wrapped"
     assert output["properties"]["result"]["type"] == "string"
 
 
-@clause("MCP-12")
+@clause("MCP-39")
 @both_transports
-def test_chat_answers_in_text_and_in_structure(mcp, provider, golden):
+def test_chat_answers_in_text_and_in_structure(mcp, provider):
     provider.script(says("Hello ", "é日🙂."))
 
-    assert mcp.chat("plain").transcript == golden
+    reply = mcp.chat("plain")
+
+    assert [each.get("text") for each in reply.result["content"]] == ["Hello é日🙂."]
+    assert reply.result.get("structuredContent") == {"result": "Hello é日🙂."}
+    assert reply.ending == "success"
 
 
 @clause("MCP-12")
@@ -62,10 +67,11 @@ def test_chat_runs_the_recipes_tools(mcp, provider, toolbox):
 
     reply = mcp.chat("counter")
 
-    assert (toolbox.calls, reply.text) == ([("count_to", {"n": 3})], "Counted.")
+    assert toolbox.calls == [("count_to", {"n": 3})]
+    assert reply.text == "Counted."
 
 
-@clause("MCP-12")
+@clause("MCP-39")
 @each("text", empty="", like_json='{"a": 1}')
 def test_any_answer_is_a_string(mcp, provider, text):
     provider.script(says(text))
@@ -78,14 +84,16 @@ def test_any_answer_is_a_string(mcp, provider, text):
 def test_an_unknown_recipe_is_a_tool_error(mcp):
     reply = mcp.chat("no-such-recipe")
 
-    assert (reply.result.get("isError"), reply.text != "") == (True, True)
+    assert reply.result.get("isError") is True, "the result is marked as an error"
+    assert reply.text != "", "the error has a text"
 
 
 @clause("MCP-13")
 def test_no_recipe_is_a_tool_error(mcp, provider):
     reply = mcp.call("chat", {"messages": HI})
 
-    assert (reply.result.get("isError"), provider.requests) == (True, [])
+    assert reply.result.get("isError") is True, "the result is marked as an error"
+    assert provider.requests == [], "nothing reaches the provider"
 
 
 @clause("MCP-13")
@@ -98,10 +106,11 @@ def test_no_recipe_is_a_tool_error(mcp, provider):
 def test_a_failed_run_is_a_tool_error(mcp, provider, answer):
     provider.always(answer)
 
-    assert (mcp.chat("counter").result.get("isError"), provider.requests != []) == (True, True)
+    assert mcp.chat("counter").result.get("isError") is True, "the result is marked as an error"
+    assert provider.requests != [], "the provider is asked"
 
 
-@clause("MCP-14")
+@clause("MCP-40")
 def test_a_providers_refusal_keeps_its_words(mcp, provider):
     provider.always(refuses(400, "E1"))
 
@@ -120,29 +129,32 @@ def test_chat_reports_the_tools_it_runs(mcp, provider):
     )
 
 
-@clause("MCP-15")
-@both_transports
-def test_each_recipe_is_a_prompt(mcp):
-    assert sorted(prompt["name"] for prompt in mcp.listed("prompts")) == ["counter", "greeter", "plain"]
+@clause("MCP-28")
+def test_the_progress_of_a_run_rises(mcp, provider):
+    provider.script(calls("box.count_to", {"n": 1}), calls("box.count_to", {"n": 2}), says("ok"))
+
+    reply = mcp.chat("counter", token="p1")
+
+    steps = [report.get("progress") for report in reply.notifications("notifications/progress")]
+    assert steps == sorted(set(steps))
+    assert reply.text == "ok"
 
 
-@clause("MCP-15")
-@both_transports
-def test_a_prompt_holds_the_system_prompt_and_runs_nothing(mcp, provider):
-    assert (prompt_text(mcp, "counter"), provider.requests) == (["Count é日🙂.\nThen stop."], [])
+@clause("MCP-27")
+def test_a_run_without_a_token_reports_no_progress(mcp, provider):
+    provider.script(calls("box.count_to", {"n": 1}), says("ok"))
+
+    reply = mcp.chat("counter")
+
+    assert reply.notifications("notifications/progress") == [], "no progress is reported"
+    assert reply.text == "ok"
 
 
-@clause("MCP-16")
-def test_a_prompts_arguments_are_its_variables(mcp):
-    arguments = {p["name"]: sorted(a["name"] for a in p.get("arguments", [])) for p in mcp.listed("prompts")}
-
-    assert (arguments["greeter"], arguments["plain"]) == (["tone", "who"], [])
-
-
-@clause("MCP-16")
-@each("tone, shown", given=({"tone": "coldly"}, "coldly"), by_default=({}, "warmly"))
-def test_arguments_fill_the_prompt_in(mcp, tone, shown):
-    assert prompt_text(mcp, "greeter", who="Zoé", **tone) == [f"Greet Zoé {shown}."]
+@clause("MCP-26")
+@on_stdio
+def test_a_failed_chat_writes_only_messages(mcp):
+    assert mcp.chat("no-such-recipe").ending == "failure"
+    assert mcp.strays == [], "every line is a message"
 
 
 @clause("MCP-17")
@@ -157,7 +169,7 @@ def test_chats_side_by_side_are_not_crossed(connect, provider):
     assert [reply.text for reply in replies] == ["one", "two"]
 
 
-@clause("MCPX-4")
+@clause("MCPX-23")
 @both_transports
 def test_a_cancelled_chat_hangs_up_on_the_model(mcp, provider):
     provider.script(says(STALL))
@@ -169,7 +181,7 @@ def test_a_cancelled_chat_hangs_up_on_the_model(mcp, provider):
     provider.wait_for_hang_up()
 
 
-@clause("MCPX-4")
+@clause("MCPX-23")
 def test_a_cancelled_chat_cancels_its_tool(mcp, provider, toolbox):
     provider.script(calls("box.count_to", {"n": 3}))
     toolbox.script("box.count_to", STALL)
@@ -181,7 +193,7 @@ def test_a_cancelled_chat_cancels_its_tool(mcp, provider, toolbox):
     toolbox.wait_for_cancellation(call)
 
 
-@clause("MCPX-4")
+@clause("MCPX-23")
 def test_hanging_up_on_a_recipe_cancels_its_tool(router, provider, toolbox):
     provider.script(calls("box.count_to", {"n": 3}))
     toolbox.script("box.count_to", STALL)
@@ -194,33 +206,31 @@ def test_hanging_up_on_a_recipe_cancels_its_tool(router, provider, toolbox):
 
 
 @clause("MCPX-11")
-def test_chat_fills_in_variables(mcp, provider):
+@each("token", plain=None, with_progress="p1")
+def test_chat_fills_in_variables(mcp, provider, token):
     provider.script(says("ok"))
 
-    mcp.call("chat", {"recipe": "greeter", "messages": HI, "variables": {"who": "Zoé"}})
+    mcp.call("chat", {"recipe": "greeter", "messages": HI, "variables": {"who": "Zoé"}}, token=token)
 
     assert provider.request.json["messages"][0]["content"] == "Greet Zoé warmly."
 
 
-@clause("MCPX-11")
+@clause("MCPX-31")
 def test_chat_refuses_an_unknown_argument_by_name(mcp, provider):
     reply = mcp.call("chat", {"recipe": "plain", "messages": HI, "temprature": 0})
 
-    assert (reply.ending, "temprature" in reply.text, provider.requests) == ("failure", True, [])
+    assert reply.ending == "failure"
+    assert "temprature" in reply.text
+    assert provider.requests == [], "nothing reaches the provider"
 
 
-@clause("MCPX-11")
+@clause("MCPX-32")
 def test_an_answer_that_was_cut_short_differs_from_a_whole_one(mcp, provider):
     provider.script(says("par"), says("par", finish="length"))
 
     whole, cut = mcp.chat("plain"), mcp.chat("plain")
 
-    assert (whole.text, cut.result != whole.result) == ("par", True)
-
-
-@clause("MCPX-16")
-def test_a_prompt_and_its_arguments_are_described(mcp):
-    (greeter,) = (prompt for prompt in mcp.listed("prompts") if prompt["name"] == "greeter")
-
-    assert {each["name"]: each.get("description") for each in greeter["arguments"]}["who"] == "Whom to greet."
-    assert greeter.get("description", "") != ""
+    assert whole.text == "par"
+    assert cut.failed or cut.result.get("structuredContent") != whole.result.get("structuredContent"), (
+        "the cut shows as an error or in the structured content, where a client looks"
+    )

@@ -1,4 +1,4 @@
-"""Servers that die again and again, go away, or let nobody in."""
+"""Servers that die again and again, go away, or refuse every client."""
 
 from woollama_fixtures.toolbox import DIE, Tool, Toolbox
 
@@ -17,7 +17,7 @@ BASICS = {
 }
 
 
-def unlucky(sandbox):
+def failing_later(sandbox):
     toolbox, tools = sandbox.fake(Toolbox), [Tool("t")]
     return Config(
         servers={
@@ -30,7 +30,7 @@ def unlucky(sandbox):
     )
 
 
-pytestmark = configured(unlucky)
+pytestmark = configured(failing_later)
 
 
 @clause("MCPX-17")
@@ -40,13 +40,14 @@ def test_a_server_that_worked_is_back_for_the_next_call(mcp, toolbox):
     assert [mcp.call("phoenix.t").ending for _ in range(6)] == ["failure", "success"] * 3
 
 
-@clause("MCPX-7")
+@clause("MCPX-27")
 def test_an_absurdly_long_reply_over_http_costs_at_most_its_call(mcp, toolbox):
     toolbox.script("flooding.t", "x" * (33 << 20))
 
     reply = mcp.call("flooding.t")
 
-    assert reply.failed or len(reply.text) == 33 << 20
+    if not reply.failed:
+        assert len(reply.text) == 33 << 20
     mcp.until("the server to answer again", lambda: not mcp.call("flooding.t").failed)
 
 
@@ -74,4 +75,4 @@ def test_a_server_gets_the_basics_of_the_environment(mcp, toolbox):
 
     given = toolbox.launches("phoenix")[0].env
 
-    assert [name for name in names if name not in given] == []
+    assert [name for name in names if name not in given] == [], "no variable is missing"

@@ -1,0 +1,65 @@
+"""Tools that run as tasks, which the revision 2025-11-25 has."""
+
+from ...client.mcp import META
+from .. import clause, configured, each
+from . import start_task
+from .servers import one_server
+
+pytestmark = configured(one_server)
+
+
+@clause("RELAY-16")
+@each("tool, support", optional=("box.may_wait", "optional"), required=("box.must_wait", "required"))
+def test_a_task_runs_to_its_result(connect, toolbox, tool, support):
+    mcp = connect()
+    assert mcp.tool(tool).get("execution") == {"taskSupport": support}
+
+    task = start_task(mcp, tool, {"x": 1})
+    mcp.until("the task to complete", lambda: mcp.request("tasks/get", task).result["status"] == "completed")
+    reply = mcp.request("tasks/result", task)
+
+    assert reply.text == '{"x": 1}'
+    assert reply.result.get("_meta", {}).get(META + "related-task") == task, "the result names its task"
+    assert len(toolbox.calls) == 1, "the tool runs once"
+
+
+@clause("RELAY-16")
+def test_a_task_is_cancelled_on_its_server(connect, toolbox):
+    task = start_task(mcp := connect(), "box.may_wait", {"hold": True})
+
+    cancelled = mcp.request("tasks/cancel", task).result
+
+    assert cancelled["status"] == "cancelled"
+    assert cancelled["taskId"] == task["taskId"]
+    assert list(toolbox.log[0].session.tasks.values())[-1].status == "cancelled", (
+        "the server's task is cancelled"
+    )
+
+
+@clause("RELAY-17")
+def test_a_task_is_listed_to_no_other_client(connect):
+    owner, other = connect(), connect()
+    task = start_task(owner, "box.may_wait", {"hold": True})
+    assert owner.request("tasks/get", task).result["status"] == "working"
+
+    reply = other.request("tasks/list")
+
+    # A gateway need not list tasks at all.
+    assert reply.response.get("result", {}).get("tasks", []) == [], "the other client sees no task"
+
+
+@clause("RELAY-18")
+def test_a_tool_that_requires_a_task_works_or_is_not_listed(mcp, connect):
+    mcp.tool("box.ping")
+    client = connect()
+    tasks = client.open().result["capabilities"].get("tasks") or {}
+    takes_tasks = "call" in tasks.get("requests", {}).get("tools", {})
+
+    if (listed := client.find("box.must_wait")) is None:
+        reply = client.call("box.may_wait", {"x": 1})
+    elif takes_tasks and listed.get("execution", {}).get("taskSupport") in ("optional", "required"):
+        reply = client.request("tasks/result", start_task(client, "box.must_wait", {"x": 1}))
+    else:
+        reply = client.call("box.must_wait", {"x": 1})
+
+    assert reply.ending == "success", "a tool that is listed can be run"

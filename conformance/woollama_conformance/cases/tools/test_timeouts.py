@@ -1,0 +1,54 @@
+"""Calls that take longer than the tool timeout."""
+
+from woollama_fixtures import STALL, Gate
+from woollama_fixtures.toolbox import Tool, Toolbox
+
+from ...target import Config
+from .. import clause, configured
+from . import tool_timeout
+
+
+def short_timeout(sandbox):
+    # One call must finish within the limit, on a busy machine too.
+    return Config(servers={"box": sandbox.fake(Toolbox).serve("box")}, env=tool_timeout(2))
+
+
+def short_timeout_with_a_url(sandbox):
+    """This is a setup of its own, since a router that has no `url` servers may refuse to start."""
+    far = sandbox.fake(Toolbox).serve("far", [Tool("t")], "http", expendable=True)
+    return Config(servers={"far": far}, env=tool_timeout(1))
+
+
+@clause("TOOLS-15")
+@configured(short_timeout_with_a_url)
+def test_a_call_to_a_url_server_times_out_too(mcp, toolbox):
+    toolbox.script("far.t", (late := Gate(), "late"))
+
+    assert mcp.call("far.t").ending == "failure"
+    late.open()
+
+
+@clause("TOOLS-26")
+@configured(short_timeout)
+def test_a_late_result_goes_to_no_other_call(mcp, toolbox, sandbox):
+    late, own = Gate(), Gate()
+    toolbox.script("box.ping", (late, "late"), (own, "own"))
+    assert mcp.call("box.ping").ending == "failure"
+
+    second = mcp.call("box.ping", wait=False)
+    first, _ = toolbox.wait_for_calls(2)
+    late.open()
+    sandbox.journal.wait_for("the late result", lambda: first.finished)
+    own.open()
+
+    assert second.text == "own"
+
+
+@clause("TOOLS-16")
+@configured(short_timeout)
+def test_a_call_that_times_out_is_cancelled(mcp, toolbox):
+    toolbox.script("box.ping", STALL)
+
+    mcp.call("box.ping")
+
+    toolbox.wait_for_cancellation(*toolbox.wait_for_calls(1))

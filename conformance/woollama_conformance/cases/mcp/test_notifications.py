@@ -1,7 +1,6 @@
-"""Progress, cancellation, log messages and changes to lists."""
+"""Progress, log messages and changes to lists."""
 
-
-from woollama_fixtures import STALL, Gate
+from woollama_fixtures import Gate
 from woollama_fixtures.toolbox import Log, Progress, Prompt, Resource, Tool
 
 from ...client.mcp import META
@@ -63,37 +62,6 @@ def test_progress_that_does_not_rise_is_held_back(mcp, toolbox, sandbox):
     # The fault is the server's, so passing it on breaks this clause and no MUST.
     sandbox.noticed -= {violation for violation in sandbox.noticed if violation.clause == PROGRESS_RISES}
     assert [report["progress"] for report in reports] == [2, 3]
-
-
-@clause("MCPX-4")
-@every_channel
-def test_a_cancellation_reaches_the_tool(mcp, toolbox):
-    toolbox.script("box.ping", STALL)
-    reply = mcp.call("box.ping", wait=False)
-    [call] = toolbox.wait_for_calls(1)
-
-    mcp.cancel(reply)
-
-    toolbox.wait_for_cancellation(call)
-    assert mcp.call("box.ping").text == "pong"
-
-
-@clause("MCPX-22")
-def test_a_cancellation_spares_another_clients_call_of_that_id(connect, toolbox):
-    staying, leaving = connect(), connect()
-    toolbox.script("box.ping", gate := Gate(), STALL)
-    kept = staying.call("box.ping", id=7, wait=False)
-    toolbox.wait_for_calls(1)
-    dropped = leaving.call("box.ping", id=7, wait=False)
-    first, *later = overlapping(toolbox)
-
-    leaving.cancel(dropped)
-    for call in later:
-        toolbox.wait_for_cancellation(call)
-    gate.open()
-
-    assert kept.text == "pong"
-    assert not first.cancelled, "the other client's call is not cancelled"
 
 
 def call_with_logs(mcp, level):

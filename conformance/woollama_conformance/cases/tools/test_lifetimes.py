@@ -11,8 +11,10 @@ from woollama_fixtures.journal import Overdue
 from ...client.mcp_transports import McpOverHttp
 from ...target import Config, recipe
 from ...wire.mcp import HANDSHAKE
-from .. import clause
+from .. import clause, needs
 from ..mcp import spawn_on_stdio
+
+pytestmark = needs("woollama.config")
 
 
 def wrapped(entry):

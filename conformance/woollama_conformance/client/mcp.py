@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from woollama_fixtures.journal import Journal, Overdue
-from woollama_fixtures.turns import offered_name
+from woollama_fixtures.turns import name_among
 
 from ..wire import Violation, sse
 from ..wire.mcp import BATCHING, ENVELOPE, STATELESS, Dialogue
@@ -46,6 +46,7 @@ class McpClient(ABC):
         self._ids = itertools.count(1000)
         self._opening: Exchange | None = None
         self._listed: dict[str, list[Json]] = {}
+        self._servers_seen: set[str] = set()
         self._started_by = time.monotonic() + time_to_start
 
     def __repr__(self) -> str:
@@ -207,8 +208,14 @@ class McpClient(ABC):
 
     def _among_listed(self, name: str, kind: str) -> Json | None:
         entries = self._listed.get(kind, [])
-        spelled = offered_name(name, [{"function": entry} for entry in entries])
-        return next((entry for entry in entries if entry["name"] == spelled), None)
+        # Resources may share a name, so each entry is tried by itself. A description counts above a name.
+        for described in True, False:
+            for entry in entries:
+                candidate = {"?": entry.get("description")} if described else {entry["name"]: None}
+                if name_among(name, candidate) in candidate:
+                    self._servers_seen.add(name.partition(".")[0])
+                    return entry
+        return None
 
     def entry(self, name: str, kind: str) -> Json:
         """Return a listing. It waits for `server.name`, since a gateway may serve before its servers do."""
@@ -216,7 +223,8 @@ class McpClient(ABC):
             return found
         if "." not in name:
             raise AssertionError(f"expected {name} among the {kind}, received a list without it")
-        listed: Json = self.until(f"{name} to be listed", lambda: self.find(name, kind), self._start_timeout)
+        seconds = None if name.partition(".")[0] in self._servers_seen else self._start_timeout
+        listed: Json = self.until(f"{name} to be listed", lambda: self.find(name, kind), seconds)
         return listed
 
     def tool(self, tool: str) -> Json:

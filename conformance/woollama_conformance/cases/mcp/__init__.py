@@ -9,6 +9,7 @@ from woollama_fixtures.toolbox.server import Call
 
 from ...client.mcp import Json, McpClient
 from ...client.mcp_transports import McpOverHttp, McpOverSse, McpOverStdio
+from ...contract import features_of
 from ...target import Process, Router, Sandbox
 from ...wire.mcp import HANDSHAKE, STATELESS
 from .. import each, needing
@@ -60,7 +61,7 @@ def without_uris(value: Any) -> Any:
 
 def has(sandbox: Sandbox, feature: str) -> bool:
     """Whether the gateway has a feature. This chooses a transport, and never what a case asserts."""
-    return feature not in ("mcp.sse", "mcp.upstream.sse")
+    return feature in features_of("all")
 
 
 def spawn_on_stdio(sandbox: Sandbox, revision: str = HANDSHAKE, **env: str) -> tuple[Process, McpOverStdio]:

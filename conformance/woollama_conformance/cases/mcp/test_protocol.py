@@ -158,7 +158,7 @@ def test_a_line_that_is_not_json_is_a_parse_error(mcp):
     mcp.open()
     since = len(mcp.inbox)
 
-    mcp.write(b'{"jsonrpc": "2.0", "id": 1, ')
+    mcp.write(b'{"jsonrpc": ')
     mcp.call("box.ping")
 
     assert [message["error"]["code"] for message in mcp.inbox[since:] if "error" in message] == [-32700]

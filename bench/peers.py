@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
 HOME = ROOT / ".nox/routers"
+GATEWAYS = ROOT / "examples/gateways"
 
 
 class Peer(NamedTuple):
@@ -43,7 +44,7 @@ PEERS = {
     "woollamad": Peer("bin/woollamad", ("cargo", "install", "--root", ".", "woollama-server@0.16.0")),
     "woollama": Peer("bin/woollama", (*_PIP, *_WOOLLAMA)),
     "litellm": Peer("bin/litellm", (*_PIP, "litellm[proxy]==1.108.22")),
-    "portkey": Peer("node_modules/.bin/gateway", ("npm", "install"), ROOT / "examples/gateways/package.json"),
+    "portkey": Peer("node_modules/.bin/gateway", ("npm", "install"), GATEWAYS / "package.json"),
     "nginx": Peer("env/bin/nginx", _conda("nginx=1.31.1")),
     "aichat": Peer("env/bin/aichat", _conda("aichat=0.30.0")),
     "tensorzero": Peer("bin/python", (*_PIP, "tensorzero==2026.6.0")),
@@ -79,3 +80,8 @@ def program(name: str) -> Path:
             raise Unavailable(f"cannot install {name} ({error}); set {variable} to its program") from error
         done.write_text(recipe)
     return folder / peer.program
+
+
+def search_path(name: str) -> str:
+    """Return a PATH on which the peer's programs come first, so that its gateway file finds them by name."""
+    return os.pathsep.join([str(program(name).parent), *os.get_exec_path()])

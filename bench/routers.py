@@ -13,15 +13,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from msgspec.structs import replace
 
 from woollama_conformance.target import Config, Launch, NeverStarted, Sandbox, recipe
+from woollama_conformance.target.gateway import Gateway, read
 from woollama_conformance.target.sandbox import REFERENCE
 
 from . import peers
 from .workloads import ALL, Workload, World
 
 PROGRAMS = Path(__file__).parent / "programs"
-LAUNCHERS = peers.ROOT / "examples/gateways"
 TITLES = {
     "reference": "reference",
     "woollamad": "woollamad",
@@ -39,6 +40,8 @@ class Contender(NamedTuple):
     argv: list[str]
     library: tuple[str, str] | None = None
     """The interpreter and the package of its embedding API."""
+    gateway: Gateway | None = None
+    """Its file in examples/gateways, if it does not read woollama's config."""
 
     def serves(self, workload: Workload) -> bool:
         if self.name in ("floor", "litellm", "portkey"):
@@ -53,7 +56,9 @@ def contender(name: str) -> Contender:
         return Contender(name, [sys.executable, "-P", str(PROGRAMS / "floor.py")])
     program = peers.program(name)
     if name in ("litellm", "portkey"):
-        return Contender(name, [sys.executable, str(LAUNCHERS / f"{name}.py"), str(program)])
+        return Contender(
+            name, ["env", f"PATH={peers.search_path(name)}"], gateway=read(peers.GATEWAYS / f"{name}.toml")
+        )
     python = program.resolve().with_name("python")
     return Contender(name, [str(program)], (str(python), "woollama.core") if name == "woollama" else None)
 
@@ -70,9 +75,12 @@ def backend() -> Iterator[str]:
 @contextmanager
 def sandbox(router: Contender, world: World, backend_address: str, via: str = "http") -> Iterator[Sandbox]:
     command = shlex.join([*_LOGGED, "mcp" if via == "stdio" else "serve", *router.argv])
+    gateway = router.gateway and replace(router.gateway, command=f"{command} {router.gateway.command}")
     with (
         tempfile.TemporaryDirectory() as scratch,
-        closing(Sandbox(Launch(command, scratch, scratch, patience=10, time_to_start=90))) as box,
+        closing(
+            Sandbox(Launch(command, scratch, scratch, patience=10, time_to_start=90, gateway=gateway))
+        ) as box,
     ):
         box.configure(_config(world, f"http://{backend_address}"))
         # Nothing can leave the network namespace, and a router that sets up proxies would pay for them.

@@ -12,8 +12,8 @@ import pytest
 from woollama_conformance.cases.conversations import answering, items, shown, talk, texts
 from woollama_conformance.runner import launching
 from woollama_conformance.target import Config, Sandbox
-from woollama_conformance.target.process import kill_strays
 from woollama_conformance.target.sandbox import REFERENCE
+from woollama_conformance.target.strays import kill_strays
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -3,11 +3,8 @@
 import io
 import json
 import os
-import shutil
-import signal
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,32 +13,12 @@ import pytest
 
 from . import files
 from .plugin.plan import Inventory, Plan, Result
-from .target import Launch
-from .target.process import kill_strays
+from .target import launching as launching
 from .verdict.results import Case
 
 CASES = Path(__file__).parent / "cases"
 UNUSED = ("cacheprovider", "logging", "unraisableexception", "doctest", "unittest", "junitxml")
 PLUGINS = ("syrupy", "woollama_conformance.plugin", *(f"no:{name}" for name in UNUSED))
-PARALLEL_PLUGINS = ("xdist.plugin", "woollama_conformance.plugin.scheduling")
-
-
-@contextmanager
-def launching(command: str, patience: float = 10, time_to_start: float = 30) -> Iterator[Launch]:
-    """However the block ends, nothing that was launched in it lives on."""
-    # A router's unix socket lies under this folder, and its whole path must fit in about 100 bytes.
-    too_deep = len(os.fsencode(tempfile.gettempdir())) > 60
-    scratch = Path(tempfile.mkdtemp(prefix="wc-", dir="/tmp" if too_deep else None))
-    # A shell starts a background job with SIGINT ignored, and the router would inherit that.
-    endings = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-    signals = {number: signal.signal(number, signal.default_int_handler) for number in endings}
-    try:
-        yield Launch(command, str(Path.cwd()), str(scratch), patience, time_to_start)
-    finally:
-        kill_strays(scratch)
-        shutil.rmtree(scratch, ignore_errors=True)
-        for number, handler in signals.items():
-            signal.signal(number, handler)
 
 
 @dataclass(eq=False)
@@ -62,17 +39,17 @@ class Run:
     def inventory(self) -> Inventory:
         if self._inventory is None and self.plan.inventory_file.exists():
             self._inventory = files.read(self.plan.inventory_file, Inventory)
-        return self._inventory or Inventory([], [], {}, {})
+        return self._inventory or Inventory([], [], {}, 0)
 
     def execute(self, workers: int = 0, options: Sequence[str] = (), folder: Path = CASES) -> None:
         for name in [name for name in os.environ if name.startswith("PYTEST_")]:
             del os.environ[name]
-        plugins = [*PLUGINS, *(PARALLEL_PLUGINS if workers else ())]
+        plugins = [*PLUGINS, *(["xdist.plugin"] if workers else [])]
         arguments = [
             *(str(folder), "-c", str(CASES / "pytest.ini"), f"--rootdir={folder}", f"--confcutdir={folder}"),
             *("--disable-plugin-autoload", "--capture=no", "-q", "--snapshot-disable-unused"),
             *(word for plugin in plugins for word in ("-p", plugin)),
-            *((f"--numprocesses={workers}",) if workers else ()),
+            *((f"--numprocesses={workers}", "--dist=loadgroup") if workers else ()),
             # xdist would otherwise hand out the largest batches first, whatever the shuffle says.
             *(("--no-loadscope-reorder",) if workers and self.plan.shuffle is not None else ()),
             f"--plan={msgspec.json.encode(self.plan).decode()}",
@@ -92,28 +69,24 @@ class Run:
     def _break(self, why: str) -> None:
         self.broken, self.stopped = True, self.stopped or why
 
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._stoppable = session.config.pluginmanager.getplugin("dsession") or session
-
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self._break(f"The suite could not load {report.nodeid}:\n{report.longreprtext}")
-            self._stoppable.shouldstop = self.stopped
+            self.plan.stop_file.touch()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for _, text in report.user_properties:
             self._take(msgspec.convert(json.loads(str(text)), Result))
         if self.stopped:
-            self._stoppable.shouldstop = self.stopped
+            self.plan.stop_file.touch()
 
     def _take(self, result: Result) -> None:
         case = result.case
         case.features = self.inventory.claimed.get(case.id, [])
         if result.never_started:
             why, _, output = result.never_started.partition("\n")
-            self._break(
-                f"{why.capitalize()[0]}{why[1:]}.\nCommand: {self.plan.launch.command}\n{output}".strip()
-            )
+            label = "URL" if self.plan.launch.is_running else "Command"
+            self._break(f"{why[0].upper()}{why[1:]}.\n{label}: {self.plan.launch.command}\n{output}".strip())
             return
         # A case reports a second time only if its clean-up failed.
         if case.id not in self.cases or not self.cases[case.id].failure:

@@ -5,20 +5,22 @@ import random
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
 from .. import files
-from ..contract import DEFAULT_PROFILE, claimed_areas
 from ..differential import show
 from ..differential.generate import generate
-from ..differential.play import playing
+from ..differential.play import playable_areas, playing
 from ..differential.scenario import Steps
 from ..differential.search import Baseline, Search
 from ..differential.vocabulary import SURFACES
 from ..reports import terminal
 from ..reports.text import printable
-from . import options
+from ..target import REFERENCE
+from . import options, targets
+from .targets import Choice
 
 USUAL_SECONDS = 60
 SHARES = 10
@@ -26,9 +28,8 @@ SHARES = 10
 
 
 @click.command()
-@click.argument("command", metavar="CMD", callback=options.router_command)
-@click.argument("other", metavar="[OTHER_CMD]", required=False, callback=options.router_command)
-@options.profiles
+@click.argument("sides", metavar="[TARGET] [OTHER]", nargs=-1)
+@targets.target_options
 @click.option("--seconds", type=options.SECONDS, metavar="N", help="Stop after this time.  [default: 60]")
 @click.option("--scenarios", type=click.IntRange(1), metavar="N", help="Stop after this many, however long.")
 @click.option(
@@ -44,12 +45,8 @@ SHARES = 10
 )
 @click.option("--baseline", type=options.FILE, help="Accept the disagreements that this file lists.")
 @click.option("--write-baseline", type=options.FILE, help="Accept this run's too, and list them here.")
-@options.patience
-@options.time_to_start
 def diff(
-    command: str,
-    other: str,
-    profiles: tuple[str, ...],
+    sides: tuple[str, ...],
     seconds: float | None,
     scenarios: int | None,
     seed: int,
@@ -57,20 +54,24 @@ def diff(
     out: Path,
     baseline: Path | None,
     write_baseline: Path | None,
-    patience: float,
-    time_to_start: float,
+    **given: Any,
 ) -> None:
-    """Compare CMD with OTHER_CMD, by default the reference, on generated scenarios.
+    """Compare TARGET with OTHER, by default the reference, on generated scenarios.
+
+    Each is a command, or a gateway file whose name ends in .toml. An option may name the first.
 
     Exits with 0 if they agree, 1 if they do not, and 2 if there is no verdict.
     """
-    areas = claimed_areas(profiles or [DEFAULT_PROFILE])
+    ours, theirs = _both_targets(list(sides), given)
+    areas = playable_areas(ours.target, ours.claim) & playable_areas(theirs.target, theirs.claim)
     source = baseline or (write_baseline if write_baseline and write_baseline.exists() else None)
     accepted = files.read(source, Baseline).accepted if source else []
     seconds = seconds or (math.inf if scenarios else USUAL_SECONDS)
     with (
-        playing(command, patience, time_to_start) as router,
-        playing(other, patience, time_to_start) as oracle,
+        ours.launching() as our_launch,
+        playing(our_launch) as router,
+        theirs.launching() as their_launch,
+        playing(their_launch) as oracle,
     ):
         search = Search(router, oracle, areas, accepted, min(seconds, USUAL_SECONDS) / SHARES, strict)
         began = time.monotonic()
@@ -95,6 +96,19 @@ def diff(
         raise SystemExit(1)
     else:
         screen.print(f"They agree{', apart from the baseline' if search.known else ''}.", style="bold green")
+
+
+def _both_targets(sides: list[str], given: dict[str, Any]) -> tuple[Choice, Choice]:
+    shared = {name: given[name] for name in ("profiles", "features", "patience", "time_to_start")}
+    if all(given[name] is None for name in ("command", "gateway_file", "url")):
+        if not sides:
+            raise click.UsageError("name the target: a command, a gateway file, or --url")
+        given |= targets.as_options(sides.pop(0))
+    if len(sides) > 1:
+        raise click.UsageError(f"there are more than two targets; is {sides[1]!r} part of a command?")
+    return targets.choose(given), targets.choose(
+        shared | targets.as_options(sides[0] if sides else REFERENCE)
+    )
 
 
 def _pursue(search: Search, scenarios: Iterator[Steps], most: float, seconds: float) -> str:

@@ -15,14 +15,15 @@ from ..live.prerequisites import Missing, Prerequisites
 from ..reports.text import printable
 from ..verdict.ids import LIVE, CaseId
 from ..verdict.renamed import public_id
-from . import options
+from . import options, targets
 from .run import run
 
 PARTS = ("ollama", "mcp", "claude")
 """A part's cases are in the files whose names start with test_ and its name."""
 
 # One Ollama holds one context size at a time, so the cases run one by one.
-_SHARED = [option for option in run.params if option.name not in ("workers", "recordings", "patience")]
+_LEFT_OUT = ("workers", "recordings", "patience", *targets.FOR_OTHER_GATEWAYS)
+_SHARED = [option for option in run.params if option.name not in _LEFT_OUT]
 
 
 def _holds(part: str, case: str) -> bool:

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import os
-import shlex
 import shutil
 import sysconfig
 from contextlib import suppress
@@ -11,23 +10,12 @@ import click
 import httpx
 
 from ..contract import AREAS, CLAUSES, FEATURES, PROFILES
-from ..target.sandbox import REFERENCE
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 SECONDS = click.FloatRange(0, 3600, min_open=True)
 MOST_WORKERS = 8
-
-
-def router_command(context: click.Context, parameter: click.Parameter, text: str | None) -> str:
-    if text is None:
-        return REFERENCE
-    try:
-        if shlex.split(text):
-            return text
-    except ValueError as error:
-        raise click.BadParameter(f"{text!r} cannot be split into words: {error}") from None
-    raise click.BadParameter("the command is empty")
+USUAL_TIMEOUT = 10
 
 
 def http_url(context: click.Context, parameter: click.Parameter, text: str | None) -> httpx.URL | None:
@@ -58,22 +46,14 @@ def default_workers() -> int:
     return min((os.cpu_count() or 1) + 1, MOST_WORKERS)
 
 
-command = click.option(
-    "--cmd",
-    "command",
-    metavar="CMD",
-    # Set but empty is a mistake in a CI script. It must not mean the reference, which always passes.
-    default=lambda: os.environ.get("WOOLLAMA_TEST_CMD"),
-    callback=router_command,
-    help="How to start the router.  [default: $WOOLLAMA_TEST_CMD, else the reference]",
-)
 profiles = click.option(
     "--profile",
     "profiles",
     multiple=True,
     type=click.Choice([*PROFILES, *AREAS]),
     metavar="NAME",
-    help=f"What the router claims: {', '.join(PROFILES)}, or an area. Repeatable.  [default: woollama]",
+    help=f"What the router claims: {', '.join(PROFILES)}, or an area. Repeatable.  "
+    "[default: woollama, or what its file lists]",
 )
 features = click.option(
     "--feature",
@@ -87,7 +67,7 @@ patience = click.option(
     "--timeout",
     "patience",
     type=SECONDS,
-    default=10,
+    default=USUAL_TIMEOUT,
     metavar="SECONDS",
     help="How long to wait for anything that the router owes.  [default: 10]",
 )
@@ -95,7 +75,6 @@ time_to_start = click.option(
     "--start-timeout",
     "time_to_start",
     type=SECONDS,
-    default=30,
     metavar="SECONDS",
     help="How long the router may take to start.  [default: 30]",
 )

@@ -1,24 +1,23 @@
 """`run`: judge a router."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from .. import files, recording
 from ..contract import DEFAULT_PROFILE
-from ..contract.claim import Claim
 from ..plugin.plan import Inventory, Plan
 from ..reports import terminal
-from ..runner import CASES, Run, launching
-from ..target import Launch
-from ..target.sandbox import REFERENCE
+from ..runner import CASES, Run
+from ..target import Launch, Sandbox
 from ..verdict.results import EXIT_STATUS, Case
 from . import options
 from .gate import Gate, Subject, named_cases, publish
+from .targets import Choice, choose, target_options
 
 MOST_HANGS = 8
 
@@ -27,9 +26,7 @@ MOST_HANGS = 8
 class Asked:
     """The command's options. The last two are for `live`, which runs other cases in the same way."""
 
-    command: str
-    profiles: tuple[str, ...]
-    features: tuple[str, ...]
+    choice: Choice
     clauses: tuple[str, ...]
     cases: tuple[str, ...]
     after: str
@@ -39,8 +36,6 @@ class Asked:
     strict: bool
     shuffle: int | None
     recordings: Path | None
-    patience: float
-    time_to_start: float
     baseline: Path | None
     write_baseline: Path | None
     json_file: Path | None
@@ -49,9 +44,6 @@ class Asked:
     folder: Path = CASES
     called: Sequence[str] = ("run",)
 
-    def __post_init__(self) -> None:
-        self.profiles = self.profiles or (("all",) if self.clauses or self.cases else (DEFAULT_PROFILE,))
-
     @property
     def narrowed(self) -> bool:
         """Whether only some cases of the profiles are wanted."""
@@ -59,9 +51,7 @@ class Asked:
 
 
 @click.command()
-@options.command
-@options.profiles
-@options.features
+@target_options
 @click.option(
     "--clause", "clauses", multiple=True, type=options.known_clause, metavar="ID", help="Only this clause."
 )
@@ -78,8 +68,6 @@ class Asked:
 @click.option("--strict", is_flag=True, help="Fail on SHOULD clauses too.")
 @click.option("--shuffle", type=int, metavar="SEED", help="Run the cases in a random order.")
 @click.option("--recordings", type=options.FOLDER, help="Replay the recordings in this folder too.")
-@options.patience
-@options.time_to_start
 @click.option("--baseline", type=options.FILE, help="Accept the failures that this file lists.")
 @click.option("--write-baseline", type=options.FILE, help="Accept this run's failures, and list them here.")
 @click.option("--json", "json_file", type=options.FILE, help="Write the report as JSON.")
@@ -87,32 +75,53 @@ class Asked:
 @click.option("--html", "html_file", type=options.FILE, help="Write the report as one self-contained page.")
 def run(**given: Any) -> None:
     """Judge a router. Exits with 0 if it conforms, 1 if it does not, and 2 if there is no verdict."""
-    asked = Asked(**given)
+    choice = choose(given, "all" if given["clauses"] or given["cases"] else DEFAULT_PROFILE)
+    asked = Asked(choice=choice, **given)
     gate = Gate(asked.baseline, asked.write_baseline, asked.strict)
-    result, inventory = _execute(asked, gate)
+    result, inventory, version = _execute(asked, gate)
     _check_selection(asked, result, inventory)
-    subject = Subject(asked.command, list(asked.profiles), _rerun_command(asked, result.plan))
+    rerun = [
+        options.own_command(),
+        *result.plan.called,
+        *choice.words,
+        *(["--strict"] if asked.strict else []),
+    ]
+    name = choice.target.gateway.name if choice.target.gateway else ""
+    subject = Subject(choice.target.command, choice.profiles, rerun, name, version)
     report = gate.report(subject, result, inventory.ids, [] if asked.narrowed else inventory.not_claimed)
     publish(report, asked.json_file, asked.junit_file, asked.html_file)
     raise SystemExit(EXIT_STATUS[report.verdict])
 
 
-def _execute(asked: Asked, gate: Gate) -> tuple[Run, Inventory]:
+def _execute(asked: Asked, gate: Gate) -> tuple[Run, Inventory, str]:
     if asked.recordings:
         recording.load(asked.recordings)  # A bad file is refused before any router starts.
     with (
-        launching(asked.command, asked.patience, asked.time_to_start) as launch,
+        asked.choice.launching() as launch,
         terminal.progress() as advance,
     ):
         result = Run(_plan(asked, launch), _watcher(asked, gate, advance))
         result.execute(_workers(asked), ["-k", asked.expression] if asked.expression else [], asked.folder)
-        return result, result.inventory  # Its file goes with the launch.
+        # The inventory's file goes with the launch, so it is read here.
+        return result, result.inventory, "" if result.broken else _version(asked, launch)
+
+
+def _version(asked: Asked, launch: Launch) -> str:
+    """Ask the target for its version. That costs a launch, which only a report that is kept deserves."""
+    if launch.gateway and not launch.gateway.version_command:
+        return launch.gateway.version
+    is_kept = (asked.json_file or asked.html_file) and not asked.narrowed
+    # A launcher for another gateway may take `--version` for anything.
+    if launch.gateway or (is_kept and "woollama.config" in asked.choice.claim.features):
+        with suppress(AssertionError), closing(Sandbox(launch)) as sandbox:
+            return sandbox.driver.version()
+    return ""
 
 
 def _plan(asked: Asked, launch: Launch) -> Plan:
     return Plan(
         launch=launch,
-        claim=Claim.of(asked.profiles, asked.features),
+        claim=asked.choice.claim,
         clauses=list(asked.clauses),
         cases=list(asked.cases),
         after=asked.after,
@@ -123,10 +132,13 @@ def _plan(asked: Asked, launch: Launch) -> Plan:
 
 
 def _workers(asked: Asked) -> int:
-    """With 0 the cases run in this process."""
-    workers = asked.workers
+    """Return the number of workers. With 0 the cases run in this process."""
+    workers, gateway = asked.workers, asked.choice.target.gateway
+    if gateway and gateway.url:
+        return 0  # It has one fake provider, which serves one case at a time.
     if workers is None:
-        workers = 0 if asked.narrowed or asked.fail_fast else options.default_workers()
+        # Each worker would start a gateway of its own, which for many takes longer than the cases.
+        workers = 0 if asked.narrowed or asked.fail_fast or gateway else options.default_workers()
     return workers if workers > 1 and not asked.after else 0
 
 
@@ -159,17 +171,5 @@ def _check_selection(asked: Asked, result: Run, inventory: Inventory) -> None:
     for ids in selections:
         if ids and ids.isdisjoint(inventory.claimed):
             case = next(case for case in inventory.not_claimed if case.id in ids)
-            lacking = set(case.features) - result.plan.claim.features_for(case.area, set(case.features))
-            raise files.NoVerdict(f"{case.clause} is not claimed: it needs {', '.join(sorted(lacking))}")
-
-
-def _rerun_command(asked: Asked, plan: Plan) -> list[str]:
-    """What runs a case again as it was run, but for the case's id."""
-    words = [options.own_command(), *plan.called]
-    words += [] if asked.command == REFERENCE else ["--cmd", asked.command]
-    words += [word for feature in asked.features for word in ("--feature", feature)]
-    words += ["--strict"] if asked.strict else []
-    for limit, option in ("patience", "--timeout"), ("time_to_start", "--start-timeout"):
-        if click.get_current_context().get_parameter_source(limit) == ParameterSource.COMMANDLINE:
-            words += [option, f"{getattr(asked, limit):g}"]
-    return words
+            lacking = result.plan.claim.lacks(case.area, set(case.features))
+            raise files.NoVerdict(f"{case.clause} is not claimed: it needs {', '.join(lacking)}")

@@ -7,12 +7,16 @@ import msgspec
 
 from . import AREAS, PROFILES, features_of
 
+DIALECTS = ("chat", "responses", "messages", "ollama")
+
 
 class Claim(msgspec.Struct, frozen=True):
     features: frozenset[str] = frozenset()
     """Claimed in every area."""
     areas: dict[str, frozenset[str]] = {}
     """For each area that was named, the features that are claimed for its cases alone."""
+    routes: frozenset[str] = frozenset()
+    """The pairs of dialects that work together, such as `responses>chat`. If empty, all do."""
 
     @classmethod
     def of(
@@ -36,5 +40,15 @@ class Claim(msgspec.Struct, frozen=True):
         ]
         return self.features.union(*about_it)
 
+    def lacks(self, area: str, needs: Set[str]) -> list[str]:
+        """Return the features, or else the routes, that a case needs and that are not claimed."""
+        routes = [
+            f"{client}>{provider}"
+            for client in DIALECTS
+            for provider in DIALECTS
+            if self.routes and {f"client.{client}", f"provider.{provider}"} <= needs
+        ]
+        return sorted(needs - self.features_for(area, needs) or set(routes) - self.routes)
+
     def includes(self, area: str, needs: Set[str]) -> bool:
-        return needs <= self.features_for(area, needs)
+        return not self.lacks(area, needs)

@@ -11,10 +11,11 @@ from woollama_fixtures.toolbox import Toolbox
 
 from ..client import ChatReply, ResponseReply
 from ..client.mcp_transports import McpOverHttp
+from ..contract import AREAS
+from ..contract.claim import Claim
 from ..files import NoVerdict
 from ..reports.text import printable
-from ..runner import launching
-from ..target import NeverStarted, Router, Sandbox
+from ..target import Launch, NeverStarted, Router, Sandbox, Target, plain
 from ..target.pool import Pool
 from ..wire.mcp import HANDSHAKE
 from . import project, stage
@@ -109,7 +110,9 @@ class Session:
             case "respond":
                 reply = router.send(ResponseReply, "POST", "/v1/responses", stage.body(step))
             case _:
-                reply = router.send(ChatReply, "POST", "/v1/chat/completions", stage.body(step))
+                body = stage.body(step)
+                body |= {"model": router.model()} if body["model"] == "fake/m" else {}
+                reply = router.send(ChatReply, "POST", "/v1/chat/completions", body)
         return project.of_reply(step, reply, bool(self.sandbox.provider.requests))
 
     def _has_died(self) -> bool:
@@ -129,32 +132,39 @@ class Player:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        self._setup = plain if pool.launch.gateway else stage.everything
         self._session: Session | None = None
 
     def start(self) -> Session:
-        sandbox = self._pool.sandbox(stage.everything)
         try:
+            sandbox = self._pool.sandbox(self._setup)
             self._session = self._session or Session(sandbox, self._pool.router(sandbox))
         except NeverStarted as failure:
             raise NoVerdict(
-                printable(f"{sandbox.launch.command}: {failure}\n{failure.output}".strip())
+                printable(f"{self._pool.launch.command}: {failure}\n{failure.output}".strip())
             ) from None
         return self._session
 
     def __call__(self, steps: Steps) -> list[Observation]:
         session = self.start()
         observations = session.play(steps)
-        if HANGS in observations[-1] or not session.sandbox.settle():
+        if HANGS in observations[-1] or not self._pool.is_fit_for_another_case(session.sandbox):
             if session.sandbox.crashed:
                 observations[-1] = {CRASHES: True}
-            self._pool.retire(stage.everything)
+            self._pool.retire(self._setup)
             self._session = None
         return observations
 
 
+def playable_areas(target: Target, claim: Claim) -> set[str]:
+    """Return the claimed areas. The scenarios of all but chat use woollama's config."""
+    areas = {name for name, area in AREAS.items() if claim.includes(name, {*area.needs, *area.default})}
+    return areas & {"chat"} if target.gateway else areas
+
+
 @contextmanager
-def playing(command: str, patience: float, time_to_start: float) -> Iterator[Player]:
-    with launching(command, patience, time_to_start) as launch, closing(Pool(launch)) as pool:
+def playing(launch: Launch) -> Iterator[Player]:
+    with closing(Pool(launch)) as pool:
         player = Player(pool)
         player.start()
         yield player

@@ -1,14 +1,15 @@
 """What a case can ask for."""
 
 from collections.abc import Iterator
+from contextlib import closing
 
 import pytest
 
 from woollama_fixtures.provider import Provider
 from woollama_fixtures.toolbox import Toolbox
 
-from ..target import NeverStarted, Router, Sandbox, Setup
-from ..target.pool import Pool, plain
+from ..target import NeverStarted, Router, Sandbox, Setup, plain
+from ..target.pool import Pool
 from .outcomes import NEVER_STARTED, SANDBOX
 from .plan import PLAN
 
@@ -17,29 +18,36 @@ OFFLINE = ". It tried to reach the network, which the suite refuses: name a prog
 
 @pytest.fixture(scope="session")
 def pool(pytestconfig: pytest.Config) -> Iterator[Pool]:
-    pool = Pool(pytestconfig.stash[PLAN].launch)
-    try:
-        try:
-            pool.router(pool.sandbox(plain))
-        except NeverStarted as failure:
-            offline = OFFLINE if pool.sandbox(plain).outside.requests else ""
-            pytestconfig.stash[NEVER_STARTED] = f"{failure}{offline}\n{failure.output}".strip()
-            raise
+    with closing(Pool(pytestconfig.stash[PLAN].launch)) as pool:
+        # A gateway for MCP alone may have nothing to serve on the plain config.
+        if pool.launch.serves_models:
+            _start_shared(pytestconfig, pool, plain)
         yield pool
-    finally:
-        pool.close()
+
+
+def _start_shared(config: pytest.Config, pool: Pool, setup: Setup) -> None:
+    """Start a set-up's router. There is no verdict if the target has never served, or cannot be restarted."""
+    sandbox = None
+    try:
+        sandbox = pool.sandbox(setup)
+        pool.router(sandbox)
+    except NeverStarted as failure:
+        if not pool.has_served or pool.launch.is_running:
+            offline = OFFLINE if sandbox and sandbox.outside.requests else ""
+            config.stash[NEVER_STARTED] = f"{failure}{offline}\n{failure.output}".strip()
+        raise
 
 
 @pytest.fixture
 def setup(request: pytest.FixtureRequest) -> Setup:
-    """The one that `@configured` names. A folder may override this to choose by parameter."""
+    """Return the set-up that `@configured` names. A folder may override this to choose by parameter."""
     marker = request.node.get_closest_marker("configured")
     return marker.args[0] if marker else plain
 
 
 @pytest.fixture
 def sandbox(request: pytest.FixtureRequest, pool: Pool, setup: Setup) -> Iterator[Sandbox]:
-    """Shared with other cases of the same setup, unless the case asks for `target`."""
+    """Give the sandbox that the cases of this set-up share, or a new one if the case asks for `target`."""
     if "target" in request.fixturenames:
         own = request.node.stash[SANDBOX] = Sandbox(pool.launch)
         try:
@@ -50,12 +58,13 @@ def sandbox(request: pytest.FixtureRequest, pool: Pool, setup: Setup) -> Iterato
         return
     shared = request.node.stash[SANDBOX] = pool.sandbox(setup)
     shared.reset()
-    pool.router(shared)
+    if pool.launch.serves_http:
+        _start_shared(request.config, pool, setup)
     yield shared
-    if not shared.settle():
+    if not pool.is_fit_for_another_case(shared):
         crashed = shared.crashed
         pool.retire(setup)
-        # A router may outlive the case's last check, and die of the hang-up that follows it.
+        # A router may outlive the case's last check, and die of the disconnect that follows it.
         if crashed:
             raise AssertionError(f"the router exited with status {crashed.status}")
 

@@ -34,18 +34,18 @@ class Plan(msgspec.Struct, kw_only=True):
     def inventory_file(self) -> Path:
         return Path(self.launch.scratch) / "inventory.json"
 
+    @property
+    def stop_file(self) -> Path:
+        """Once this exists, no worker begins another case."""
+        return Path(self.launch.scratch) / "stop"
+
 
 class Inventory(msgspec.Struct):
     ids: list[str]
     not_claimed: list[Case]
     claimed: dict[str, list[str]]
     """For each case that is claimed, the features that it needs."""
-    batches: dict[str, str]
-    """For each selected case, a name that it shares with those that one worker should run."""
-
-    @property
-    def selected(self) -> int:
-        return len(self.batches)
+    selected: int
 
 
 class Result(msgspec.Struct):

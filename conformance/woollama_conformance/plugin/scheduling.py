@@ -1,23 +1,29 @@
-"""Which worker runs which case. Starting a router costs far more than running a case on it."""
-
-from functools import cached_property
+"""Which worker runs which case, and how the controlling process stops them all."""
 
 import pytest
-from xdist.remote import Producer  # type: ignore[import-untyped]
-from xdist.scheduler import LoadScopeScheduling  # type: ignore[import-untyped]
 
-from .. import files
-from .plan import PLAN, Inventory
-
-
-class ByBatch(LoadScopeScheduling):  # type: ignore[misc]
-    @cached_property
-    def _batches(self) -> dict[str, str]:
-        return files.read(self.config.stash[PLAN].inventory_file, Inventory).batches
-
-    def _split_scope(self, nodeid: str) -> str:
-        return self._batches[nodeid]
+from ..target import plain
+from .plan import PLAN
+from .selection import setup_of, starts_its_own_router
 
 
-def pytest_xdist_make_scheduler(config: pytest.Config, log: Producer) -> ByBatch:
-    return ByBatch(config, log)
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Keep the cases that share a set-up on one worker. Starting a router costs as much as fifty cases."""
+    if not config.pluginmanager.has_plugin("xdist.plugin"):
+        return
+    groups: dict[object, int] = {}
+    for item in items:
+        if not starts_its_own_router(item):
+            # Every worker has a plain router anyway, so those cases are shared out by file.
+            shared = item.path if (setup := setup_of(item)) is plain else setup
+            item.add_marker(pytest.mark.xdist_group(str(groups.setdefault(shared, len(groups)))))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item) -> bool | None:
+    """Leave this case and the rest unrun if the controlling process has asked for that."""
+    if item.config.stash[PLAN].stop_file.exists():
+        item.session.shouldstop = "the run was stopped"
+        return True
+    return None

@@ -1,5 +1,6 @@
 """Which cases run."""
 
+import os
 import random
 from collections.abc import Generator
 
@@ -7,8 +8,8 @@ import msgspec
 import pytest
 
 from ..contract import FEATURES, Clause, features_needed
-from ..target import Setup, is_portable
-from ..target.pool import plain
+from ..target import Setup, plain
+from ..target.setups import needs_of_setup
 from ..verdict.renamed import Successors
 from ..verdict.results import Case, Failure
 from .ids import case_id, clause_of
@@ -19,7 +20,7 @@ def case_of(id: str, clause: Clause, failure: Failure | None = None, seconds: fl
     return Case(id, clause.id, clause.level, clause.area, "failed" if failure else "passed", seconds, failure)
 
 
-def _setup_of(item: pytest.Item) -> Setup:
+def setup_of(item: pytest.Item) -> Setup:
     marker = item.get_closest_marker("configured")
     setup: Setup = marker.args[0] if marker else plain
     if callspec := getattr(item, "callspec", None):
@@ -27,29 +28,20 @@ def _setup_of(item: pytest.Item) -> Setup:
     return setup
 
 
-def _starts_its_own_router(item: pytest.Item) -> bool:
+def starts_its_own_router(item: pytest.Item) -> bool:
     return "target" in getattr(item, "fixturenames", ())
 
 
 def needs_of(item: pytest.Item) -> frozenset[str]:
     """Return the features that the case names, and those that its fixtures and its config imply."""
     named = {feature for marker in item.iter_markers("needs") for feature in marker.args}
-    if _starts_its_own_router(item):
+    if starts_its_own_router(item):
         named.add("process.control")
-    if not is_portable(_setup_of(item)):
-        named.add("woollama.config")
+    named |= needs_of_setup(setup_of(item))
     needed = features_needed(clause_of(item), named)
     if unknown := needed - FEATURES.keys():
         raise pytest.UsageError(f"{item.nodeid} needs {min(unknown)}, which is not in contract/features")
     return needed
-
-
-def _batch(item: pytest.Item) -> str:
-    """Cases that share a setup stay together, so that only one worker starts its router."""
-    if _starts_its_own_router(item):
-        return item.nodeid
-    # Every worker has a plain router anyway.
-    return str(item.path) if (setup := _setup_of(item)) is plain else repr(setup)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -67,14 +59,14 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     items.sort(key=lambda item: wanted.get(case_id(item), len(wanted)))
     if plan.shuffle is not None:
         random.Random(plan.shuffle).shuffle(items)
-    if getattr(config, "workerinput", {}).get("workerid", "gw0") == "gw0":
-        batches = {item.nodeid: _batch(item) for item in items}
-        draft = plan.inventory_file.with_suffix(".tmp")
+    # Every worker finds the same cases, so the first to get here speaks for all.
+    if not plan.inventory_file.exists():
+        draft = plan.inventory_file.with_suffix(f".{os.getpid()}")
         unclaimed = [
             msgspec.structs.replace(case_of(id, clause), outcome="not_claimed", features=sorted(needs[id]))
             for id, clause in clauses.items()
             if id not in claimed
         ]
         features = {id: sorted(needs[id]) for id in claimed}
-        draft.write_bytes(msgspec.json.encode(Inventory(list(clauses), unclaimed, features, batches)))
+        draft.write_bytes(msgspec.json.encode(Inventory(list(clauses), unclaimed, features, len(items))))
         draft.rename(plan.inventory_file)

@@ -1,12 +1,15 @@
-"""Launching the router under test, cut off from everything but the fakes."""
+"""The router under test: how it is described, started and reached, cut off from everything but the fakes."""
 
 from .config import KEY, Config, recipe
+from .launch import REFERENCE, Launch, NeverStarted, Target, launching
 from .process import Process
 from .router import Router
-from .sandbox import Launch, NeverStarted, Sandbox, Setup, is_portable, portable
+from .sandbox import Sandbox
+from .setups import Setup, plain, portable
 
 __all__ = [
     "KEY",
+    "REFERENCE",
     "Config",
     "Launch",
     "NeverStarted",
@@ -14,7 +17,9 @@ __all__ = [
     "Router",
     "Sandbox",
     "Setup",
-    "is_portable",
+    "Target",
+    "launching",
+    "plain",
     "portable",
     "recipe",
 ]

@@ -1,7 +1,7 @@
 """The config files that a router is given."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +14,16 @@ KEY = "sk-canary-5f1e9c7a3b2d"
 
 BUILT_IN_CLOUDS = ("anthropic", "openai", "groq", "together", "openrouter")
 
+NAMED_DIALECTS = ("responses", "messages")
+"""Each has a provider of its own, such as `fake-responses`."""
+
 Table = Mapping[str, Mapping[str, Any]]
+
+
+def model_id(kind: str, name: str) -> str:
+    """Return a woollama-style router's id for a model of the fake provider."""
+    provider = f"fake-{kind}" if kind in NAMED_DIALECTS else "ollama" if kind == "ollama" else "fake"
+    return f"{provider}/{name}"
 
 
 def recipe(inferencer: str = "fake/m", tools: Sequence[str] = (), **keys: Any) -> dict[str, Any]:
@@ -34,9 +43,13 @@ class Config:
     models: Sequence[str] = ()
     """More models of the chat provider, beside `m`. `router.model(name=...)` gives their public ids."""
 
-    def files(self, provider: Provider) -> dict[str, str]:
+    def files(self, provider: Provider, claimed: Set[str] = frozenset()) -> dict[str, str]:
         tables: dict[str, Mapping[str, Any]] = {name: {} for name in BUILT_IN_CLOUDS}
         tables["fake"] = {"api_key_env": "FAKE_API_KEY", "models": list(dict.fromkeys(["m", *self.models]))}
+        # A router that does not claim a dialect may not know the key that asks for it.
+        for dialect in NAMED_DIALECTS:
+            if f"provider.{dialect}" in claimed:
+                tables[f"fake-{dialect}"] = {"api_key_env": "FAKE_API_KEY", "dialect": dialect}
         for name, keys in self.providers.items():
             tables[name] = {**tables.get(name, {}), **keys}
         inferencers = {name: {"base_url": provider.base_url(name), **keys} for name, keys in tables.items()}

@@ -1,20 +1,19 @@
-"""Routers that cases share, one for each setup."""
+"""Routers that cases share, one for each set-up."""
 
 from concurrent.futures import ThreadPoolExecutor
 
-from .config import Config
+from .launch import Launch, NeverStarted
 from .router import Router
-from .sandbox import Launch, NeverStarted, Sandbox, Setup, portable
-
-
-@portable
-def plain(sandbox: Sandbox) -> Config:
-    return Config()
+from .sandbox import Sandbox
+from .setups import Setup
+from .setups import plain as plain
 
 
 class Pool:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
+        self.has_served = False
+        """Whether the target has started on any config."""
         self._sandboxes: dict[Setup, Sandbox] = {}
         self._routers: dict[Sandbox, Router | NeverStarted] = {}
 
@@ -25,10 +24,11 @@ class Pool:
         return self._sandboxes[setup]
 
     def router(self, sandbox: Sandbox) -> Router:
-        """A config that will not start is tried once."""
+        """Return the sandbox's router, and start it on first use. A config that fails is tried once."""
         if sandbox not in self._routers:
             try:
                 self._routers[sandbox] = sandbox.start()
+                self.has_served = True
                 sandbox.journal.clear()
             except NeverStarted as failure:
                 self._routers[sandbox] = failure
@@ -36,8 +36,13 @@ class Pool:
             raise router
         return router
 
+    def is_fit_for_another_case(self, sandbox: Sandbox) -> bool:
+        """Tell whether the last case left the router alive, idle, and willing to call its provider."""
+        router = self._routers.get(sandbox)
+        return sandbox.settle() and (not isinstance(router, Router) or sandbox.driver.recovers(router))
+
     def retire(self, setup: Setup) -> None:
-        """The next case with this setup gets a new router."""
+        """End this set-up's router, so that the next case gets a new one."""
         sandbox = self._sandboxes.pop(setup)
         self._routers.pop(sandbox, None)
         sandbox.close()

@@ -9,8 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-import psutil
-
 from woollama_fixtures.journal import Journal
 
 KEPT_OUTPUT = 1 << 18
@@ -130,9 +128,13 @@ class Process:
         self.wait()
 
 
-def kill_strays(folder: Path) -> None:
-    """End what left its process group. Such a process still has its home in our temporary folder."""
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if Path(process.environ().get("HOME", "")).is_relative_to(folder):
-                process.kill()
+def why_it_cannot_run(program: str, cwd: str) -> str:
+    """Give the likely remedy for a program that could not be started."""
+    path = Path(cwd, program)
+    if not path.is_file():
+        return "Build it first. No shell runs, so set variables with `env NAME=value`"
+    if "/" not in program:
+        return "For a program in this folder, put ./ before its name"
+    if not os.access(path, os.X_OK):
+        return "Make it executable with `chmod +x`, or name its interpreter first"
+    return "A script needs a first line such as #!/bin/sh, which names a program that exists"

@@ -1,26 +1,70 @@
-"""A router that is serving."""
+"""A client of a router that is serving. Cases use it in the same way on every gateway."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
+
+import httpx
 
 from woollama_fixtures.journal import Journal
 
 from ..client import Client, Reply
+from .config import model_id
+from .gateway import Gateway
 from .process import Process
 
 
 class Router(Client):
-    def __init__(self, address: str, process: Process, journal: Journal, replies: list[Reply]) -> None:
-        super().__init__(f"http://{address}", journal, replies)
-        self.address = address
-        self.process = process
+    mcp_path, sse_path = "/mcp", "/sse"
+
+    def __init__(self, url: str, process: Process | None, journal: Journal, replies: list[Reply]) -> None:
+        super().__init__(url, journal, replies)
+        self.address = url.partition("://")[2]
+        self._process = process
+        self._model_id: Callable[[str, str], str] = model_id
+
+    @property
+    def process(self) -> Process:
+        assert self._process, "a case that uses the router's process must name the feature process.control"
+        return self._process
 
     def model(self, kind: str = "chat", name: str = "m") -> str:
         """Return the id under which clients ask for the fake provider's model `name`.
 
         `kind` is the provider's dialect (chat, ollama, responses, messages), or embeddings, or images.
         """
-        return f"{'ollama' if kind == 'ollama' else 'fake'}/{name}"
+        return self._model_id(kind, name)
 
     def over(self, socket: Path) -> Client:
-        """The same router, reached through a unix socket."""
+        """Return a client that reaches the same router through a unix socket."""
         return Client("http://localhost", self.journal, self.replies, socket)
+
+    def adapt_to(self, gateway: Gateway, headers: Mapping[str, str], ids: Callable[[str, str], str]) -> None:
+        """Use a described gateway's own paths, headers and model ids from now on."""
+        self.mcp_path, self.sse_path, self._model_id = gateway.mcp.path, gateway.mcp.sse_path, ids
+        transport = GatewayTransport(gateway, headers)
+        self._http = httpx.Client(transport=transport, timeout=None, trust_env=False)
+
+
+class GatewayTransport(httpx.HTTPTransport):
+    """Changes each request as it leaves, so that the checks see the usual paths and no report holds a key."""
+
+    def __init__(self, gateway: Gateway, headers: Mapping[str, str]) -> None:
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+        # Loading the root certificates is slow, and only https needs them.
+        super().__init__(limits=limits, verify=gateway.url.lower().startswith("https:"))
+        self._gateway, self._headers = gateway, headers
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        path, mark, query = request.url.raw_path.decode().partition("?")
+        url = request.url.copy_with(raw_path=f"{self._gateway.path_of(path)}{mark}{query}".encode())
+        headers = httpx.Headers(request.headers, encoding="utf-8")
+        if key := self._gateway.client_key:
+            headers["authorization"] = f"Bearer {key}"
+            if path.startswith("/v1/messages"):
+                headers["x-api-key"] = key
+        headers.update(self._headers)
+        return super().handle_request(
+            httpx.Request(
+                request.method, url, headers=headers, stream=request.stream, extensions=request.extensions
+            )
+        )

@@ -1,0 +1,124 @@
+"""Fills in the Jinja templates of a gateway file: its commands, variables, headers and config files."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from .config import KEY, Config
+from .gateway import Gateway, Mistake
+
+MODEL = "m"
+"""The provider's name for the model that every gateway serves."""
+
+
+def _shell_words(value: object) -> str:
+    """Quote a value, so that it stays one word of a command. A list becomes one word for each item."""
+    return shlex.join(map(str, value)) if isinstance(value, list) else shlex.quote(str(value))
+
+
+class Templates:
+    """The templates of one gateway, with all the values that do not depend on where it listens."""
+
+    def __init__(self, gateway: Gateway, config: Config, provider_url: str, folder: Path) -> None:
+        self._gateway, self._folder = gateway, folder
+        self._text = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(gateway.here, encoding="utf-8-sig"),
+            undefined=jinja2.StrictUndefined,
+            keep_trailing_newline=True,
+        )
+        self._words = self._text.overlay(finalize=_shell_words)
+        self._names = list(dict.fromkeys([MODEL, *config.models]))
+        self._values: dict[str, Any] = {
+            "here": gateway.here,
+            "folder": str(folder),
+            "api_key": gateway.client_key,
+            "provider": {"base_url": provider_url, "root": provider_url.removesuffix("/v1"), "key": KEY},
+            "models": self._models(),
+            "servers": dict(config.servers),
+            "mcp_json": str(folder / "mcp.json"),
+        }
+        if gateway.files:
+            self._values["config"] = str(folder / next(iter(gateway.files)))
+        if len(config.servers) == 1:
+            [(name, entry)] = config.servers.items()
+            argv = [entry["command"], *entry.get("args", [])] if "command" in entry else []
+            self._values["server"] = {"name": name, "argv": argv, "command_line": shlex.join(argv), **entry}
+
+    def model_id(self, kind: str, name: str = MODEL) -> str:
+        """Return the public id of a model. A kind without an id of its own shares that of chat."""
+        key = kind if kind in self._gateway.models else "chat"
+        with _blamed_on(f"models.{key}"):
+            template = self._text.from_string(self._gateway.models[key])
+            id, usual = template.render(name=name), template.render(name=MODEL)
+        # An id that leaves the name out is an alias, so each further model needs another.
+        return f"{id}-{self._names.index(name) + 1}" if id == usual and name != MODEL else id
+
+    def _models(self) -> list[dict[str, str]]:
+        models: dict[str, dict[str, str]] = {}
+        for kind in dict.fromkeys(route.kind for route in self._gateway.ways_in):
+            for name in self._names if kind == "chat" else [MODEL]:
+                id = self.model_id(kind, name)
+                models.setdefault(id, {"id": id, "name": name, "kind": kind})
+        return list(models.values())
+
+    def listen_at(self, address: str) -> None:
+        host, _, port = address.rpartition(":")
+        self._values |= {"address": address, "host": host, "port": int(port)}
+
+    def command(self, key: str, template: str) -> Sequence[str]:
+        with _blamed_on(key):
+            if words := shlex.split(self._words.from_string(template).render(self._values)):
+                return words
+        raise Mistake(key, "is empty")
+
+    def table(self, key: str, templates: Mapping[str, str]) -> dict[str, str]:
+        filled = {}
+        for name, template in templates.items():
+            with _blamed_on(f"{key}.{name}"):
+                filled[name] = self._text.from_string(template).render(self._values)
+        return filled
+
+    def write_files(self) -> None:
+        for name, text in self.table("files", self._gateway.files).items():
+            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._folder / name).write_text(text, encoding="utf-8")
+
+
+def try_templates(gateway: Gateway) -> None:
+    """Fill in every template once with sample values, so that a mistake is found before anything starts."""
+    url = "http://127.0.0.1:1"
+    over_stdio = "mcp.upstream.stdio" in gateway.features
+    server = {"command": "server", "args": [], "env": {}} if over_stdio else {"url": f"{url}/mcp"}
+    if not over_stdio and "mcp.upstream.http" not in gateway.features:
+        server["type"] = "sse"
+    config = Config() if gateway.ways_in else Config(servers={"sample": server})
+    templates = Templates(gateway, config, f"{url}/v1", Path())
+    templates.listen_at("127.0.0.1:1")
+    templates.table("env", gateway.env)
+    templates.table("files", gateway.files)
+    for name, value in templates.table("headers", gateway.headers).items():
+        if not value.isprintable():
+            raise Mistake(f"headers.{name}", "must be one line")
+    for key, template in (
+        ("command", gateway.command),
+        ("version_command", gateway.version_command),
+        ("mcp.stdio_command", gateway.mcp.stdio_command),
+    ):
+        if template:
+            templates.command(key, template)
+
+
+@contextmanager
+def _blamed_on(key: str) -> Iterator[None]:
+    try:
+        yield
+    except jinja2.TemplateNotFound as error:
+        raise Mistake(key, f"includes {error.name}, which is not beside the gateway file") from None
+    except jinja2.TemplateSyntaxError as error:
+        raise Mistake(key, f"has a mistake in line {error.lineno} of its template: {error.message}") from None
+    except (jinja2.TemplateError, ValueError, TypeError, OSError) as error:
+        raise Mistake(key, f"cannot be filled in: {error}") from None

@@ -7,7 +7,6 @@ from woollama_fixtures import STALL, Response, json_response, refuses, says
 from woollama_fixtures.http import SSE
 
 from ...target import Config, recipe
-from ...verdict.refusals import refused_by_name
 from .. import clause, configured, each
 from ..messages import CHAT, HI, tool_round, user
 from ..streams import DONE, event
@@ -160,11 +159,11 @@ def test_the_log_holds_no_content_and_no_escapes(target, provider):
     no_message=("messages", []),
 )
 def test_a_field_of_the_wrong_type_is_named(router, provider, field, value):
-    reply = router.post(
-        CHAT, {"model": "ollama/m", "messages": HI, "options": {"num_ctx": 512}, field: value}
-    )
+    valid = {"model": "ollama/m", "messages": HI, "options": {"num_ctx": 512}}
 
-    assert reply.refuses(field), reply.summary
+    reply = router.post(CHAT, valid | {field: value})
+
+    assert reply.rejects(field, control=valid), reply.summary
     assert provider.requests == []
 
 
@@ -186,7 +185,7 @@ def test_an_unknown_path_and_a_wrong_method_get_an_error_object(router):
 def test_a_context_size_that_is_no_number_is_named(router, provider):
     reply = router.chat("ollama/m", options={"num_ctx": "large"})
 
-    assert reply.refuses("num_ctx"), reply.summary
+    assert reply.rejects("num_ctx"), reply.summary
     assert provider.requests == [], "nothing reaches the provider"
 
 
@@ -226,9 +225,7 @@ def test_an_image_is_streamed_or_that_is_refused(router, provider):
 
     reply = router.post("/v1/images/generations", {"model": "fake/m", "prompt": "hi", "stream": True})
 
-    if reply.refuses("stream"):
-        refused_by_name("stream")
-    else:
+    if not reply.refuses("stream"):
         assert [event.json["type"] for event in reply.events] == ["image_generation.completed"]
 
 
@@ -237,9 +234,7 @@ def test_tools_on_a_patterns_run_are_offered_or_refused(router, provider):
     provider.script(says("ok"))
     tools = [{"type": "function", "function": {"name": "f"}}]
 
-    if router.post("/w1/patterns/plain/run", {"input": "hi", "tools": tools}).refuses("tools"):
-        refused_by_name("tools")
-    else:
+    if not router.post("/w1/patterns/plain/run", {"input": "hi", "tools": tools}).refuses("tools"):
         assert [tool["function"]["name"] for tool in provider.request.json.get("tools", [])] == ["f"]
 
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from woollama_conformance import recording, wire
 from woollama_reference.config import Inferencer, Settings
-from woollama_reference.downstream.results import checked_result, checked_tool
-from woollama_reference.downstream.rpc_id import rpc_id
 from woollama_reference.downstream.servers import as_text
-from woollama_reference.downstream.stdio import _decode
 from woollama_reference.engine import loop
 from woollama_reference.errors import InferenceError
 from woollama_reference.lm import GenParams, Outcome, Text, User
+from woollama_reference.mcp_protocol.messages import RpcError, encode, guess_id, member, parse
+from woollama_reference.mcp_protocol.revisions import TOOLS
+from woollama_reference.mcp_protocol.shapes import check_tool_result, checked_entry
 from woollama_reference.providers import relay
 from woollama_reference.providers.backend import Backend
 from woollama_reference.providers.claude.model import ClaudeCode
@@ -97,21 +97,22 @@ def refusal(data: bytes) -> bool:
 
 
 def tool_message(data: bytes) -> bool:
-    result = getattr(getattr(_decode(data), "message", None), "result", None)
-    if not isinstance(result, dict):
-        return False
-    if "tool" in result:
-        return checked_tool(result["tool"]) is not None
+    """A tool or a result is refused, or else it can be used."""
     try:
-        checked = checked_result(result)
-    except ValueError:
+        if not (result := getattr(parse(data), "result", None)):
+            return False
+        if "tool" in result:
+            return bool(checked_entry(TOOLS, member(result, "tool", dict)))
+        check_tool_result(result)
+        checked = json.loads(encode(result))
+    except (RpcError, ValueError, RecursionError):
         return False
     return bool(as_text(checked))
 
 
 def message_id(data: bytes) -> bool:
     """It may find none, but never finds another than the message's own."""
-    found = rpc_id(data)
+    found = guess_id(data)
     with suppress(ValueError, RecursionError):
         members = json.loads(data, object_pairs_hook=tuple)
         assert found is None or ("id", found) in members

@@ -123,7 +123,7 @@ class Backend:
             case "DELETE":
                 del self.threads[id]
             case _:
-                return await _thread(http, self.threads[id])
+                return await _thread(http, self.threads.get(id, []))
         return web.Response(status=204)
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from woollama_conformance import files, recording, wire
 from woollama_conformance.differential.scenario import Scenario
-from woollama_conformance.plugin.explain import steady
 from woollama_conformance.recording.answer import read
 from woollama_conformance.reports.text import printable
 from woollama_conformance.runner import CASES
 from woollama_conformance.verdict.baseline import Baseline
+from woollama_conformance.verdict.reasons import masked
 from woollama_conformance.verdict.results import Report
 from woollama_conformance.wire import sse
 from woollama_conformance.wire.mcp import HANDSHAKE, Dialogue
@@ -55,7 +55,7 @@ def shown(data: bytes) -> bool:
     """A router's words reach neither a terminal nor a baseline as anything but text."""
     text = data.decode(errors="surrogateescape")
     assert not set(printable(text).encode()) & {*range(9), *range(11, 32), 127}
-    assert "\n" not in steady(text)
+    assert "\n" not in masked(text)
     return True
 
 

@@ -103,8 +103,11 @@ async def close_stalled(connections: Iterable[object]) -> None:
     """Look at every connection once a second. A timer for each would add to the cost of every request."""
     while True:
         await asyncio.sleep(1)
-        crowd = min(MAX_UNFINISHED, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
-        ours = [connection for connection in connections if isinstance(connection, Connection)]
-        is_crowded = sum(connection.awaits_request() for connection in ours) > crowd
-        for connection in ours:
-            connection.count_second(CROWDED_REQUEST_TIMEOUT if is_crowded else REQUEST_TIMEOUT)
+        _count_second([connection for connection in connections if isinstance(connection, Connection)])
+
+
+def _count_second(connections: list[Connection]) -> None:
+    crowd = min(MAX_UNFINISHED, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
+    is_crowded = sum(connection.awaits_request() for connection in connections) > crowd
+    for connection in connections:
+        connection.count_second(CROWDED_REQUEST_TIMEOUT if is_crowded else REQUEST_TIMEOUT)

@@ -19,7 +19,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import jsonc
+import jsonc  # type: ignore[import-untyped]
 import msgspec
 from msgspec import Struct
 from msgspec.inspect import AnyType, CollectionType, DictType, StructType, Type, UnionType, type_info

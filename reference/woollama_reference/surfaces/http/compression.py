@@ -16,7 +16,8 @@ else:
 
 MAX_FRAMES = 1000
 """Both formats allow one compressed stream after another. Millions of empty ones would take minutes."""
-_ZSTD_WINDOW = {zstd.DecompressionParameter.window_log_max: 23}  # 8 MiB, enough for every level up to 19.
+# A window of 8 MiB is enough for every compression level up to 19.
+_ZSTD_WINDOW: Mapping[int, int] = {zstd.DecompressionParameter.window_log_max: 23}
 _CODINGS: Mapping[str, Callable[[], Any]] = {
     "gzip": partial(zlib.decompressobj, wbits=16 + zlib.MAX_WBITS),
     "zstd": partial(zstd.ZstdDecompressor, options=_ZSTD_WINDOW),

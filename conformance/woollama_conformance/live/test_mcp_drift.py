@@ -4,26 +4,45 @@ import sys
 
 import pytest
 
-from woollama_fixtures.toolbox import Progress, Tool
+from woollama_fixtures.toolbox import Progress, Prompt, Resource, Tool
 
 from ..cases import clause, each
+from ..cases.mcp.direct import connect_directly
+from ..cases.mcp.servers import CAPABILITIES
 from ..client import Client
 from ..client.mcp import IDENTITY
 from ..client.mcp_transports import McpOverHttp
 from ..target import Process
 from ..wire.mcp import HANDSHAKE, STATELESS
 from . import example
-from .servers import connect, everything
+from .servers import everything
 from .shapes import shape
 
 SLOW = "trigger-long-running-operation"
 TOOLS = [Tool("echo"), Tool(SLOW, handler=lambda _: (Progress(1, 1), "done"))]
+DOCUMENT = "demo://resource/static/document/features.md"
+OFFERS = {
+    "prompts": [Prompt("args-prompt", [{"name": "city", "required": True}]), Prompt("completable-prompt")],
+    "resources": [
+        Resource("features", DOCUMENT),
+        Resource("text", "demo://resource/dynamic/text/{resourceId}"),
+    ],
+    "capabilities": CAPABILITIES,
+    "instructions": "Ask twice.",
+}
+COMPLETE = {
+    "ref": {"type": "ref/prompt", "name": "completable-prompt"},
+    "argument": {"name": "department", "value": ""},
+}
 HELLO = {"command": sys.executable, "args": [example("mcp-hello")]}
 
 
 def answers(sandbox, toolbox, real, revision, ask):
-    for entry in toolbox.serve("box", TOOLS, revision=revision if revision == STATELESS else None), real:
-        with connect(sandbox, entry, revision) as client:
+    for entry in (
+        toolbox.serve("box", TOOLS, **(OFFERS if revision == HANDSHAKE else {"revision": revision})),
+        real,
+    ):
+        with connect_directly(sandbox, entry, revision) as client:
             exchange = ask(client)
             progress = exchange.notifications("notifications/progress")
             yield {*shape(exchange.response), *shape(progress), f"error {exchange.error_code}"}
@@ -38,12 +57,22 @@ def answers(sandbox, toolbox, real, revision, ask):
     tools=lambda client: client.request("tools/list"),
     a_call=lambda client: client.call("echo", {"message": "a"}),
     progress=lambda client: client.call(SLOW, {"duration": 0.1, "steps": 1}, token="t"),
+    prompts=lambda client: client.request("prompts/list"),
+    a_prompt=lambda client: client.prompt("args-prompt", {"city": "Oslo"}),
+    a_missing_argument=lambda client: client.prompt("args-prompt"),
+    resources=lambda client: client.request("resources/list"),
+    templates=lambda client: client.request("resources/templates/list"),
+    a_resource=lambda client: client.read(DOCUMENT),
+    a_completion=lambda client: client.request("completion/complete", COMPLETE),
+    a_log_level=lambda client: client.request("logging/setLevel", {"level": "error"}),
+    an_unknown_task=lambda client: client.request("tasks/get", {"taskId": "none"}),
     an_unknown_method=lambda client: client.request("no/such"),
 )
 def test_the_fake_says_nothing_that_the_typescript_sdk_does_not(target, toolbox, ask):
     fake, real = answers(target, toolbox, everything(), HANDSHAKE, ask)
 
-    assert (fake - real, len(fake) > 2) == (set(), True)
+    assert fake - real == set(), "the fake says nothing that the real server does not"
+    assert len(fake) > 2, "the fake answers"
 
 
 @clause("FAKE-2")
@@ -57,14 +86,15 @@ def test_the_fake_says_nothing_that_the_typescript_sdk_does_not(target, toolbox,
 def test_the_stateless_fake_says_nothing_that_the_python_sdk_does_not(target, toolbox, ask):
     fake, real = answers(target, toolbox, HELLO, STATELESS, ask)
 
-    assert (fake - real, len(fake) > 2) == (set(), True)
+    assert fake - real == set(), "the fake says nothing that the real server does not"
+    assert len(fake) > 2, "the fake answers"
 
 
 @clause("FAKE-2")
 @each("asked", old="2024-11-05", unknown="1999-01-01")
 def test_the_same_revision_is_agreed(target, toolbox, asked):
     def agreed(entry):
-        with connect(target, entry) as client:
+        with connect_directly(target, entry) as client:
             hello = {"protocolVersion": asked, "capabilities": {}, "clientInfo": IDENTITY}
             return client.send("initialize", hello).result["protocolVersion"]
 

@@ -84,7 +84,7 @@ def runner_for(sandbox, mcp):
 def check_scenario(sandbox, router, mcp, scenario, revision, not_owed=()):
     """Run one scenario. `not_owed` has parts of the ids of checks that do not count."""
     results = sandbox.mkdir(f"{scenario}-{revision}")
-    command = [os.environ[NODE], runner_for(sandbox, mcp), "server", "--url", router.url + "/mcp"]
+    command = [os.environ[NODE], runner_for(sandbox, mcp), "server", "--url", router.url + router.mcp_path]
     command += ["--scenario", scenario, "--spec-version", revision, "--output-dir", results]
 
     done = subprocess.run(command, env=sandbox.env, cwd=results, capture_output=True)

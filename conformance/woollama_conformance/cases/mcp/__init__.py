@@ -9,7 +9,6 @@ from woollama_fixtures.toolbox.server import Call
 
 from ...client.mcp import Json, McpClient
 from ...client.mcp_transports import McpOverHttp, McpOverSse, McpOverStdio
-from ...contract import features_of
 from ...target import Process, Router, Sandbox
 from ...wire.mcp import HANDSHAKE, STATELESS
 from .. import each, needing
@@ -61,7 +60,7 @@ def without_uris(value: Any) -> Any:
 
 def has(sandbox: Sandbox, feature: str) -> bool:
     """Whether the gateway has a feature. This chooses a transport, and never what a case asserts."""
-    return feature in features_of("all")
+    return feature in sandbox.launch.features
 
 
 def spawn_on_stdio(sandbox: Sandbox, revision: str = HANDSHAKE, **env: str) -> tuple[Process, McpOverStdio]:
@@ -76,7 +75,7 @@ def spawn_on_stdio(sandbox: Sandbox, revision: str = HANDSHAKE, **env: str) -> t
 def connect_over_http(sandbox: Sandbox, router: Router, channel: Channel = ANY) -> McpClient:
     arguments = channel.revision, router, sandbox.noticed, sandbox.launch.time_to_start
     if channel.transport(sandbox) == "sse":
-        return McpOverSse(*arguments, "/sse")
+        return McpOverSse(*arguments, router.sse_path)
     return McpOverHttp(*arguments)
 
 

@@ -43,6 +43,7 @@ class Connection:
         """Why the connection has ended, once it has."""
         self.roots_from: Caller | None = None
         """The client whose roots the server was given last."""
+        self._is_replacing_roots = False
         self._on_notification, self._on_end = on_notification, on_end
         self._loop = asyncio.get_running_loop()
         self._ids = count(1)
@@ -98,7 +99,7 @@ class Connection:
             if timer:
                 timer.cancel()
             if self.waiting.pop(id, None):
-                self._abandon(id, tell=method != "initialize")
+                self._abandon(id, method)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -120,10 +121,35 @@ class Connection:
         elif (waiting := self.waiting.get(id)) and not waiting.done():
             waiting.set_result(TimeoutError())
 
-    def _abandon(self, id: int, tell: bool) -> None:
+    def _abandon(self, id: int, method: str) -> None:
+        caller = self.owners.working_for.get(id)
         self.owners.abandon(id)
-        if not self.transport.cancel(id) and tell and not self.cause:
+        if not self.transport.cancel(id) and method != "initialize" and not self.cause:
             self.notify("notifications/cancelled", {"requestId": id})
+        # Nobody will answer the call's open questions now. A task, however, goes on.
+        for question, (asked, answering) in list(self._questions.items()):
+            if caller and asked is caller and method != "tasks/result":
+                answering.cancel()
+                del self._questions[question]
+                error = RpcError(messages.INTERNAL_ERROR, "the call was cancelled")
+                self.transport.send(messages.encode(error.response(question)), None, None)
+
+    async def replace_roots(self, caller: Caller, seconds: float | None) -> None:
+        """Have the server drop another client's roots before it works for this one.
+
+        A server that keeps roots asks again when it is told of a change. It has done so by the time that
+        it answers the ping, so the router knows whether there is an answer to wait for.
+        """
+        self.roots_from, self._is_replacing_roots = None, True
+        try:
+            if isinstance(sending := self.notify("notifications/roots/list_changed"), asyncio.Task):
+                await asyncio.wait([sending])
+            with suppress(RpcError):
+                await self.request("ping", {}, caller, seconds)
+            if answering := [task for asked, task in self._questions.values() if asked is caller]:
+                await asyncio.wait(answering)
+        finally:
+            self._is_replacing_roots = False
 
     def receive(self, data: bytes, stream_of: int | None = None) -> None:
         """Take one message from the server. `stream_of` is the request whose HTTP response held it."""
@@ -209,6 +235,8 @@ class Connection:
         if owner is None:
             message = f"the router cannot tell which of its clients this {method} is for"
             raise RpcError(messages.INTERNAL_ERROR, message)
+        if method == "roots/list" and self._is_replacing_roots and "roots" not in owner.capabilities:
+            return {"roots": []}  # After a refusal, the server would keep the roots that it has.
         owner.check_can_answer(method, params)
         if elicitation := member(params, "elicitationId", str):
             self.owners.remember(("elicitation", elicitation), owner)

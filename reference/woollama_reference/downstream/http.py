@@ -32,7 +32,7 @@ LONGEST_WAIT = 30
 
 _POSTING = {"content-type": "application/json", "accept": f"application/json, {EVENT_STREAM}"}
 _POSITION = re.compile(rb"^(?:id: ?([ -~]*)|retry: ?(\d{1,9}))$", re.MULTILINE)
-_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_NETWORK_ERRORS = (ValueError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 @dataclass
@@ -85,7 +85,7 @@ class HttpTransport:
             if status >= 300:
                 body = await _read_body(response)
                 refused = _is_rpc_error(body)
-                # The first POST to a server that has only HTTP+SSE meets one of these.
+                # Request 1 is `initialize`. A server that has only HTTP+SSE refuses it in one of these ways.
                 if (
                     id == 1
                     and not self._endpoint

@@ -55,7 +55,7 @@ class ToolServer:
         self._running: asyncio.Task[None] | None = None
         self._settled = asyncio.Event()
         """Clear during the attempts that are worth waiting for: the first, and the first after a loss."""
-        self._end_turn: Callable[[], None] = lambda: None
+        self._end_turn: Callable[[], object] = lambda: None
         self._steady_at = math.inf
         self._subscribers: dict[str, set[Subscriber]] = {}
 
@@ -102,7 +102,7 @@ class ToolServer:
         await self._turns.acquire()
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         turn.add_done_callback(lambda _: self._turns.release())
-        self._end_turn = turn.cancel  # type: ignore[assignment]
+        self._end_turn = turn.cancel
         asyncio.get_running_loop().call_later(TURN_SECONDS * min(self.failures + 1, 4), turn.cancel)
 
     def on_connected(self, session: Session) -> None:
@@ -164,6 +164,15 @@ class ToolServer:
     async def relay(self, method: str, params: Fields, caller: Caller, resend: bool = True) -> Fields:
         """Send a request for a client. Raises RpcError if the server refuses it, else InferenceError."""
         session = self.current or await self.session()
+        # This is checked last, since mcp.json may have been read again while the call waited.
+        if (
+            method == "tools/call"
+            and params["name"] not in self.tools
+            and not self.config.allows(params["name"])
+        ):
+            raise InferenceError(
+                "upstream_error", f"{self._label(method, params)} is switched off in mcp.json"
+            )
         try:
             result = await session.relay(method, params, caller)
             self._steady_at = 0
@@ -185,15 +194,13 @@ class ToolServer:
 
     async def call(self, tool: str, arguments: Mapping[str, Any]) -> Json:
         """Call a tool for the router itself, and return its whole result. Raises InferenceError."""
-        if not self.config.allows(tool):
-            raise InferenceError("upstream_error", f"{self.name}.{tool} is switched off in mcp.json")
         try:
             result = await self.relay("tools/call", {"name": tool, "arguments": arguments}, ROUTER)
             check_tool_result(result)
             return msgspec.json.decode(encode(result), type=Json)
         except (RpcError, ValueError, RecursionError) as error:
             # The data may hold a URL that the user must open.
-            data = f" {encode(error.data).decode()[:2000]}" if getattr(error, "data", None) else ""  # type: ignore[union-attr]
+            data = f" {error.data!s:.2000}" if isinstance(error, RpcError) and error.data else ""
             raise InferenceError("upstream_error", f"{self.name}.{tool} failed: {error}{data}") from None
 
     async def subscribe(self, uri: str, subscriber: Subscriber, caller: Caller) -> None:

@@ -132,7 +132,9 @@ class ToolServers:
         server, tool = self._split(name)
         if server is None:
             return None
-        await server.session()
+        copy = (await server.session()).lists.get(TOOLS)
+        if tool not in server.tools and copy and (fetching := copy.pending()):
+            await asyncio.wait([fetching], timeout=REFRESH_SECONDS)
         if listing := server.tools.get(tool):
             self._described[name] = ToolDefinition(
                 name, listing.get("description", ""), listing["inputSchema"]

@@ -12,7 +12,8 @@ from ..mcp_protocol.messages import METHOD_NOT_FOUND, Fields, RpcError, member, 
 from ..mcp_protocol.revisions import IDENTITY, LISTS, LOG_LEVELS, STATELESS, TOOLS, WITH_TASKS, ListKind
 from ..mcp_protocol.shapes import needs_task
 from ..values import Json, without
-from .connection import Broken, Connection, Undelivered
+from . import bridges
+from .connection import Broken, Connection
 from .http import LONGEST_WAIT, HttpTransport, over_http
 from .lists import ListCopy
 from .owners import Caller
@@ -27,8 +28,6 @@ CAPABILITIES = {
     "sampling": {"tools": {}},
     "roots": {"listChanged": True},
 }
-MOST_ROUNDS = 32
-"""How often a stateless server may ask for input during one call."""
 _STATELESS_META = (revisions.REVISION, revisions.CAPABILITIES, revisions.CLIENT_INFO, revisions.LOG_LEVEL)
 
 
@@ -38,12 +37,12 @@ class Session:
         self.is_stateless = False
         self.capabilities: Json = {}
         self.instructions = ""
+        self.tool_timeout = settings.tool_timeout
         self.lists: dict[ListKind, ListCopy] = {}
         self.connection = Connection(self._on_notification, self._on_end)
         self._server, self._config, self._settings = server, config, settings
         self._ended = asyncio.Event()
-        self._log_level = len(LOG_LEVELS)
-        """The place in LOG_LEVELS of the lowest level that the server has been asked for."""
+        self._logs_all = False
         self._watches: dict[str, asyncio.Task[None]] = {}
         self._acknowledged: dict[str, asyncio.Event] = {}
 
@@ -144,79 +143,46 @@ class Session:
         headers = None
         if self.is_stateless:
             meta: Json = {revisions.REVISION: STATELESS, revisions.CLIENT_INFO: IDENTITY}
-            meta[revisions.CAPABILITIES] = caller.capabilities if caller else {}
+            given = meta_of(params)
+            own = caller.capabilities if caller else {}
+            meta[revisions.CAPABILITIES] = own | given.get(revisions.CAPABILITIES, {})
             if caller and caller.log_level:
                 meta[revisions.LOG_LEVEL] = caller.log_level
-            params = params | {"_meta": without(meta_of(params), *_STATELESS_META) | meta}
+            params = params | {"_meta": without(given, *_STATELESS_META) | meta}
             if self._config.url:
                 tool = self._server.tools.get(required(params, "name")) if method == "tools/call" else None
                 headers = headers_for(method, params, tool)
         elif caller and caller.revision == STATELESS:
             meta = without(meta_of(params), *_STATELESS_META)
             params = without(params, "_meta") | ({"_meta": meta} if meta else {})
-        seconds = self._settings.tool_timeout if caller else self._settings.connect_timeout
+        seconds = self.tool_timeout if caller else self._settings.connect_timeout
         if method == "subscriptions/listen":
             seconds = None
         return self.connection.request(method, params, caller, seconds, headers)
 
     async def relay(self, method: str, params: Fields, caller: Caller) -> Fields:
-        """Send a client's request, and do for the client what its own revision gives it no way to do."""
+        """Send a client's request, in the way that this pair of revisions needs."""
         if self.is_stateless:
             params = without(params, "task")
             if caller.revision != STATELESS:
-                return await self._supply_input(method, params, caller)
+                return await bridges.call_stateless(self, method, params, caller)
             return await self.request(method, params, caller)
-        if caller.log_level:
-            await self._lower_log_level(caller.log_level)
+        if caller.log_level and not self._logs_all and self.declares("logging"):
+            await self._ask_for_all_logs()
         if (holder := self.connection.roots_from) and holder.client is not caller.client:
-            self.connection.roots_from = None  # The server must not go on with another client's roots.
-            self.connection.notify("notifications/roots/list_changed")
+            await self.connection.replace_roots(caller, self._settings.connect_timeout)
         if method == "tasks/result":
             self.connection.owners.remember(("task result", required(params, "taskId")), caller)
         elif method == "tools/call":
             if "task" in params and (caller.revision != WITH_TASKS or not self.has_tasks):
                 params = without(params, "task")
             if caller.revision != WITH_TASKS and needs_task(self._server.tools.get(params["name"], {})):
-                return await self._run_as_task(params, caller)
+                return await bridges.run_as_task(self, params, caller)
         return await self.request(method, params, caller)
 
     @property
     def has_tasks(self) -> bool:
         return not self.is_stateless and self.declares("tasks", "requests", "tools", "call")
-
-    async def _supply_input(self, method: str, params: Fields, caller: Caller) -> Fields:
-        """Put a stateless server's questions to a client with a session, and send the answers back."""
-        extra: Fields = {}
-        for round in range(MOST_ROUNDS):
-            result = await self.request(method, params | extra, caller)
-            if member(result, "resultType", str) != "input_required":
-                return result
-            extra = {"requestState": result["requestState"]} if "requestState" in result else {}
-            questions = member(result, "inputRequests", dict[str, Json]) or {}
-            if not questions and not extra:
-                raise Broken("it asks for input, but does not say for which")
-            for key, question in questions.items():
-                asked, details = str(question.get("method")), question.get("params") or {}
-                caller.check_can_answer(asked, details)
-                extra.setdefault("inputResponses", {})[key] = await caller.ask(asked, details)
-            if not questions:
-                await asyncio.sleep(0.05 * round)
-        raise Broken(f"it asked for input more than {MOST_ROUNDS} times")
-
-    async def _run_as_task(self, params: Fields, caller: Caller) -> Fields:
-        """Call a tool that only runs as a task, for a client that has no tasks."""
-        created = await self.request("tools/call", params | {"task": {}}, caller)
-        if not (task := member(created, "task", dict)):
-            return created
-        which = {"taskId": task.get("taskId")}
-        try:
-            result = await self.request("tasks/result", which, caller)
-        except Undelivered as error:
-            raise Broken(str(error)) from None  # The call itself did arrive.
-        except (asyncio.CancelledError, TimeoutError):
-            self.tell("tasks/cancel", which)
-            raise
-        return result | {"_meta": without(meta_of(result), revisions.RELATED_TASK)}
 
     def tell(self, method: str, params: Fields) -> None:
         """Send a request whose outcome nobody waits for."""
@@ -227,12 +193,11 @@ class Session:
 
         self.connection.spawn(send())
 
-    async def _lower_log_level(self, level: str) -> None:
-        """The server logs for the client that wants the most. Each client's own level is applied later."""
-        if LOG_LEVELS.index(level) < self._log_level and self.declares("logging"):
-            self._log_level = LOG_LEVELS.index(level)
-            with suppress(RpcError):
-                await self.request("logging/setLevel", {"level": level})
+    async def _ask_for_all_logs(self) -> None:
+        """The server has one level for all clients, so the router applies each client's own level."""
+        self._logs_all = True
+        with suppress(RpcError):
+            await self.request("logging/setLevel", {"level": LOG_LEVELS[0]})
 
     async def subscribe(self, uri: str, caller: Caller | None = None) -> None:
         if not self.is_stateless:

@@ -214,6 +214,8 @@ class Request(Caller):
             params = params | {"progressToken": self.progress_token}
         elif method == "notifications/message" and not self._wants_log(member(params, "level", str)):
             return
+        elif method == "notifications/tasks/status" and self.revision != revisions.WITH_TASKS:
+            return  # The router runs this task for a client that has none.
         if send := self._way_back():
             send(messages.notification(method, with_task_id(params, self)))
 

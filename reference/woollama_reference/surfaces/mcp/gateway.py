@@ -166,7 +166,7 @@ class Gateway:
             result = await self._paused.relay(request, server, params)
         else:
             result = await server.relay(request.method, params, request)
-        if "task" in result or "taskId" in result:
+        if ("task" in params and "task" in result) or member(result, "resultType", str) == "task":
             return self._tasks.adopt(request, server, result)
         return self.servers.uris.publish(server, result) if server.has_resources else result
 

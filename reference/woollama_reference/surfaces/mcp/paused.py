@@ -15,6 +15,9 @@ from ...mcp_protocol.revisions import STATELESS
 from ...values import Json, new_id, without
 from .client import ANSWER_SECONDS, Request
 
+MOST_PAUSED = 1000
+"""Past this number, the call that has waited longest for its client is cancelled."""
+
 
 class _Call(Caller):
     revision = STATELESS
@@ -31,8 +34,13 @@ class _Call(Caller):
         self.questions: dict[str, tuple[Json, asyncio.Future[Fields]]] = {}
         self.has_news = asyncio.Event()
         self.work = asyncio.create_task(server.relay(request.method, params, self))
-        self.work.add_done_callback(lambda _: self.has_news.set())
+        self.work.add_done_callback(self._on_done)
         self._keys = count(1)
+
+    def _on_done(self, work: asyncio.Task[Fields]) -> None:
+        if not work.cancelled():
+            work.exception()  # Or asyncio would log it as lost, if the client never comes back.
+        self.has_news.set()
 
     def notify(self, method: str, params: Fields) -> None:
         self.request.notify(method, params)
@@ -84,6 +92,8 @@ class PausedCalls:
             raise
         if call.work.done():
             return call.work.result()
+        if len(self._paused) >= MOST_PAUSED:
+            self._expire(next(iter(self._paused)))
         self._paused[state := new_id("paused_")] = call
         asyncio.get_running_loop().call_later(ANSWER_SECONDS, self._expire, state)
         questions = {key: question for key, (question, _) in call.questions.items()}

@@ -46,10 +46,13 @@ class _Stdio:
         self._client = client
         self._loop = asyncio.get_running_loop()
         self._lines = Lines(MAX_BODY_BYTES)
-        self._is_blocked = False
+        self._is_blocked = self._is_paused = False
         client.stream = self.send
 
     def read(self) -> None:
+        if len(self.unsent) > MAX_UNSENT_BYTES and self._loop.remove_reader(STDIN):
+            self._is_paused = True  # A client that does not read its responses must wait to send more.
+            return
         try:
             data = os.read(STDIN, 1 << 16)
         except BlockingIOError:
@@ -99,6 +102,9 @@ class _Stdio:
         elif self._is_blocked and not self.unsent:
             self._loop.remove_writer(STDOUT)
         self._is_blocked = bool(self.unsent)
+        if self._is_paused and not self.unsent:
+            self._is_paused = False
+            self._loop.add_reader(STDIN, self.read)
 
 
 def _can_block(descriptor: int) -> bool:

@@ -1,0 +1,64 @@
+"""Calls that end badly: cut short, failed half-way, or left behind by their session or their client."""
+
+import json
+import select
+
+from woollama_fixtures import STALL, calls, refuses, says
+
+from ...target import Config
+from ...wire.mcp import HANDSHAKE
+from .. import clause, configured
+from .servers import with_recipes
+
+
+@clause("MCPEND-1")
+@configured(with_recipes)
+def test_a_cut_shows_where_a_client_with_a_schema_looks(mcp, provider):
+    provider.script(says("The dose is 1"), says("The dose is 1", finish="length"))
+
+    whole, cut = mcp.chat("plain").result, mcp.chat("plain").result
+
+    assert whole.get("structuredContent") == {"result": "The dose is 1"}
+    assert cut.get("isError") or cut.get("structuredContent") != whole["structuredContent"], "the cut shows"
+
+
+@clause("MCPEND-2")
+@configured(with_recipes)
+def test_a_failure_after_a_tool_names_the_tool(mcp, provider, toolbox):
+    provider.script(calls("box.count_to", {"n": 3}))
+    provider.always(refuses(429, "Try again."))
+
+    reply = mcp.chat("counter")
+
+    assert reply.ending == "failure"
+    assert toolbox.calls == [("count_to", {"n": 3})]
+    assert "count_to" in reply.text
+
+
+@clause("MCPEND-3")
+@configured(with_recipes)
+def test_a_call_whose_session_ends_gets_no_500(connect, toolbox):
+    mcp = connect()
+    toolbox.script("box.ping", STALL)
+    reply = mcp.call("box.ping", wait=False)
+    toolbox.wait_for_calls(1)
+
+    mcp.http("DELETE").wait()
+
+    assert reply.http.status != 500
+
+
+@clause("MCPEND-4")
+def test_the_mcp_command_ends_on_sigterm_when_nobody_reads(target):
+    target.configure(Config())
+    process = target.spawn("mcp", talks=True)
+    hello = {"protocolVersion": HANDSHAKE, "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}}
+
+    # A response repeats its request's id, so this one is far more than a pipe holds.
+    request = {"jsonrpc": "2.0", "id": "x" * 1_000_000, "method": "initialize", "params": hello}
+    process.popen.stdin.write(json.dumps(request).encode() + b"\n")
+    process.popen.stdin.flush()
+    readable, _, _ = select.select([process.popen.stdout], [], [], target.launch.time_to_start)
+
+    assert readable, "the router begins to respond"
+    assert process.stop() == 0

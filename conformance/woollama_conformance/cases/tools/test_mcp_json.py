@@ -1,0 +1,100 @@
+"""mcp.json as Claude Desktop, Claude Code, Cursor, VS Code and Cline write it."""
+
+import json
+import shlex
+
+from woollama_fixtures.toolbox import Tool, Toolbox
+
+from ...target import Config
+from .. import clause, configured, each
+from . import tools_of
+
+TOOL_SWITCHES = {
+    "excludeTools": ["wipe"],
+    "disabledTools": ["wipe"],
+    "includeTools": ["read"],
+    "allowedTools": ["read"],
+}
+
+
+def written_for_editors(sandbox):
+    toolbox, tools = sandbox.fake(Toolbox), [Tool("read"), Tool("wipe")]
+    entry = toolbox.serve("editor", tools)
+    home = sandbox.mkdir("editor home")
+    (home / "start").write_text(f'#!/bin/sh\nexec {shlex.join([entry["command"], *entry["args"]])} "$@"\n')
+    (home / "start").chmod(0o755)
+    (home / ".env").write_text("FROM_FILE=f\n")
+    editor = {
+        "type": "stdio",
+        "command": "~/start",
+        "args": ["${userHome}${/}notes"],
+        "env": {"PORT": 8080, "TEAM": "${env:TEAM}", "LEVEL": "${input:level}"},
+        "envFile": "${userHome}/.env",
+    }
+    cline = {"type": "streamableHttp", "disabled": False, "autoApprove": [], "timeout": 60}
+    document = {
+        "inputs": [{"type": "promptString", "id": "level", "default": "info"}],
+        "servers": {"editor": editor},
+        "mcpServers": {
+            "cline": toolbox.serve("cline", tools, "http") | cline,
+            "off": toolbox.serve("off", tools) | {"enabled": False},
+            **{key: toolbox.serve(key, tools, "http") | {key: names} for key, names in TOOL_SWITCHES.items()},
+        },
+    }
+    text = "// My servers\n" + json.dumps(document, indent=2).removesuffix("}") + ", /* the end */ }"
+    return Config(verbatim={"mcp.json": text}, env={"HOME": str(home), "TEAM": "blue"})
+
+
+@clause("MCPJSON-1")
+@configured(written_for_editors)
+def test_an_editors_variables_are_filled_in(mcp, toolbox, sandbox):
+    mcp.tool("editor.read")
+
+    launch = toolbox.launches("editor")[0]
+
+    expected = {"PORT": "8080", "TEAM": "blue", "LEVEL": "info", "FROM_FILE": "f"}
+    assert {name: launch.env.get(name) for name in expected} == expected
+    assert launch.arguments == [f"{sandbox.env['HOME']}/notes"]
+
+
+@clause("MCPJSON-1")
+@configured(written_for_editors)
+def test_an_entry_with_a_clients_own_settings_is_used(mcp):
+    assert mcp.call("cline.read", {"x": 1}).text == '{"x": 1}'
+
+
+@clause("MCPJSON-2")
+@configured(written_for_editors)
+def test_a_server_that_is_not_enabled_is_not_started(router, mcp, toolbox):
+    mcp.tool("editor.read")
+
+    assert tools_of(router, "off") == []
+    assert toolbox.launches("off") == []
+
+
+@clause("MCPJSON-2")
+@configured(written_for_editors)
+@each("server", **{key: key for key in TOOL_SWITCHES})
+def test_a_tool_that_is_switched_off_is_neither_listed_nor_run(router, mcp, toolbox, server):
+    guessed = mcp.tool(f"{server}.read")["name"].replace("read", "wipe")
+
+    reply = mcp.request("tools/call", {"name": guessed})
+
+    assert tools_of(router, server) == ["read"]
+    assert reply.ending == "failure"
+    assert toolbox.calls == []
+
+
+@clause("MCPJSON-3")
+@each(
+    "keys, named",
+    a_sandbox=({"sandboxEnabled": True}, "sandboxEnabled"),
+    a_prompt=({"env": {"KEY": "${input:secret}"}}, "input:secret"),
+)
+def test_what_cannot_be_given_fails_the_check(target, keys, named):
+    target.write("mcp.json", json.dumps({"mcpServers": {"box": {"command": "true", **keys}}}))
+
+    process = target.run("check-config")
+
+    assert process.status != 0, "check-config fails"
+    assert named in process.output

@@ -1,0 +1,112 @@
+"""A server's question or log message reaches the client that caused it, or nobody."""
+
+import asyncio
+import json
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from woollama_reference.downstream import Caller, owners
+from woollama_reference.downstream.connection import Connection
+
+
+class User(Caller):
+    def __init__(self, **capabilities):
+        self.client, self.capabilities, self.heard = self, capabilities, []
+
+    def notify(self, method, params):
+        self.heard.append(json.loads(bytes(params["data"])))
+
+    async def ask(self, method, params):
+        return {"roots": [{"uri": "file:///mine"}]}
+
+
+class Server:
+    """The far end of a connection."""
+
+    def __init__(self):
+        self.received = []
+        self.connection = Connection(lambda *_: None, lambda _: None)
+        self.connection.transport = self
+
+    def send(self, data, id, headers):
+        self.received.append(json.loads(data))
+
+    def cancel(self, id):
+        return False
+
+    async def says(self, **message):
+        self.connection.receive(json.dumps({"jsonrpc": "2.0", **message}).encode())
+        await asyncio.sleep(0)
+
+    async def is_called_by(self, user):
+        call = asyncio.create_task(self.connection.request("tools/call", {}, user))
+        await asyncio.sleep(0)
+        return self.received[-1]["id"], call
+
+
+steps = st.lists(st.tuples(st.sampled_from(["call", "call", "log", "cancel", "answer"]), st.integers(0, 2)))
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(steps)
+def test_a_log_message_reaches_its_client_if_that_can_be_told_and_never_another(steps):
+    async def play():
+        server, users, working = Server(), [User(), User(), User()], []
+        for step, n in steps:
+            if step == "call":
+                working.append((users[n], *await server.is_called_by(users[n])))
+            elif working:
+                user, id, call = entry = working[n % len(working)]
+                if step == "cancel":  # This server goes on with a cancelled call.
+                    call.cancel()
+                    await asyncio.sleep(0)
+                elif step == "answer":
+                    working.remove(entry)
+                    await server.says(id=id, result={})
+                else:
+                    await server.says(method="notifications/message", params={"data": id})
+                    alone = all(other is user for other, *_ in working)
+                    waits = any(not call.done() for *_, call in working)
+                    assert [each for each in users if each.heard] == ([user] if alone and waits else [])
+                    user.heard.clear()
+
+    asyncio.run(play())
+
+
+def test_a_cancelled_call_stops_counting_after_a_while(monkeypatch):
+    monkeypatch.setattr(owners, "ABANDONED_SECONDS", -1)
+    evidence, first, second = owners.Owners(), User(), User()
+    evidence.begin(1, first)
+    evidence.abandon(1)
+    evidence.begin(2, second)
+
+    assert evidence.infer() is second
+
+
+def test_a_server_is_made_to_drop_one_clients_roots_for_a_client_without_any():
+    async def play():
+        server = Server()
+        id, _ = await server.is_called_by(User(roots={}))
+        await server.says(id="first", method="roots/list")
+        await server.says(id=id, result={})
+        replacing = asyncio.create_task(server.connection.replace_roots(User(), None))
+        await asyncio.sleep(0)
+        ping = server.received[-1]["id"]
+        await server.says(id="second", method="roots/list")
+        await server.says(id=ping, result={})
+        await replacing
+        return {message["id"]: message["result"] for message in server.received if "result" in message}
+
+    assert asyncio.run(play()) == {"first": {"roots": [{"uri": "file:///mine"}]}, "second": {"roots": []}}
+
+
+def test_any_reply_to_a_call_ends_that_call():
+    async def play(reply):
+        server = Server()
+        id, call = await server.is_called_by(User())
+        await server.says(id=id, **reply)
+        return call.done() and call.exception()
+
+    for reply in {}, {"result": "a"}, {"error": 1}, {"result": None}, {"result": {"a": "\ud83d"}}:
+        assert asyncio.run(play(reply)), reply

@@ -64,11 +64,12 @@ def build(texts: dict[str, str], source: Path = PACKAGE) -> Iterator[str]:
         yield f"{shlex.join(['env', f'PYTHONPATH={path}'])} {REFERENCE}"
 
 
-def judged(command: str, *options: str, under: Iterable[str] = ()) -> Report:
-    """Through the command line, as a user would. `under` is a command to run that one."""
+def judged(command: str | Path, *options: str, under: Iterable[str] = ()) -> Report:
+    """Judge a command or a gateway file as a user would. `under` is a command that runs the suite."""
+    target = ["--gateway" if isinstance(command, Path) else "--cmd", str(command)]
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
-        run = [sys.executable, "-m", "woollama_conformance", "run", "--cmd", command, "--json", str(report)]
+        run = [sys.executable, "-m", "woollama_conformance", "run", *target, "--json", str(report)]
         # Away from the checkout, where a build could find its files by luck.
         done = subprocess.run(
             [*under, *run, *options], cwd=folder, capture_output=True, text=True, check=False

@@ -3,13 +3,12 @@
 import shlex
 import shutil
 import socket
-import sys
 import tempfile
 from pathlib import Path
 
 import click
 
-from bench.peers import PEERS, Unavailable, program
+from bench.peers import GATEWAYS, PEERS, Unavailable, program, search_path
 from woollama_conformance import files
 from woollama_conformance.reports.text import printable
 from woollama_conformance.verdict.ids import is_finding
@@ -18,12 +17,9 @@ from woollama_conformance.verdict.results import Report
 from .builds import ROOT, judged
 
 BASELINES = ROOT / "examples/baselines"
-LAUNCHERS = ROOT / "examples/gateways"
 WOOLLAMAS = ("woollama", "woollamad")
 # They leave dozens of cases waiting, so most workers are idle most of the time.
 WOOLLAMA_OPTIONS = ("-n", "6", "--timeout", "8", "--start-timeout", "60")
-# Each worker would start a gateway of its own, which takes longer than the cases.
-GATEWAY_OPTIONS = ("-n", "0", "--profile", "gateway", "--start-timeout", "120")
 LOOPBACK_ONLY = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
 
 
@@ -45,12 +41,11 @@ def _woollama(name: str, *options: str) -> Report:
 
 
 def _gateway(name: str, *options: str) -> Report:
-    # Node's fetch ignores the proxy variables that keep the others offline.
-    under = LOOPBACK_ONLY if name == "portkey" else ()
-    if under and not (shutil.which("unshare") and shutil.which("ip")):
+    # Several take no bind address, look for updates, or ignore the proxy variables that keep others offline.
+    if not (shutil.which("unshare") and shutil.which("ip")):
         raise Unavailable("it runs only in a network namespace, which needs unshare and ip on PATH")
-    command = shlex.join([sys.executable, str(LAUNCHERS / f"{name}.py"), str(program(name))])
-    return judged(command, *GATEWAY_OPTIONS, *options, under=under)
+    under = [*LOOPBACK_ONLY, "env", f"PATH={search_path(name)}"]
+    return judged(GATEWAYS / f"{name}.toml", *options, under=under)
 
 
 def _breaches(report: Report) -> list[str]:
@@ -85,9 +80,12 @@ def peers(names: tuple[str, ...], rewrite: bool, keep: Path | None) -> None:
     click.echo(_columns("router", "passed", "failed MUST", "failed SHOULD", "wire findings", "seconds"))
     broken = False
     for name in names or WOOLLAMAS:
-        baseline = f"--{'write-' * rewrite}baseline={BASELINES / name}.json"
+        file = BASELINES / f"{name}.json"
+        baseline = (
+            [f"--write-baseline={file}"] if rewrite else [f"--baseline={file}"] if file.exists() else []
+        )
         try:
-            report = (_woollama if name in WOOLLAMAS else _gateway)(name, "--strict", baseline)
+            report = (_woollama if name in WOOLLAMAS else _gateway)(name, "--strict", *baseline)
         except (Unavailable, RuntimeError) as error:
             click.echo(f"{name:12}was not judged: {error}")
             broken = True

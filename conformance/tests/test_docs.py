@@ -96,6 +96,8 @@ def test_the_commands_that_gate_a_router_run_in_order_on_one_case(tmp_path):
         router.chmod(0o755)
 
     for program, *words in (words for name in ("README.md", "gating.md") for words in commands(name)):
+        if "--url" in words:  # test_targets.py has a gateway for it.
+            continue
         if words[:1] == ["run"]:
             words += ["--case", "ID", "--json", "branch.json" if "--baseline" in words else "main.json"]
         if words[:1] in (["run"], ["report"], ["clauses"]):

@@ -9,7 +9,7 @@ from woollama_conformance.contract import CLAUSES
 from woollama_conformance.verdict.baseline import Baseline
 
 
-@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("name", [name for name in PEERS if (BASELINES / f"{name}.json").exists()])
 def test_every_known_failure_has_a_note_and_a_clause(name):
     known = files.read(BASELINES / f"{name}.json", Baseline).known
 

@@ -244,9 +244,9 @@ def driver_for(sandbox: "Sandbox") -> Driver:
 
 
 def _version_in(process: Process) -> str:
-    """Return the first line of a successful command's output that holds a version number."""
-    lines = process.output.splitlines() if process.status == 0 else []
-    return next((line.strip()[:100] for line in lines if re.search(r"\d\.\d", line)), "")
+    """Return the first version number that a successful command printed."""
+    found = re.search(r"\d+\.\d[\w.+-]{0,40}", process.output) if process.status == 0 else None
+    return found[0] if found else ""
 
 
 @contextmanager

@@ -51,7 +51,7 @@ def greet(router: Router, provider: Provider, route: Route) -> Greeting:
     with provider.aside() as requests:
         reply = router.send(Reply, "POST", PATHS[route.client], body, headers=headers, wait=False)
         with suppress(AssertionError):
-            status, outcome = reply.status, reply.summary
+            status, outcome = reply.status, " ".join(reply.summary.split())
         with suppress(Overdue):
             reply.hang_up()
     arrived = next((request for request in requests if token.encode() in request.body), None)

@@ -1,14 +1,14 @@
-"""The reference router, and its embedding API."""
+"""The reference router, and its library API."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .config import Recipe
-    from .embedding import complete, complete_stream, orchestrate, orchestrate_events
-    from .engine.events import Answer, Done, ToolFinished, ToolStarted
-    from .engine.tools import ToolOutput, ToolProvider
+    from .engine.tools import ToolProvider
     from .errors import InferenceError
+    from .library import complete, complete_stream, orchestrate, orchestrate_events
+    from .lm import Answer, Done, ToolFinished, ToolOutput, ToolStarted
     from .providers.registry import ModelRegistry
 
 __all__ = [
@@ -29,9 +29,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Imported on first use, so that `woollama_reference.lm` needs only the standard library."""
+    """Import a name on first use, so that `woollama_reference.lm` needs only the standard library."""
     if name in __all__:
-        for path in (".errors", ".engine.events", ".engine.tools", ".embedding"):
+        for path in (".lm", ".errors", ".library"):
             if hasattr(module := import_module(path, __name__), name):
                 return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

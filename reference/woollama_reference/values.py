@@ -18,3 +18,8 @@ def new_id(prefix: str) -> str:
 def without(fields: Mapping[str, Any], *names: str) -> Json:
     """Copy the fields, except those named."""
     return {name: value for name, value in fields.items() if name not in names}
+
+
+def present(fields: Mapping[str, Any]) -> Json:
+    """Copy the fields, except those that are None."""
+    return {name: value for name, value in fields.items() if value is not None}

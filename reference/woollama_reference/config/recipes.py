@@ -61,7 +61,9 @@ def read_recipes(
             file.warn(key, f"there is no provider {provider!r}; add it to inferencers.toml")
         for tool in recipe.tools:
             if not any(tool.startswith(f"{server}.") for server in servers):
-                file.warn(key, f"no server in mcp.json offers {tool!r}")
+                file.warn(key, f"no server in mcp.json offers {tool!r}, so the recipe will fail")
+            elif tool.endswith(".*"):
+                file.warn(key, f"{tool!r} is no tool's name, so the recipe will fail; name each tool in full")
     return recipes
 
 

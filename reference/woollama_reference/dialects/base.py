@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from ..config import Inferencer
+from ..errors import invalid
 from ..lm import Conversation, GenParams, ModelDelta, Outcome, ToolDefinition
 from ..values import Json
 from .framing import EVENT_END
@@ -48,7 +49,10 @@ def decoded(data: bytes, decoder: Decoder[T]) -> T:
 def peek(fields: Fields, name: str) -> Any:
     """Read one field of a request that may be relayed. A missing field is None."""
     value = fields.get(name)
-    return _ANY.decode(value) if isinstance(value, Raw) else value
+    try:
+        return _ANY.decode(value) if isinstance(value, Raw) else value
+    except ValueError as error:
+        raise invalid(name, f"is not valid: {error}") from error
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +103,28 @@ class Watcher(ABC):
     @abstractmethod
     def finish(self) -> bytes:
         """Return the last bytes for the client, or raise if the stream was not whole."""
+
+
+class _MaybeError(Struct):
+    error: Any = None
+
+
+class WholeReplyWatcher(Watcher):
+    """Passes on any JSON object that holds no error. By itself it serves routes that never stream."""
+
+    _DECODER = Decoder(_MaybeError)
+
+    def check(self, data: bytes) -> None:
+        if decoded(data, self._DECODER).error:
+            raise ReportedError(data)
+
+    def relay(self, block: bytes) -> Iterator[bytes]:
+        yield block
+
+    def finish(self) -> bytes:
+        if not self.closed:
+            raise BadReplyError(UNFINISHED)
+        return b""
 
 
 @dataclass(frozen=True, slots=True)

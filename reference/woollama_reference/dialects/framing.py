@@ -60,3 +60,19 @@ def sse(value: object, name: str = "") -> bytes:
     """Encode one server-sent event that holds `value` as JSON."""
     data = b"data: %b\n\n" % encode(value)
     return b"event: %b\n%b" % (name.encode(), data) if name else data
+
+
+def located_events(block: bytes, word: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+    """Yield the offset, name and data of each event in a block that holds `word` anywhere."""
+    start = 0
+    for event in block.split(EVENT_END):
+        if word in event:
+            yield from ((start, name, data) for name, data in events(event))
+        start += len(event) + len(EVENT_END)
+
+
+def frames(block: bytes, end: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the name and data of each event in a block. If frames are lines, each is an event with no name."""
+    if end == EVENT_END:
+        return events(block)
+    return ((b"", line) for line in block.split(LINE_END) if line.strip())

@@ -21,7 +21,13 @@ _NO_EFFECT = (
     "user",
 )
 # Values that some clients always send, and that ask for nothing.
-_IDLE = {"frequency_penalty": 0, "presence_penalty": 0, "logit_bias": {}, "verbosity": "medium"}
+_IDLE = {
+    "frequency_penalty": 0,
+    "logit_bias": {},
+    "presence_penalty": 0,
+    "response_format": {"type": "text"},
+    "verbosity": "medium",
+}
 
 
 def native_settings(params: GenParams, dialect: str, takes: Collection[str] | None = None) -> Json:
@@ -34,6 +40,8 @@ def native_settings(params: GenParams, dialect: str, takes: Collection[str] | No
     for name, value in params.extra.items():
         if takes is None or name in takes:
             settings[name] = value
+        elif name == "reasoning" and params.effort:
+            continue  # This is OpenRouter's spelling of the effort, which has been read.
         elif name not in _NO_EFFECT and value != _IDLE.get(name):
             foreign.append(name)
     if params.hints and params.hints.dialect == dialect:

@@ -1,4 +1,4 @@
-"""The one loop that every model request runs through."""
+"""The one loop that every translated request runs through, with or without a recipe."""
 
 from .engine import RECIPE_PREFIX, Engine
 

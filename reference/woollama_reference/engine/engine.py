@@ -1,16 +1,16 @@
 """Resolves a model id, direct or `woollama/<recipe>`, and starts the loop on it."""
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from ..config import Recipe
+from ..config import Config, Recipe
+from ..dialects.chat import decode_params, encode_settings, typed
 from ..errors import InferenceError, invalid
-from ..lm import Conversation, GenParams, System, ToolDefinition
+from ..lm import Conversation, GenParams, RunEvent, System, ToolDefinition
 from ..providers.claude import model as claude_code
 from ..providers.registry import ModelRegistry
-from ..wire.chat import decode_params
 from . import loop
-from .events import RunEvent
 from .recipes import overlay, render
 from .tools import Toolbox, ToolProvider
 
@@ -21,7 +21,14 @@ class Engine:
     def __init__(self, models: ModelRegistry, tools: ToolProvider) -> None:
         self.models = models
         self.tools = tools
-        self.recipes = models.config.recipes
+
+    @property
+    def recipes(self) -> Mapping[str, Recipe]:
+        return self.models.config.recipes
+
+    def reload(self, config: Config) -> None:
+        """Use other recipes and providers from now on. Running requests keep those that they have."""
+        self.models.reload(config)
 
     def recipe(self, name: str) -> Recipe:
         if name not in self.recipes:
@@ -30,7 +37,7 @@ class Engine:
         return self.recipes[name]
 
     def check(self, model_id: str) -> None:
-        """Raise now whatever InferenceError the id alone would cause later. No backend is called."""
+        """Raise now whatever InferenceError the id alone would cause later. No provider is called."""
         self.events(model_id, (), GenParams())
 
     def events(
@@ -40,13 +47,11 @@ class Engine:
         params: GenParams,
         tools: Sequence[ToolDefinition] = (),
     ) -> AsyncGenerator[RunEvent]:
-        """Nothing starts until the first event is asked for. Closing the generator stops the work."""
+        """Run a model or a recipe. Nothing starts until the first event is asked for, and closing stops it."""
         if not model_id.startswith(RECIPE_PREFIX):
             return loop.run(self.models.model(model_id), conversation, params, tools)
         recipe = self.recipe(model_id.removeprefix(RECIPE_PREFIX))
-        if tools:
-            raise invalid("tools", "cannot be added to a recipe, which runs its own; name a provider's model")
-        return self.recipe_events(recipe, conversation, params)
+        return self.recipe_events(recipe, conversation, params, tools=tools)
 
     def recipe_events(
         self,
@@ -54,13 +59,25 @@ class Engine:
         conversation: Conversation,
         params: GenParams,
         variables: Mapping[str, Any] | None = None,
+        tools: Sequence[ToolDefinition] = (),
     ) -> AsyncGenerator[RunEvent]:
-        toolbox, params = Toolbox(self.tools, recipe.tools), overlay(decode_params(recipe.params), params)
+        """Run a recipe. One that has no tools of its own accepts the client's, whose calls end the run."""
+        if tools and recipe.tools:
+            raise invalid("tools", "cannot be added to a recipe that runs tools of its own")
+        toolbox = Toolbox(self.tools, recipe.tools)
+        params = overlay(decode_params(recipe.params), typed(params))
         if prompt := render(recipe, variables):
             conversation = [System(prompt), *conversation]
         provider, _, name = recipe.inferencer.partition("/")
-        if provider == claude_code.PROVIDER:  # It runs the tools itself.
+        if provider == claude_code.PROVIDER:  # It runs the recipe's tools itself.
             model = claude_code.ClaudeCode(self.models.settings, name, toolbox if recipe.tools else None)
-            return loop.run(model, conversation, params, ())
-        params = overlay(self.models.defaults(recipe), params)
-        return loop.run(self.models.model(recipe.inferencer), conversation, params, toolbox)
+            return loop.run(model, conversation, params, tools)
+        if provider in self.models.added:
+            # The library's manual promises a user's own model these settings in `extra`.
+            params = replace(params, extra={**params.extra, **encode_settings(params)})
+        elif backend := self.models.backends.get(provider):
+            params = overlay(decode_params(backend.inferencer.extra_body), params)
+        else:
+            message = f"the recipe's provider {provider!r} is unknown; add it to inferencers.toml"
+            raise InferenceError("not_implemented", message)
+        return loop.run(self.models.model(recipe.inferencer), conversation, params, tools or toolbox)

@@ -11,16 +11,29 @@ from ..lm import GenParams
 from ..values import without
 
 _TOKEN = re.compile(r"\{\{ *([\w.-]+) *\}\}")
-_EFFORT = ("reasoning", "reasoning_effort")
+# Each typed setting, with the names that providers have for it in `extra` or in Ollama's `options`.
+_SPELLINGS = {
+    "effort": ("reasoning", "think", "thinking"),
+    "format": ("format", "response_format"),
+    "max_tokens": ("num_predict",),
+    "parallel_tool_calls": (),
+    "stop": ("stop", "stop_sequences"),
+    "temperature": ("temperature",),
+    "tool_choice": ("tool_choice",),
+    "top_p": ("top_p",),
+}
 
 
 def variable_names(recipe: Recipe) -> list[str]:
-    """In the order that the prompt first uses them."""
+    """List the variables in the order in which the prompt first uses them."""
     return list(dict.fromkeys(_TOKEN.findall(recipe.system)))
 
 
 def render(recipe: Recipe, variables: Mapping[str, Any] | None = None) -> str:
-    """One pass, so a value that looks like a token stays text. A token with no value stays too."""
+    """Fill in the prompt in one pass, so that a value which looks like a variable stays text.
+
+    A variable with no value stays as it is written.
+    """
     values = {name: known.default for name, known in recipe.variables.items() if known.default is not None}
     values.update(variables or {})
 
@@ -32,18 +45,18 @@ def render(recipe: Recipe, variables: Mapping[str, Any] | None = None) -> str:
 
 
 def overlay(under: GenParams, over: GenParams) -> GenParams:
-    """What `over` sets wins, even where `under` spells it another way, such as under Ollama's `options`."""
-    own = {"temperature": over.temperature, "num_predict": over.max_tokens}
-    overridden = [*over.extra, *(name for name, value in own.items() if value is not None)]
-    overridden += _EFFORT if over.extra.keys() & _EFFORT else ()
-    extra = {**without(under.extra, *overridden), **over.extra}
+    """Lay one set of settings over another. What `over` sets wins, however either of them spells it."""
+    if over.effort_is_hint and _sets(under, "effort"):
+        over = replace(over, effort=None, effort_is_hint=False, hints=None)  # A choice beats a hint.
+    given = [name for name in _SPELLINGS if _sets(over, name)]
+    overridden = [*over.extra, *(spelling for name in given for spelling in _SPELLINGS[name])]
+    extra = {**without(under.extra, *overridden, "options"), **without(over.extra, "options")}
     if options := without(under.extra.get("options", {}), *overridden) | over.extra.get("options", {}):
         extra["options"] = options
-    else:
-        extra.pop("options", None)
     return replace(
-        over,
-        max_tokens=under.max_tokens if over.max_tokens is None else over.max_tokens,
-        temperature=under.temperature if over.temperature is None else over.temperature,
-        extra=extra,
+        over, extra=extra, **{name: getattr(under, name) for name in _SPELLINGS if name not in given}
     )
+
+
+def _sets(params: GenParams, name: str) -> bool:
+    return getattr(params, name) is not None or not params.extra.keys().isdisjoint(_SPELLINGS[name])

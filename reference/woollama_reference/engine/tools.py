@@ -1,21 +1,19 @@
 """The seam between the loop and whatever runs tools. Tools are named `server.tool` here."""
 
 import hashlib
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Protocol
 
 from .. import effects
+from ..errors import InferenceError
 from ..lm import LmError, ToolCall, ToolDefinition, ToolOutput
-
-log = logging.getLogger(__name__)
 
 
 class ToolProvider(Protocol):
     async def describe(self, name: str) -> ToolDefinition | None:
-        """The tool's definition, or None if its server has no such tool.
+        """Return the tool's definition, or None if its server has no such tool.
 
         Raises InferenceError when that cannot be known, because the server is down.
         """
@@ -26,7 +24,7 @@ class ToolProvider(Protocol):
 
 @lru_cache(maxsize=16384)
 def wire_name(server: str, tool: str) -> str:
-    """The name that models and MCP clients see: valid for OpenAI, and distinct for distinct tools."""
+    """Make the name that models and MCP clients see. It is valid for OpenAI, and no two tools share one."""
     name = f"mcp__{server}__{tool}"
     if re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) and "__" not in f"{server}_":
         return name
@@ -35,7 +33,7 @@ def wire_name(server: str, tool: str) -> str:
 
 
 class Toolbox:
-    """A recipe's allow-list. Only what `offer` returned can be run."""
+    """Holds a recipe to its list of tools: only what `offer` returned can be run."""
 
     def __init__(self, provider: ToolProvider, allowed: Sequence[str]) -> None:
         self._provider = provider
@@ -43,17 +41,20 @@ class Toolbox:
         self._offered: dict[str, str] = {}
 
     async def offer(self) -> list[ToolDefinition]:
+        """Describe the tools for a model. A missing one fails the run, or the model would answer without it."""
         definitions = []
         for name in dict.fromkeys(self._allowed):
-            if tool := await self._provider.describe(name):
-                shown = wire_name(*name.split(".", 1))
-                definitions.append(ToolDefinition(shown, tool.description, tool.parameters, tool.strict))
-                self._offered[shown] = name
-            else:
-                log.warning("a recipe lists the tool %r, which no server offers", name)
+            if not (tool := await self._provider.describe(name)):
+                advice = "name each tool in full" if "*" in name else "GET /v1/tools lists those there are"
+                message = f"the recipe lists the tool {name!r}, which no server in mcp.json offers; {advice}"
+                raise InferenceError("invalid_request_error", message)
+            shown = wire_name(*name.split(".", 1))
+            definitions.append(ToolDefinition(shown, tool.description, tool.parameters, tool.strict))
+            self._offered[shown] = name
         return definitions
 
     async def run(self, call: ToolCall) -> ToolOutput:
+        """Run a call. Whatever goes wrong becomes its output, so that the model can try another way."""
         if call.name not in self._offered:
             offered = ", ".join(sorted(self._offered)) or "none"
             return ToolOutput(

@@ -1,25 +1,35 @@
-"""A provider: where it is, its key, and its errors with that key left out."""
+"""A provider over HTTP: where it is, its key, and its errors with that key left out."""
 
 import asyncio
-import re
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any
 
 import aiohttp
 import msgspec
 from yarl import URL
 
 from ..config import Inferencer, Settings
+from ..dialects import ollama
+from ..dialects.base import BadReplyError, ReportedError
+from ..dialects.messages import errors as anthropic
 from ..errors import STATUS, InferenceError, Kind
+from ..values import Json, present
 from .pool import Pool, proxy_for
 
-T = TypeVar("T")
+ANTHROPIC_VERSION = "2023-06-01"
 
 _ALWAYS_BUFFERED_BYTES = 16 << 10
-_OPENAI_ROUTES = ("chat/completions", "embeddings", "images/generations", "models")
-_RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
-_MISSING_MODEL = re.compile(r"""model ['"](\w[\w./:-]*)['"] not found""")
-_KINDS: Mapping[int, Kind] = {status: kind for kind, status in STATUS.items() if status < 500}
+_PASSED_HEADERS = (
+    "anthropic-ratelimit-",
+    "request-id",
+    "retry-after",
+    "x-ratelimit-",
+    "x-request-id",
+    "x-should-retry",
+)
+_KINDS: Mapping[int, Kind] = {
+    status: kind for kind, status in STATUS.items() if status < 500 and kind != "failed_after_effect"
+}
 
 
 class Backend:
@@ -27,39 +37,50 @@ class Backend:
         self.name = name
         self.inferencer = inferencer
         self.pool = pool
+        self.is_ollama = "ollama" in inferencer.dialects
         base = URL(inferencer.base_url)
         key = settings.environ.get(inferencer.api_key_env, "").strip()
         self.has_key = (bool(key) and key.isascii() and key.isprintable()) or not inferencer.api_key_env
-        self.headers = {"Content-Type": "application/json"} | (
-            {"Authorization": f"Bearer {key}"} if key else {}
-        )
+        self.headers = {"Content-Type": "application/json"}
+        if "messages" in inferencer.dialects:
+            self.headers |= {"anthropic-version": ANTHROPIC_VERSION} | ({"x-api-key": key} if key else {})
+        if key and inferencer.dialects != ("messages",):
+            self.headers["Authorization"] = f"Bearer {key}"
         self.proxy = proxy_for(base, settings.environ)
         self.origin = base.origin()
         # Anything shorter is a placeholder, and hiding it would garble the message.
         self._secrets = [text for text in (key, base.password or "", *base.query.values()) if len(text) > 3]
-        base = base.with_user(None) if key else base
-        root = base.raw_path.rstrip("/")
-        paths = {route: f"{root}/{route}" for route in _OPENAI_ROUTES}
-        paths["api/chat"] = f"{root.removesuffix('/v1')}/api/chat"
-        self.urls = {
-            route: base.with_path(path, encoded=True, keep_query=True) for route, path in paths.items()
-        }
+        self._base = base.with_user(None) if key else base
+        self._urls: dict[str, URL] = {}
+
+    def url(self, route: str) -> URL:
+        """Return the address of a route, such as `chat/completions`."""
+        if route not in self._urls:
+            root = self._base.raw_path.rstrip("/")
+            if route == ollama.DIALECT.route:
+                root = root.removesuffix("/v1")
+            elif (self.is_ollama or self.inferencer.dialects == ("messages",)) and not root.endswith("/v1"):
+                root += "/v1"  # Ollama and Anthropic give their addresses without it.
+            self._urls[route] = self._base.with_path(f"{root}/{route}", encoded=True, keep_query=True)
+        return self._urls[route]
 
     async def send(
-        self, method: str, url: URL, data: bytes | None, headers: Mapping[str, str] | None
+        self, method: str, url: URL, data: bytes | None, headers: Mapping[str, str] | None, reuse: bool = True
     ) -> aiohttp.ClientResponse:
-        """Returns at the reply's head. Raises aiohttp's errors."""
-        sending = self.pool.session.request(
+        """Send a request, and return when the head of its reply has come. Raises aiohttp's errors."""
+        if self.proxy and not self.proxy.startswith(("http://", "https://")):
+            raise self.fault("cannot be reached: only an HTTP proxy works; set HTTPS_PROXY or NO_PROXY")
+        sending = self.pool.session(reuse).request(
             method, url, data=data, headers=headers, proxy=self.proxy, allow_redirects=False
         )
         if len(data or b"") < _ALWAYS_BUFFERED_BYTES:
             return await sending
-        # aiohttp's clock starts once the body is sent, and a frozen backend never takes a long one.
+        # aiohttp's clock starts once the body is sent, and a frozen provider never takes a long one.
         try:
-            async with asyncio.timeout(self.pool.timeout.sock_read) as patience:
+            async with asyncio.timeout(self.pool.timeout.sock_read) as timeout:
                 return await sending
         except TimeoutError:
-            if patience.expired():
+            if timeout.expired():
                 raise aiohttp.SocketTimeoutError from None
             raise
 
@@ -68,13 +89,48 @@ class Backend:
             text = text.replace(secret, "[redacted]")
         return text
 
+    def passed_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        """Pick the headers that a client needs to pace itself, or to name the request to the provider."""
+        return {
+            name.lower(): self.redact(value)
+            for name, value in headers.items()
+            if name.lower().startswith(_PASSED_HEADERS) and value.isascii() and value.isprintable()
+        }
+
     def fault(self, what: str, kind: Kind = "upstream_error") -> InferenceError:
+        """Build the error for something that the provider did wrong."""
         return InferenceError(kind, f"provider {self.name!r} {self.redact(what)}")
 
-    def refusal(
-        self, body: bytes, status: int = 502, headers: Mapping[str, str] | None = None
+    def explain(self, error: ReportedError | BadReplyError) -> InferenceError:
+        """Turn what a dialect found in a reply into an error for the client."""
+        if isinstance(error, ReportedError):
+            return self.own_error(error.body)
+        sample = self.redact(error.body[:10_000].decode(errors="replace"))[:200]
+        return self.fault(f"{error.what}: {sample}" if sample else error.what)
+
+    def own_error(
+        self, body: bytes, status: int | None = None, headers: Mapping[str, str] | None = None
     ) -> InferenceError:
-        """The backend's own error, in whichever shape it came, as an OpenAI error object."""
+        """Read the provider's own error, in whichever shape it came. One inside a 200 has no `status`."""
+        text, details = self._error_fields(body)
+        status = status or _implied_status(details)
+        if not (isinstance(message := details.get("message"), str) and message):
+            message = f"provider {self.name!r} failed with status {status}: {self.redact(text)[:2000]}"
+        match details.get("metadata"):
+            case {"raw": str(cause)} if cause not in message:
+                message += f": {cause}"  # OpenRouter's own message says only "Provider returned error".
+        details["message"] = self.redact(message)[:20_000]
+        if self.is_ollama:
+            details |= ollama.advice(details["message"])
+        details |= {name: str(details[name]) for name in ("type", "code", "param") if name in details}
+        passed = self.passed_headers(headers or {}) | (
+            {"www-authenticate": "Bearer"} if status == 401 else {}
+        )
+        kind = _KINDS.get(status, "upstream_error")
+        return InferenceError(kind, details.pop("message"), status=status, details=details, headers=passed)
+
+    def _error_fields(self, body: bytes) -> tuple[str, Json]:
+        """Return the body as text, and the fields of the error object in it."""
         try:
             # Decoding first undoes any escapes that would hide a key from `redact`.
             text = msgspec.json.encode(msgspec.json.decode(body)).decode()
@@ -84,24 +140,18 @@ class Backend:
         match error:
             case {"error": dict() | str() as inner} | [{"error": inner}] | {"detail": str() as inner}:
                 error = inner
-        details = error if isinstance(error, dict) else {"message": error}
-        if not (isinstance(message := details.get("message"), str) and message):
-            message = f"provider {self.name!r} failed with status {status}: {self.redact(text)[:2000]}"
-        message = self.redact(message)[:20_000]
-        if self.name == "ollama" and status == 404 and (missing := _MISSING_MODEL.search(message)):
-            message += f"; run `ollama pull {missing[1]}`, or name a model that `ollama list` shows"
-            message += " (a recipe names its own in recipes.toml)"
-        details = {
-            k: str(v) if k in ("type", "code", "param") else v for k, v in details.items() if v is not None
-        }
-        kept = {name: self.redact(headers[name]) for name in _RETRY_HEADERS if headers and name in headers}
-        kind = _KINDS.get(status, "upstream_error")
-        kept = {name: value for name, value in kept.items() if value.isascii() and value.isprintable()}
-        return InferenceError(kind, message, status=status, details=details, headers=kept)
+        return text, present(error) if isinstance(error, dict) else {"message": error}
 
-    def decode(self, data: bytes, decoder: msgspec.json.Decoder[T]) -> T:
-        try:
-            return decoder.decode(data)
-        except (ValueError, RecursionError) as error:
-            sample = self.redact(data[:10_000].decode(errors="replace"))[:200]
-            raise self.fault(f"sent a reply that makes no sense ({error}): {sample}") from error
+
+def _implied_status(details: Mapping[str, Any]) -> int:
+    """Find the status that an error inside a 200 stands for, so that only the right ones are retried."""
+    match details:
+        case {"code": int(code)} if 400 <= code < 600:
+            return code
+        case {"code": "context_length_exceeded"}:
+            return 400
+        case {"code": "rate_limit_exceeded"}:
+            return 429
+        case {"type": str(kind)} if kind in anthropic.STATUS:
+            return anthropic.STATUS[kind]
+    return 502

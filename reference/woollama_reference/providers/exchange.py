@@ -1,33 +1,61 @@
-"""One request to a provider. Every failure leaves here as an InferenceError with no key in it."""
+"""The one door to a provider, which relayed and translated requests both pass.
+
+Every failure leaves here as an InferenceError with no key in it.
+"""
 
 import asyncio
+import logging
+import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from typing import Any, Self
 
 import aiohttp
 import msgspec
+from yarl import URL
 
-from ..errors import InferenceError
-from ..wire.framing import EVENT_END, LINE_END, Framer
+from ..dialects.framing import EVENT_END, LINE_END, Framer
+from ..errors import NO_RETRY, InferenceError
 from .backend import Backend
-from .pool import reused
+from .pool import opened_sockets
 
 MAX_REPLY_BYTES = 256 << 20
 TOO_LONG = f"sent a reply over the limit of {MAX_REPLY_BYTES >> 20} MiB"
 
+_DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
+_NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+
+log = logging.getLogger(__name__)
+
 
 class Exchange:
-    """One request: a POST of `body`, or a GET. Entering waits for a 2xx status; leaving hangs up."""
+    """Makes one request to a provider: a POST of `body`, or a GET.
 
-    def __init__(self, backend: Backend, route: str, body: Mapping[str, Any] | None = None) -> None:
+    Entering waits for a 2xx status, and leaving disconnects. So the block lasts exactly as long as the
+    provider works on `model`, which is the provider's own name for it, or "" if no model is asked.
+    A request that `has_effects` is never sent twice.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        model: str,
+        url: URL,
+        body: Mapping[str, Any] | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        has_effects: bool = False,
+    ) -> None:
         self.backend = backend
-        self._url = backend.urls[route]
+        self.model = model
+        self._url = url
         self._data = None if body is None else msgspec.json.encode(body)
+        self._headers = {**backend.headers, **headers} if headers else backend.headers
+        self._has_effects = has_effects
 
     async def __aenter__(self) -> Self:
         try:
-            self._response = response = await self._send()
+            self.response = response = await self._send()
         except (aiohttp.ClientError, OSError) as error:
             raise self._broken(error) from None
         if response.status < 300:
@@ -37,22 +65,22 @@ class Exchange:
                 raise self.backend.fault(
                     f"answered {response.status}; redirects are not followed, so fix its base_url"
                 )
-            raise self.backend.refusal(await self.read(), response.status, response.headers)
+            raise self.backend.own_error(await self.read(), response.status, response.headers)
         finally:
             response.release()
 
     async def __aexit__(self, failure: object, *_: object) -> None:
         try:
-            if not failure and not self._response.closed:
-                # The body's end is usually just behind its last event, and saves the connection.
+            if not failure and not self.response.closed:
+                # The body's end is usually just behind its last event. Reading it saves the connection.
                 with suppress(aiohttp.ClientError, OSError):
-                    await asyncio.wait_for(self._response.content.wait_eof(), 0.05)
+                    await asyncio.wait_for(self.response.content.wait_eof(), 0.05)
         finally:
-            self._response.release()
+            self.response.release()
 
-    def hang_up(self) -> None:
-        if hasattr(self, "_response"):
-            self._response.close()
+    def disconnect(self) -> None:
+        if hasattr(self, "response"):
+            self.response.close()
 
     async def read(self) -> bytes:
         pieces = []
@@ -60,53 +88,68 @@ class Exchange:
             pieces.append(piece)
         return b"".join(pieces)
 
-    async def blocks(self, end: bytes, kept: bool = True) -> AsyncIterator[bytes]:
-        """The body as it arrives, in blocks of whole events or whole lines. Of any length, unless `kept`."""
-        if end == EVENT_END and self._response.content_type != "text/event-stream":
-            sent = self.backend.refusal(await self.read()).message
+    async def blocks(self, end: bytes, limited: bool = True) -> AsyncIterator[bytes]:
+        """Yield the body as it arrives, in blocks of whole events or whole lines."""
+        if end == EVENT_END and self.response.content_type != "text/event-stream":
+            sent = self.backend.own_error(await self.read()).message
             raise self.backend.fault(
-                f"answered with {self._response.content_type}, not a stream: {sent[:2000]}"
+                f"answered with {self.response.content_type}, not a stream: {sent[:2000]}"
             )
         framer = Framer(end)
-        while piece := await self._receive(kept):
+        while piece := await self._receive(limited):
             if block := framer.feed(piece):
                 yield block
         if block := framer.feed(LINE_END):
             yield block
 
-    async def _send(self, retry: bool = True) -> aiohttp.ClientResponse:
-        backend, clock = self.backend, asyncio.get_running_loop().time
-        began = clock()
-        try:
-            method = "GET" if self._data is None else "POST"
-            return await backend.send(method, self._url, self._data, backend.headers)
-        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError):
-            # A kept connection that drops at once was closed as idle while the request travelled.
-            if retry and reused.get() and clock() - began < 1:
-                return await self._send(retry=False)
-            raise
+    async def _send(self) -> aiohttp.ClientResponse:
+        """Send the request, and send it again if a reused connection drops at once.
 
-    async def _receive(self, kept: bool = True) -> bytes:
+        A provider may close an idle connection just as the request travels. That looks the same as a
+        provider that took the request and then failed. So a request with effects avoids the question:
+        it goes on a new connection.
+        """
+        backend, clock = self.backend, asyncio.get_running_loop().time
+        method = "GET" if self._data is None else "POST"
+        if not self._has_effects:
+            began = clock()
+            opened: list[socket.socket] = []
+            opened_sockets.set(opened)
+            try:
+                return await backend.send(method, self._url, self._data, self._headers)
+            except _DROPPED as error:
+                if opened or isinstance(error, _NOT_CONNECTED) or clock() - began > 1:
+                    raise
+            log.warning(
+                "provider %r dropped a kept-alive connection; sending the request again", backend.name
+            )
+        return await backend.send(method, self._url, self._data, self._headers, reuse=False)
+
+    async def _receive(self, limited: bool = True) -> bytes:
         try:
-            piece = await self._response.content.readany()
+            piece = await self.response.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise self._broken(error) from None
-        if kept and self._response.content.total_bytes > MAX_REPLY_BYTES:
+        if limited and self.response.content.total_bytes > MAX_REPLY_BYTES:
             raise self.backend.fault(TOO_LONG)
         return piece
 
     def _broken(self, error: Exception) -> InferenceError:
-        """aiohttp's own messages quote the URL, which may hold a key."""
+        """Explain a failed connection. aiohttp's own messages quote the URL, which may hold a key."""
         backend = self.backend
-        if isinstance(error, aiohttp.SocketTimeoutError):
-            return backend.fault("went silent for longer than WOOLLAMA_BACKEND_TIMEOUT_SECS", "timeout")
         if isinstance(error, aiohttp.ClientHttpProxyError):
             return backend.fault(f"cannot be reached: the proxy answered {error.status}; check HTTPS_PROXY")
-        if not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            return backend.fault(f"broke off its reply ({type(error).__name__})")
-        advice = "check that it is running, and its base_url in inferencers.toml"
-        if backend.name == "ollama":
-            advice = "start it with `ollama serve`, or set WOOLLAMA_OLLAMA_URL"
-        cause = getattr(error, "os_error", "timed out")
-        through = " through the proxy" if backend.proxy else ""
-        return backend.fault(f"cannot be reached at {backend.origin}{through} ({cause}); {advice}")
+        if isinstance(error, _NOT_CONNECTED):
+            advice = "check that it is running, and its base_url in inferencers.toml"
+            if backend.is_ollama:
+                advice = "start it with `ollama serve`, or set WOOLLAMA_OLLAMA_URL (or its base_url)"
+            cause = getattr(error, "os_error", "timed out")
+            through = " through the proxy" if backend.proxy else ""
+            return backend.fault(f"cannot be reached at {backend.origin}{through} ({cause}); {advice}")
+        if isinstance(error, aiohttp.SocketTimeoutError):
+            failure = backend.fault("went silent for longer than WOOLLAMA_BACKEND_TIMEOUT_SECS", "timeout")
+        else:
+            failure = backend.fault(f"broke off its reply ({type(error).__name__})")
+        if self._has_effects:  # The provider may have done the work.
+            failure.headers = NO_RETRY
+        return failure

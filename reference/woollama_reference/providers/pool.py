@@ -1,60 +1,77 @@
-"""The connections that all backends share."""
+"""The HTTP connections that all providers share, and the choice of a proxy."""
 
+import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
-from functools import cached_property
-from typing import Any
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
-from weakref import WeakSet
+from ipaddress import ip_address, ip_network
 
 import aiohttp
-from aiohttp.connector import Connection
 from yarl import URL
 
 from ..config import is_loopback
 
-reused: ContextVar[bool] = ContextVar("reused", default=False)
+_MAX_HEADER_BYTES = 64 << 10
+_KEEP_ALIVE_PROBE_SECONDS = 60
+
+opened_sockets: ContextVar[list[socket.socket] | None] = ContextVar("opened_sockets", default=None)
+"""If a task sets this to a list, it gets each socket opened for the task. None appears for a reused one."""
 
 
-class _Connector(aiohttp.TCPConnector):
-    """Tells the calling task, through `reused`, whether its connection had served before."""
-
-    def __init__(self) -> None:
-        super().__init__(limit=0)
-        self._served: WeakSet[Any] = WeakSet()
-
-    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        reused.set(False)
-        connection = await super().connect(*args, **kwargs)
-        reused.set(connection.protocol in self._served)
-        self._served.add(connection.protocol)
-        return connection
+def _open_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Open a socket with TCP keep-alive, so that a NAT does not forget it while a model thinks."""
+    family, kind, protocol, _, _ = address
+    opened = socket.socket(family, kind, protocol)
+    opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+    if idle := getattr(socket, "TCP_KEEPIDLE", None) or getattr(socket, "TCP_KEEPALIVE", None):
+        opened.setsockopt(socket.IPPROTO_TCP, idle, _KEEP_ALIVE_PROBE_SECONDS)
+    if (sockets := opened_sockets.get()) is not None:
+        sockets.append(opened)
+    return opened
 
 
 class Pool:
-    """The one set of connections that all backends share. It opens on first use."""
+    """Holds the connections, which open on first use. `silence` is the longest wait for the next byte."""
 
     def __init__(self, silence: float | None) -> None:
         self.timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=silence)
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
 
-    @cached_property
-    def session(self) -> aiohttp.ClientSession:
-        jar = aiohttp.DummyCookieJar()
-        return aiohttp.ClientSession(connector=_Connector(), cookie_jar=jar, timeout=self.timeout)
+    def session(self, reuse: bool = True) -> aiohttp.ClientSession:
+        """Return the session that reuses its connections, or the one that opens a new one each time."""
+        if reuse not in self._sessions:
+            self._sessions[reuse] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, force_close=not reuse, socket_factory=_open_socket),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=self.timeout,
+                max_line_size=_MAX_HEADER_BYTES,
+                max_field_size=_MAX_HEADER_BYTES,
+            )
+        return self._sessions[reuse]
 
     async def close(self) -> None:
-        if session := vars(self).pop("session", None):
-            await session.close()
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
 
 
 def proxy_for(url: URL, environ: Mapping[str, str]) -> str | None:
-    """Decided once here, because aiohttp's `trust_env` spends two threads on every request."""
+    """Choose the proxy once, because aiohttp's `trust_env` spends two threads on every request."""
 
     def variable(name: str) -> str:
         return environ.get(name) or environ.get(name.upper(), "")
 
-    proxy = variable(f"{url.scheme}_proxy")
-    exempt = proxy_bypass_environment(f"{url.host}:{url.port}", {"no": variable("no_proxy")})
-    if not proxy or exempt or is_loopback(url.host or ""):
+    proxy = variable(f"{url.scheme}_proxy") or variable("all_proxy")
+    exemptions = variable("no_proxy").lower().replace(",", " ").split()
+    if not proxy or is_loopback(url.host or "") or any(_is_exempt(url, entry) for entry in exemptions):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _is_exempt(url: URL, entry: str) -> bool:
+    """Match one entry of NO_PROXY: `*`, an address or a network, or a domain with an optional port."""
+    with suppress(ValueError):
+        return ip_address(url.host or "") in ip_network(entry.strip("[]"), strict=False)
+    domain = entry.lstrip("*.")
+    return entry == "*" or any(
+        f".{name}".endswith(f".{domain}") for name in (url.host, f"{url.host}:{url.port}")
+    )

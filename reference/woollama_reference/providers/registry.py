@@ -1,54 +1,38 @@
-"""Turns a model id, `provider/model`, into a backend or a LanguageModel."""
+"""Turns a model id, `provider/model`, into a relay to its provider or into a LanguageModel."""
 
 import asyncio
-import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from fnmatch import fnmatchcase
-from typing import Any
 
-from msgspec import Struct
-from msgspec.json import Decoder
-
-from ..config import Config, Recipe, Settings, load_config
+from ..config import Config, Settings, load_config
+from ..dialects.base import Dialect, Fields
 from ..errors import InferenceError, invalid
-from ..lm import GenParams, LanguageModel
-from ..wire.chat import decode_params
+from ..lm import LanguageModel
 from .backend import Backend
 from .claude import model as claude_code
-from .exchange import Exchange
+from .dialects import for_relay
+from .discovery import Listed, models_of
 from .pool import Pool
+from .relay import Relay
 from .remote import RemoteModel
-
-DISCOVERY_SECONDS = 2
-
-log = logging.getLogger(__name__)
-
-
-class Listed(Struct):
-    id: str
-    created: Any = None
-
-
-class _Listing(Struct):
-    data: list[Listed] | None
-
-
-_LISTING = Decoder(_Listing | list[Listed])
 
 
 class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
-    """The configured providers and their connections. Close it, or use it in `async with`."""
+    """Holds the configured providers and their connections. Close it, or use it in `async with`."""
 
     def __init__(self, config: Config | None = None, settings: Settings | None = None) -> None:
         self.settings = settings or Settings.from_env()
-        self.config = config or load_config(self.settings)
+        self.added: dict[str, Callable[[str], LanguageModel]] = {}
         self._pool = Pool(self.settings.backend_timeout)
-        self._added: dict[str, Callable[[str], LanguageModel]] = {}
+        self.reload(config or load_config(self.settings))
+
+    def reload(self, config: Config) -> None:
+        """Use another config from now on. Running requests keep their providers, and connections stay open."""
         self.backends = {
             name: Backend(name, inferencer, self.settings, self._pool)
-            for name, inferencer in self.config.inferencers.items()
+            for name, inferencer in config.inferencers.items()
         }
+        self.config = config
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
@@ -58,10 +42,10 @@ class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
 
     def add(self, provider: str, factory: Callable[[str], LanguageModel]) -> None:
         """Serve `provider/NAME` with `factory(NAME)`."""
-        self._added[provider] = factory
+        self.added[provider] = factory
 
     def backend(self, model_id: str) -> tuple[Backend, str]:
-        """The backend, and its own name for the model."""
+        """Return the model's provider, and the provider's own name for the model."""
         provider, _, name = model_id.partition("/")
         if provider in (claude_code.PROVIDER, "claude-agent"):
             raise invalid("model", f"{provider}/ needs a conversation: POST /v1/responses with `store: true`")
@@ -75,44 +59,27 @@ class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
             raise InferenceError("invalid_request_error", message)
         return backend, name
 
+    def relay(
+        self,
+        client: Dialect,
+        model_id: str,
+        fields: Fields,
+        headers: Mapping[str, str] | None = None,
+    ) -> Relay | None:
+        """Prepare a client's request to be relayed. None means that it must be translated instead."""
+        if client.watcher is None or model_id.partition("/")[0] not in self.backends:
+            return None
+        backend, name = self.backend(model_id)
+        if (relayed := for_relay(backend.inferencer, client, fields)) is None:
+            return None
+        relayed = {**relayed, "model": name}
+        return Relay(backend, client.route, relayed, client.watcher, headers, client.has_effects(relayed))
+
     def model(self, model_id: str) -> LanguageModel:
         provider, _, name = model_id.partition("/")
-        return (
-            self._added[provider](name) if provider in self._added else RemoteModel(*self.backend(model_id))
-        )
-
-    def defaults(self, recipe: Recipe) -> GenParams:
-        provider = recipe.inferencer.partition("/")[0]
-        if provider in self._added:
-            return GenParams()
-        if provider not in self.backends:
-            message = f"the recipe's provider {provider!r} is unknown; add it to inferencers.toml"
-            raise InferenceError("not_implemented", message)
-        return decode_params(self.backends[provider].inferencer.extra_body)
+        return self.added[provider](name) if provider in self.added else RemoteModel(*self.backend(model_id))
 
     async def listing(self) -> dict[str, list[Listed]]:
-        """Each provider's models: those configured, then those it reports in time."""
-        return dict(
-            zip(self.backends, await asyncio.gather(*map(_models, self.backends.values())), strict=True)
-        )
-
-
-async def _models(backend: Backend) -> list[Listed]:
-    inferencer = backend.inferencer
-    models = {name: Listed(name) for name in inferencer.models}
-    if inferencer.discover and backend.has_key:
-        patterns = inferencer.model_patterns or ("*",)
-        models |= {m.id: m for m in await _discover(backend) if any(fnmatchcase(m.id, p) for p in patterns)}
-    return list(models.values())
-
-
-async def _discover(backend: Backend) -> list[Listed]:
-    try:
-        async with asyncio.timeout(DISCOVERY_SECONDS), Exchange(backend, "models") as exchange:
-            listing = backend.decode(await exchange.read(), _LISTING)
-    except (InferenceError, TimeoutError) as error:
-        log.warning(
-            "the models of %r are not listed: %s", backend.name, str(error) or "it answers too slowly"
-        )
-        return []
-    return (listing.data or []) if isinstance(listing, _Listing) else listing
+        """List each provider's models."""
+        backends = self.backends
+        return dict(zip(backends, await asyncio.gather(*map(models_of, backends.values())), strict=True))

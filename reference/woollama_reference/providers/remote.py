@@ -1,13 +1,31 @@
-"""A model behind an HTTP backend, as a LanguageModel."""
+"""A provider's model as a LanguageModel: each request is translated into the provider's dialect."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import replace
 
+import msgspec
+
+from ..dialects import chat
+from ..dialects.base import BadReplyError, Dialect, Prompt, Reader, ReportedError
+from ..dialects.framing import frames
 from ..errors import InferenceError
-from ..lm import Conversation, GenParams, LanguageModel, ModelStream, Outcome, ToolDefinition
-from . import ollama_chat, openai_chat
+from ..lm import (
+    Conversation,
+    GenParams,
+    LanguageModel,
+    ModelDelta,
+    ModelStream,
+    Text,
+    ToolCall,
+    ToolDefinition,
+)
 from .backend import Backend
+from .dialects import translate
 from .exchange import Exchange
+
+_ABOUT_THINKING = re.compile("think|reasoning|effort", re.IGNORECASE)
 
 
 class RemoteModel(LanguageModel):
@@ -20,18 +38,73 @@ class RemoteModel(LanguageModel):
     async def generate(
         self, conversation: Conversation, params: GenParams, tools: Sequence[ToolDefinition] = ()
     ) -> AsyncIterator[ModelStream]:
-        dialect = ollama_chat if ollama_chat.is_needed(self._backend, params.extra) else openai_chat
-        body = dialect.request(self._backend, self._name, conversation, params, tools)
-        exchange, outcome = Exchange(self._backend, dialect.ROUTE, body), Outcome()
+        prompt = Prompt(self._name, conversation, chat.typed(params), tools, self._backend.inferencer)
+        async with AsyncExitStack() as stack:
+            exchange, dialect, reader = await self._start(prompt, stack)
+            if exchange not in self._wanted:
+                raise InferenceError("server_error", "the generation was cancelled")
+            deltas = await stack.enter_async_context(aclosing(_deltas(exchange, dialect, reader)))
+            if not params.detailed:
+                deltas = await stack.enter_async_context(aclosing(_without_details(deltas)))
+            yield ModelStream(deltas, reader.outcome)
+
+    async def _start(self, prompt: Prompt, stack: AsyncExitStack) -> tuple[Exchange, Dialect, Reader]:
+        dialect, body = translate(prompt)
+        url = self._backend.url(dialect.route)
+        exchange = Exchange(self._backend, self._name, url, body, has_effects=dialect.has_effects(body))
         self._wanted.add(exchange)
+        stack.callback(self._wanted.discard, exchange)
         try:
-            async with exchange, aclosing(dialect.deltas(exchange, params.stream, outcome)) as deltas:
-                if exchange not in self._wanted:
-                    raise InferenceError("server_error", "the generation was cancelled")
-                yield ModelStream(deltas, outcome)
-        finally:
-            self._wanted.discard(exchange)
+            await stack.enter_async_context(exchange)
+        except InferenceError as error:
+            if exchange in self._wanted and (amended := _amended(prompt, error)):
+                return await self._start(amended, stack)
+            raise
+        return exchange, dialect, dialect.reader(prompt.params, bool(body.get("stream")))
 
     def cancel(self) -> None:
         while self._wanted:
-            self._wanted.pop().hang_up()
+            self._wanted.pop().disconnect()
+
+
+def _amended(prompt: Prompt, error: InferenceError) -> Prompt | None:
+    """Return the prompt in another form, if the provider refused only a choice that the router made for it.
+
+    No provider tells beforehand what a model accepts. A 400 has no effect, so it is safe to ask again.
+    """
+    params, provider = prompt.params, prompt.provider
+    if error.status not in (400, 422):
+        return None
+    if params.effort_is_hint and _ABOUT_THINKING.search(error.message.replace(prompt.model, "")):
+        return replace(prompt, params=replace(params, effort=None, effort_is_hint=False, hints=None))
+    if provider.max_tokens_field == "max_tokens" and "'max_completion_tokens' instead" in error.message:
+        return replace(
+            prompt, provider=msgspec.structs.replace(provider, max_tokens_field="max_completion_tokens")
+        )
+    return None
+
+
+async def _deltas(exchange: Exchange, dialect: Dialect, reader: Reader) -> AsyncGenerator[ModelDelta]:
+    try:
+        if reader.streamed:
+            async for block in exchange.blocks(dialect.frame_end):
+                for name, data in frames(block, dialect.frame_end):
+                    for delta in reader.read(name, data):
+                        yield delta
+                    if reader.closed:
+                        break
+                if reader.closed:
+                    break
+        else:
+            for delta in reader.read(b"", await exchange.read()):
+                yield delta
+        for delta in reader.finish():
+            yield delta
+    except (ReportedError, BadReplyError) as error:
+        raise exchange.backend.explain(error) from None
+
+
+async def _without_details(deltas: AsyncIterator[ModelDelta]) -> AsyncGenerator[ModelDelta]:
+    async for delta in deltas:
+        if isinstance(delta, Text | ToolCall):
+            yield delta

@@ -10,16 +10,16 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ..config import Pattern, Recipe, Variable
+from ..dialects.chat import decode_messages, decode_params, decode_tools
 from ..engine import RECIPE_PREFIX, Engine
 from ..engine.recipes import render, variable_names
 from ..errors import checked, invalid
 from ..lm import User
 from ..values import without
-from ..wire.chat import decode_messages, decode_params
 from .http.bodies import read_json
 from .http.endpoint import note_model, route
 from .http.replies import json_reply
-from .openai.completions import completion
+from .openai.chat import chat_reply
 
 
 class _Render(Struct):
@@ -53,15 +53,14 @@ def routes(engine: Engine) -> list[Route]:
             recipe = msgspec.structs.replace(recipe, inferencer=asked.model)
         if not recipe.inferencer:
             raise invalid("model", "is required, since [patterns] in recipes.toml has no default_inferencer")
-        if (settings := without(fields, *_Run.__struct_fields__) | (asked.options or {})).get("tools"):
-            raise invalid("tools", "cannot be added to a recipe, which runs its own")
+        settings = without(fields, *_Run.__struct_fields__) | (asked.options or {})
         params = decode_params(settings | {"stream": fields.get("stream")})
         conversation = (
             [User(asked.input)] if isinstance(asked.input, str) else decode_messages(asked.input, "input")
         )
-        return await completion(
-            engine.recipe_events(recipe, conversation, params, asked.variables), label, fields
-        )
+        tools = decode_tools(settings.get("tools"))
+        events = engine.recipe_events(recipe, conversation, params, asked.variables, tools)
+        return await chat_reply(events, label, fields)
 
     return [
         route("GET", "/w1/patterns", list_all),

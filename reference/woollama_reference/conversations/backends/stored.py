@@ -6,7 +6,6 @@ from typing import Any
 
 from ...engine import Engine
 from ...engine.events import RunEvent
-from ...engine.loop import presentable
 from ...errors import InferenceError, checked
 from ...lm import Assistant, Conversation, Message
 from ...wire.chat import decode_messages, encode_message
@@ -76,6 +75,6 @@ def _acceptable(history: Conversation) -> Iterator[Message]:
         if not isinstance(message, Assistant):
             yield message
         elif message.calls:
-            yield Assistant(message.content, map(presentable, message.calls))
+            yield Assistant(message.content, [call.presentable() for call in message.calls])
         elif message.content:
             yield message

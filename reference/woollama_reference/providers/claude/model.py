@@ -12,7 +12,8 @@ from itertools import takewhile
 from typing import Any, Protocol
 
 from ...config import Settings
-from ...errors import InferenceError
+from ...dialects.chat import typed
+from ...dialects.native import text_and_images
 from ...lm import (
     Conversation,
     GenParams,
@@ -25,8 +26,6 @@ from ...lm import (
     ToolDefinition,
     Usage,
 )
-from ...values import without
-from ...wire.chat import split_content
 from .cli import Cli, fault, running
 from .prompt import blocks, refuse_settings
 
@@ -67,14 +66,15 @@ class ClaudeCode(LanguageModel):
         self, conversation: Conversation, params: GenParams, tools: Sequence[ToolDefinition] = ()
     ) -> AsyncIterator[ModelStream]:
         options = self._options()
-        if (effort := params.extra.get("reasoning_effort")) in _EFFORTS:
-            options.append(f"--effort={effort}")
-            params = replace(params, extra=without(params.extra, "reasoning_effort"))
+        params = typed(params)
+        if params.effort in _EFFORTS:
+            options.append(f"--effort={params.effort}")
+            params = replace(params, effort=None)
         refuse_settings("Claude Code", params, tools)
         # A thread forgets its system prompt, so there the later system messages join the transcript.
         opening = conversation[:1] if self._thread else conversation
         leading = list(takewhile(lambda message: isinstance(message, System), opening))
-        system = "\n\n".join(split_content(message.content)[0] for message in leading)
+        system = "\n\n".join(text_and_images(message.content)[0] for message in leading)
         content = blocks(conversation[len(leading) :])
         if content[-1].get("text", "").startswith("/"):
             content[-1]["text"] = f" {content[-1]['text']}"  # Or the CLI takes it for a command.
@@ -104,11 +104,6 @@ class ClaudeCode(LanguageModel):
 
     async def _offer(self) -> dict[str, ToolDefinition]:
         tools = await self._toolbox.offer() if self._toolbox else []
-        if self._toolbox and not tools:
-            message = (
-                "no server in mcp.json has any of this recipe's tools; GET /v1/tools lists those there are"
-            )
-            raise InferenceError("invalid_request_error", message)
         return {tool.name.removeprefix("mcp__"): tool for tool in tools}
 
     async def _deltas(

@@ -1,18 +1,19 @@
 """What Claude can be told through the CLI or as a managed agent: one user message, and no settings."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from ...dialects.chat import encode_message, encode_settings, typed
+from ...dialects.native import text_and_images
 from ...errors import invalid
 from ...lm import Assistant, Conversation, Event, GenParams, Image, Message, ToolDefinition, User
 from ...values import Json
-from ...wire.chat import encode_message, split_content
 
 _NO_EFFECT = ("metadata", "parallel_tool_calls", "prompt_cache_key", "safety_identifier", "store", "user")
 _DEFAULTS = {
     "frequency_penalty": 0,
     "presence_penalty": 0,
     "response_format": {"type": "text"},
-    "stop": [],
     "temperature": 1,
     "tool_choice": "auto",
     "top_p": 1,
@@ -25,8 +26,11 @@ _ALSO_SPELLED = {
 
 
 def refuse_settings(executor: str, params: GenParams, tools: Sequence[ToolDefinition]) -> None:
+    """Raise a 400 for the first setting that the executor would have to ignore."""
+    params = typed(replace(params, effort=None) if params.effort_is_hint else params)
     named = {"max_tokens": params.max_tokens, "temperature": params.temperature, "tools": tools or None}
-    for name, value in {**named, "response_format": params.grammar, **params.extra}.items():
+    native = params.native.fields if params.native else {}
+    for name, value in {**named, **encode_settings(params), **params.extra, **native}.items():
         if name not in _NO_EFFECT and value not in (None, _DEFAULTS.get(name)):
             also = f"(or {_ALSO_SPELLED[name]}) " if name in _ALSO_SPELLED else ""
             raise invalid(name, f"{also}cannot be set on {executor}; leave it out, or use anthropic/<model>")
@@ -37,7 +41,7 @@ def blocks(messages: Conversation) -> list[Json]:
     alone = len(messages) == 1 and isinstance(messages[0], User)
     content: list[Json] = []
     for message in messages:
-        text, images = split_content("" if isinstance(message, Event) else message.content)
+        text, images = text_and_images("" if isinstance(message, Event) else message.content)
         content += map(_image, images)
         if text := text if alone else "\n".join(_labelled(message, text)):
             content.append({"type": "text", "text": text})

@@ -1,64 +1,71 @@
-"""Chat, embeddings and images. A request that needs no translation is relayed, its fields unread."""
+"""Chat, embeddings and images. A request that needs no translation is relayed, with its fields unread."""
 
+from collections.abc import AsyncGenerator, Mapping
 from functools import partial
 from typing import Any
 
-from msgspec import Raw
-from msgspec.json import Decoder
+from msgspec import Struct
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from ...dialects import chat
+from ...dialects.base import WholeReplyWatcher
+from ...dialects.chat.reply import chunks, completion
 from ...engine import RECIPE_PREFIX, Engine
-from ...errors import invalid
-from ...providers import ollama_chat, relay
-from ...providers.openai_chat import ROUTE as CHAT
-from ...wire.chat import decode_messages, decode_params, decode_tools
-from ..http.bodies import ANY, read_json
-from ..http.endpoint import note_model, route
-from ..http.replies import EventStream
-from .completions import completion
+from ...errors import checked, invalid
+from ...lm import RunEvent, collect
+from ...providers.relay import Relay
+from ..http.bodies import read_json
+from ..http.endpoint import route
+from ..http.replies import EventStream, json_reply
+from ..relaying import Unread, whole_reply
 
-_UNREAD = Decoder(dict[str, Raw])
+
+class _StreamOptions(Struct):
+    include_usage: bool | None = None
+
+
+class _Delivery(Struct):
+    stream: bool | None = None
+    stream_options: _StreamOptions | None = None
 
 
 def routes(engine: Engine) -> list[Route]:
-    paths = (CHAT, "embeddings", "images/generations")
-    return [route("POST", f"/v1/{path}", partial(_serve, engine, path)) for path in paths]
+    return [
+        route("POST", "/v1/chat/completions", partial(_chat, engine)),
+        route("POST", "/v1/embeddings", partial(_relay_only, engine, "embeddings", False)),
+        # An image is stored and billed as a whole, so a request for one is never sent twice.
+        route("POST", "/v1/images/generations", partial(_relay_only, engine, "images/generations", True)),
+    ]
 
 
-async def _serve(engine: Engine, path: str, request: Request, body: bytes) -> ASGIApp:
-    fields: dict[str, Any] = read_json(body, _UNREAD)
-    peeked: dict[str, Any] = {
-        name: read_json(fields[name], ANY)
-        for name in ("model", "stream", "n", "options", "num_ctx")
-        if name in fields
-    }
-    model_id, stream = peeked.get("model"), peeked.get("stream")
-    if not isinstance(model_id, str):
-        raise invalid("model", "is required, as a string; GET /v1/models lists them")
-    note_model(request, model_id)
-    if not isinstance(stream, bool | None):
-        raise invalid("stream", "must be true or false")
-    if path == CHAT and model_id.startswith(RECIPE_PREFIX):
-        return await _run(engine, model_id, read_json(body))
-    backend, fields["model"] = engine.models.backend(model_id)
-    if path == CHAT:
-        if ollama_chat.is_needed(backend, peeked):
-            return await _run(engine, model_id, read_json(body))
-        fields["stream"] = bool(stream)
-        if stream:
-            choices = n if isinstance(n := peeked.get("n"), int) and n > 1 else 1
-            return EventStream(relay.stream(backend, fields, choices))
-    elif stream:
-        raise invalid("stream", "is supported for chat only")
-    return Response(await relay.whole(backend, path, fields), media_type="application/json")
-
-
-async def _run(engine: Engine, model_id: str, request: dict[str, Any]) -> ASGIApp:
-    conversation = decode_messages(request.get("messages"))
-    events = engine.events(model_id, conversation, decode_params(request), decode_tools(request.get("tools")))
+async def _chat(engine: Engine, request: Request, body: bytes) -> ASGIApp:
+    model_id, stream, unread = Unread.of(request, body)
+    if relay := engine.models.relay(chat.DIALECT, model_id, unread):
+        return EventStream(relay.stream(), headers=relay.headers) if stream else await whole_reply(relay)
+    engine.check(model_id)
+    fields = read_json(body)
+    conversation, tools = chat.decode_messages(fields.get("messages")), chat.decode_tools(fields.get("tools"))
+    events = engine.events(model_id, conversation, chat.decode_params(fields), tools)
     # A provider's model goes by its bare name, as it does when the reply is relayed.
     name = model_id if model_id.startswith(RECIPE_PREFIX) else model_id.partition("/")[2]
-    return await completion(events, name, request)
+    return await chat_reply(events, name, fields)
+
+
+async def _relay_only(engine: Engine, path: str, has_effects: bool, request: Request, body: bytes) -> ASGIApp:
+    model_id, stream, unread = Unread.of(request, body)
+    backend, name = engine.models.backend(model_id)
+    if stream:
+        raise invalid("stream", "is supported for chat only")
+    fields = {**unread, "model": name}
+    return await whole_reply(Relay(backend, path, fields, WholeReplyWatcher, has_effects=has_effects))
+
+
+async def chat_reply(events: AsyncGenerator[RunEvent], model: str, request: Mapping[str, Any]) -> ASGIApp:
+    """Answer with a run's events as a chat completion, streamed if the request asks for that."""
+    delivery = checked(request, _Delivery)
+    if not delivery.stream:
+        return json_reply(completion(await collect(events), model))
+    with_usage = bool(delivery.stream_options and delivery.stream_options.include_usage)
+    return EventStream(chunks(events, model, with_usage))

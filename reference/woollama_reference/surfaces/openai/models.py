@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from ...engine import Engine
 from ...errors import InferenceError
-from ...providers.registry import Listed
+from ...providers.discovery import Listed
 from ..http.endpoint import route
 from ..http.replies import json_reply
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from msgspec.json import encode
 
 from ...conversations.handle import Handle
+from ...dialects.framing import sse
 from ...engine.events import Done, RunEvent, ToolStarted
 from ...lm import Text, ToolCall, Usage
 from ...values import Json, new_id
-from ..http.replies import explained, sse
+from ..http.replies import explained
 from .items import call_item, output_text
 
 Events = AsyncGenerator[Handle | RunEvent]

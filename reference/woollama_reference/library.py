@@ -6,10 +6,24 @@ from dataclasses import replace
 from typing import Any
 
 from .config import Recipe
+from .dialects.chat import typed
 from .engine import Engine, loop
-from .engine.events import Answer, RunEvent, collect
 from .engine.tools import ToolProvider
-from .lm import Conversation, GenParams, Text, ToolDefinition, User, distinct_tools
+from .errors import InferenceError
+from .lm import (
+    Answer,
+    CallDelta,
+    Conversation,
+    Done,
+    GenParams,
+    Reasoning,
+    RunEvent,
+    Text,
+    ToolDefinition,
+    User,
+    collect,
+    distinct_tools,
+)
 from .providers.registry import ModelRegistry
 
 _DEFAULTS = GenParams()
@@ -23,7 +37,7 @@ async def complete(
     tools: Sequence[ToolDefinition] = (),
     registry: ModelRegistry | None = None,
 ) -> Answer:
-    """One turn of `provider/model`. Calls to `tools` come back in the answer, for you to run."""
+    """Run one turn of `provider/model`. Calls to `tools` come back in the answer, for you to run."""
     async with _opened(registry) as models:
         whole = replace(params, stream=False)
         return await collect(
@@ -38,7 +52,7 @@ async def complete_stream(
     params: GenParams = _DEFAULTS,
     registry: ModelRegistry | None = None,
 ) -> AsyncGenerator[str]:
-    """The text of one turn, as it arrives."""
+    """Yield the text of one turn as it arrives. Raise if it is cut short by any limit but your own."""
     async with (
         _opened(registry) as models,
         aclosing(loop.run(models.model(model_id), _conversation(prompt), params, ())) as events,
@@ -46,6 +60,8 @@ async def complete_stream(
         async for event in events:
             if isinstance(event, Text) and event.kind != "reasoning":
                 yield event.text
+            elif isinstance(event, Done) and _is_cut_unasked(event, params):
+                raise InferenceError("upstream_error", f"the answer was cut short: {event.finish}")
 
 
 async def orchestrate(
@@ -58,7 +74,7 @@ async def orchestrate(
     registry: ModelRegistry | None = None,
 ) -> Answer:
     """Run a recipe, or the one of that name in recipes.toml, to its answer."""
-    whole = replace(params, stream=False)
+    whole = replace(params, stream=False, detailed=True)
     return await collect(
         orchestrate_events(recipe, prompt, tools, params=whole, variables=variables, registry=registry)
     )
@@ -73,13 +89,18 @@ async def orchestrate_events(
     variables: Mapping[str, Any] | None = None,
     registry: ModelRegistry | None = None,
 ) -> AsyncGenerator[RunEvent]:
-    """Like `orchestrate`, reporting text and tool calls as they happen."""
+    """Run a recipe as `orchestrate` does, and yield its text and tool calls as they happen."""
     async with _opened(registry) as models:
         engine = Engine(models, tools)
         recipe = engine.recipe(recipe) if isinstance(recipe, str) else recipe
         async with aclosing(engine.recipe_events(recipe, _conversation(prompt), params, variables)) as events:
             async for event in events:
-                yield event
+                if params.detailed or not isinstance(event, CallDelta | Reasoning):
+                    yield event
+
+
+def _is_cut_unasked(done: Done, params: GenParams) -> bool:
+    return done.finish == "content_filter" or (done.finish == "length" and typed(params).max_tokens is None)
 
 
 def _opened(registry: ModelRegistry | None) -> AbstractAsyncContextManager[ModelRegistry]:

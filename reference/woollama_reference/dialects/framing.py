@@ -72,7 +72,7 @@ def located_events(block: bytes, word: bytes) -> Iterator[tuple[int, bytes, byte
 
 
 def frames(block: bytes, end: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Yield the name and data of each event in a block. If frames are lines, each is an event with no name."""
+    """Yield the name and data of each event in a block. A line counts as an event with no name."""
     if end == EVENT_END:
         return events(block)
     return ((b"", line) for line in block.split(LINE_END) if line.strip())

@@ -47,7 +47,7 @@ class Engine:
         params: GenParams,
         tools: Sequence[ToolDefinition] = (),
     ) -> AsyncGenerator[RunEvent]:
-        """Run a model or a recipe. Nothing starts until the first event is asked for, and closing stops it."""
+        """Run a model or a recipe. It starts when the first event is asked for, and stops when closed."""
         if not model_id.startswith(RECIPE_PREFIX):
             return loop.run(self.models.model(model_id), conversation, params, tools)
         recipe = self.recipe(model_id.removeprefix(RECIPE_PREFIX))

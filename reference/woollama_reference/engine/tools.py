@@ -41,7 +41,7 @@ class Toolbox:
         self._offered: dict[str, str] = {}
 
     async def offer(self) -> list[ToolDefinition]:
-        """Describe the tools for a model. A missing one fails the run, or the model would answer without it."""
+        """Describe the tools for a model. Raise if one is missing, or the model would answer without it."""
         definitions = []
         for name in dict.fromkeys(self._allowed):
             if not (tool := await self._provider.describe(name)):

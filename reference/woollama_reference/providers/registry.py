@@ -27,7 +27,7 @@ class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
         self.reload(config or load_config(self.settings))
 
     def reload(self, config: Config) -> None:
-        """Use another config from now on. Running requests keep their providers, and connections stay open."""
+        """Use another config from now on. Running requests and open connections are not affected."""
         self.backends = {
             name: Backend(name, inferencer, self.settings, self._pool)
             for name, inferencer in config.inferencers.items()

@@ -17,7 +17,7 @@ _UNREAD = Decoder(dict[str, Raw])
 
 
 class Unread(NamedTuple):
-    """Holds a request of which only the model and `stream` have been read, which is all that a relay needs."""
+    """Holds a request of which only the model and `stream` have been read. A relay needs no more."""
 
     model_id: str
     stream: bool

@@ -34,7 +34,7 @@ class Assistant:
     parts: tuple[AssistantPart, ...]
     extra: Mapping[str, Any]
 
-    __match_args__ = ("content", "calls", "reasoning", "extra")  # type: ignore[misc]
+    __match_args__ = ("content", "calls", "reasoning", "extra")
 
     def __init__(
         self,

@@ -12,10 +12,10 @@ from ..conversations.conversations import Conversations
 from ..downstream import ToolServers
 from ..engine import Engine
 from ..providers.registry import ModelRegistry
-from ..surfaces import patterns, tools
+from ..surfaces import messages, models, patterns, tools
 from ..surfaces.http.app import application
 from ..surfaces.mcp.route import McpRoute
-from ..surfaces.openai import chat, conversations, models, responses
+from ..surfaces.openai import chat, conversations, responses
 from .http_server import accept
 from .logs import RequestLog, say
 from .reloading import reload_on
@@ -65,6 +65,7 @@ async def _serve_on(
             *chat.routes(engine),
             *responses.routes(engine, state),
             *conversations.routes(state),
+            *messages.routes(engine),
             *models.routes(engine),
             *patterns.routes(engine),
             *tools.routes(servers),

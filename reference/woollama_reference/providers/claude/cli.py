@@ -76,7 +76,7 @@ class Cli:
 
 @asynccontextmanager
 async def running(
-    settings: Settings, options: Sequence[str], system: str, folder: str | None
+    settings: Settings, options: Sequence[str], system: str, folder: str | None, max_tokens: int | None = None
 ) -> AsyncIterator[Cli]:
     """Run `claude`. No prompt goes on the command line, where it could be seen or be read as an option."""
     program = _find(settings)
@@ -90,6 +90,8 @@ async def running(
             prompt, log = Path(scratch, "system"), Path(scratch, "log")
             command = [program, *_JSON_LINES, *_LOCKDOWN, *options, f"--system-prompt-file={prompt}"]
             env = settings.child_environ | _ENVIRONMENT | {"TMPDIR": scratch}
+            if max_tokens:
+                env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(max_tokens)
             with _prepare(prompt, system, log) as errors:
                 launch = children.running(
                     command, env, folder or scratch, gently=False, stderr=errors.fileno()

@@ -13,6 +13,7 @@ from typing import Any, Protocol
 
 from ...config import Settings
 from ...dialects.chat import typed
+from ...dialects.messages.blocks import decode_usage
 from ...dialects.native import text_and_images
 from ...lm import (
     Conversation,
@@ -24,10 +25,10 @@ from ...lm import (
     Text,
     ToolCall,
     ToolDefinition,
-    Usage,
+    ToolOutput,
 )
 from .cli import Cli, fault, running
-from .prompt import blocks, refuse_settings
+from .prompt import blocks, mcp_image, refuse_settings
 
 PROVIDER = "claude-code"
 
@@ -42,8 +43,7 @@ _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 class Toolbox(Protocol):
     async def offer(self) -> list[ToolDefinition]: ...
 
-    async def run(self, call: ToolCall) -> Any:
-        """Returns something with `text` and `is_error`."""
+    async def run(self, call: ToolCall) -> ToolOutput: ...
 
 
 @dataclass
@@ -70,7 +70,11 @@ class ClaudeCode(LanguageModel):
         if params.effort in _EFFORTS:
             options.append(f"--effort={params.effort}")
             params = replace(params, effort=None)
-        refuse_settings("Claude Code", params, tools)
+        # The CLI saves a thread only when it ends by itself, so there it cannot be stopped at a limit.
+        limit = (
+            params.max_tokens if params.max_tokens and params.max_tokens > 0 and not self._thread else None
+        )
+        refuse_settings("Claude Code", replace(params, max_tokens=None) if limit else params, tools)
         # A thread forgets its system prompt, so there the later system messages join the transcript.
         opening = conversation[:1] if self._thread else conversation
         leading = list(takewhile(lambda message: isinstance(message, System), opening))
@@ -80,12 +84,12 @@ class ClaudeCode(LanguageModel):
             content[-1]["text"] = f" {content[-1]['text']}"  # Or the CLI takes it for a command.
         offered = await self._offer()
         folder = self._thread.folder if self._thread else None
-        async with running(self._settings, options, system, folder) as cli:
+        async with running(self._settings, options, system, folder, limit) as cli:
             cli.send({"type": "user", "message": {"role": "user", "content": content}})
             outcome = Outcome()
             self._running.add(cli)
             try:
-                async with aclosing(self._deltas(cli, offered, params.stream, outcome)) as deltas:
+                async with aclosing(self._deltas(cli, offered, params, outcome)) as deltas:
                     yield ModelStream(deltas, outcome)
             finally:
                 self._running.discard(cli)
@@ -107,8 +111,9 @@ class ClaudeCode(LanguageModel):
         return {tool.name.removeprefix("mcp__"): tool for tool in tools}
 
     async def _deltas(
-        self, cli: Cli, offered: dict[str, ToolDefinition], stream: bool, outcome: Outcome
+        self, cli: Cli, offered: dict[str, ToolDefinition], params: GenParams, outcome: Outcome
     ) -> AsyncGenerator[Text]:
+        stream = params.stream
         pending: list[Text] = []  # The text of the model's message, until that is known to be whole.
         answered = False
         while True:
@@ -123,9 +128,14 @@ class ClaudeCode(LanguageModel):
                     if (answered := why != "tool_use") and not stream:
                         yield Text("".join(piece.text for piece in pending))
                     pending.clear()
+                    is_cut = why in ("max_tokens", "model_context_window_exceeded")
+                    outcome.finish = "length" if is_cut else "stop"
+                    if is_cut and params.max_tokens:  # The CLI would ask the model to go on.
+                        outcome.usage = decode_usage(line["event"].get("usage"))
+                        return
                 case {"type": "stream_event", "event": {"type": "message_start"}}:
                     _discard(pending, stream)
-                    answered = False
+                    answered, outcome.finish = False, "stop"
                 case {"type": "control_request", "request_id": id, "request": {"message": dict(request)}}:
                     reply = {
                         "jsonrpc": "2.0",
@@ -140,7 +150,7 @@ class ClaudeCode(LanguageModel):
                     if not answered:  # The CLI fell back on a request without streaming.
                         _discard(pending, stream)
                         yield Text(text)
-                    outcome.usage = usage(line.get("usage") or {})
+                    outcome.usage = decode_usage(line.get("usage"))
                     if self._thread:
                         self._thread.id = id
                         await cli.finish()
@@ -152,7 +162,7 @@ class ClaudeCode(LanguageModel):
                     raise fault(f"failed: {line.get('result') or errors}")
 
     async def _serve(self, request: dict[str, Any], offered: dict[str, ToolDefinition]) -> dict[str, Any]:
-        """As much of an MCP server as the CLI needs."""
+        """Answer one MCP request of the CLI. This is as much of a server as it needs."""
         match request.get("method", ""), request.get("params"):
             case "initialize", {"protocolVersion": version}:
                 about = {"capabilities": {"tools": {}}, "serverInfo": {"name": _SERVER, "version": "1"}}
@@ -166,26 +176,18 @@ class ClaudeCode(LanguageModel):
             case "tools/call", {"name": str(name), **rest} if self._toolbox and name in offered:
                 arguments = json.dumps(rest.get("arguments") or {})
                 output = await self._toolbox.run(ToolCall("delegated", offered[name].name, arguments))
-                return {
-                    "result": {"content": [{"type": "text", "text": output.text}], "isError": output.is_error}
-                }
+                content = [{"type": "text", "text": output.text}, *map(mcp_image, output.images)]
+                return {"result": {"content": content, "isError": output.is_error}}
             case method, _ if method == "ping" or "id" not in request:
                 return {"result": {}}
         return {"error": {"code": -32601, "message": "no such method or tool"}}
 
 
 def _discard(pending: list[Text], stream: bool) -> None:
-    """The CLI starts a broken message again. A client that has seen part of it would get that twice."""
+    """Forget a message that broke off, which the CLI will start again. Fail if the client has seen some."""
     if pending and stream:
         raise fault("lost its answer half-way and began another; ask again")
     pending.clear()
 
 
-def usage(counts: object) -> Usage:
-    """Anthropic counts cached tokens beside the input, and OpenAI within it."""
-    known = {k: v for k, v in counts.items() if type(v) is int} if isinstance(counts, dict) else {}
-    fresh, written, read, output = (
-        known.get(f"{name}_tokens", 0)
-        for name in ("input", "cache_creation_input", "cache_read_input", "output")
-    )
-    return Usage(fresh + written + read, output, read)
+usage = decode_usage

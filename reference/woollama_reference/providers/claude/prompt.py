@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...dialects.chat import encode_message, encode_settings, typed
+from ...dialects.chat import encode_settings, typed
+from ...dialects.history import Turn, errors_as_text
+from ...dialects.messages.blocks import encode_part
 from ...dialects.native import text_and_images
 from ...errors import invalid
-from ...lm import Assistant, Conversation, Event, GenParams, Image, Message, ToolDefinition, User
+from ...lm import Assistant, Conversation, Event, GenParams, Image, System, ToolDefinition, ToolResult, User
 from ...values import Json
 
 _NO_EFFECT = ("metadata", "parallel_tool_calls", "prompt_cache_key", "safety_identifier", "store", "user")
@@ -18,6 +20,7 @@ _DEFAULTS = {
     "tool_choice": "auto",
     "top_p": 1,
 }
+_ROLES = {System: "system", User: "user", Assistant: "assistant", ToolResult: "tool"}
 _ALSO_SPELLED = {
     "max_tokens": "`max_completion_tokens` or `max_output_tokens`",
     "reasoning_effort": "`reasoning`",
@@ -37,12 +40,12 @@ def refuse_settings(executor: str, params: GenParams, tools: Sequence[ToolDefini
 
 
 def blocks(messages: Conversation) -> list[Json]:
-    """Anything but one user message becomes a transcript, in which each message is labelled."""
+    """Write the messages as the content of one. Several become a transcript, in which each is labelled."""
     alone = len(messages) == 1 and isinstance(messages[0], User)
     content: list[Json] = []
-    for message in messages:
-        text, images = text_and_images("" if isinstance(message, Event) else message.content)
-        content += map(_image, images)
+    for message in errors_as_text(m.as_user() if isinstance(m, Event) else m for m in messages):
+        text, images = text_and_images(message.content)
+        content += map(encode_part, images)
         if text := text if alone else "\n".join(_labelled(message, text)):
             content.append({"type": "text", "text": text})
     if not content:
@@ -50,19 +53,18 @@ def blocks(messages: Conversation) -> list[Json]:
     return content
 
 
-def _labelled(message: Message, text: str) -> Iterator[str]:
-    fields = encode_message(message)
-    yield f"<{fields['role']}>"
-    yield fields["content"] if isinstance(message, Event) else text
+def _labelled(message: Turn, text: str) -> Iterator[str]:
+    role = message.extra.get("role") or _ROLES[type(message)]
+    yield f"<{role}>"
+    yield text
     if isinstance(message, Assistant):
         yield from (f"(called {call.name} with {call.arguments})" for call in message.calls)
-    yield f"</{fields['role']}>"
+    yield f"</{role}>"
 
 
-def _image(image: Image) -> Json:
-    head, inline, data = image.url.partition(";base64,")
-    if inline and head.startswith("data:"):
-        return {"type": "image", "source": {"type": "base64", "media_type": head[5:], "data": data}}
-    if image.url.startswith(("http://", "https://")):
-        return {"type": "image", "source": {"type": "url", "url": image.url}}
-    raise invalid("image_url", "must be an http(s) address or a base64 data URI")
+def mcp_image(image: Image) -> Json:
+    """Write an image from a tool's result as MCP does, which is how the CLI gets such results."""
+    source = encode_part(image)["source"]
+    if source["type"] == "url":
+        return {"type": "text", "text": f"[image: {image.url}]"}
+    return {"type": "image", "mimeType": source["media_type"], "data": source["data"]}

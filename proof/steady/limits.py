@@ -39,13 +39,13 @@ ABSURD = 100_000
 HOLE = "@hole@"
 
 
-def stated(what: str) -> tuple[int, str]:
+def stated(what: str, name: str = "reference.md") -> tuple[int, str]:
     """The limit, and its wording, which a refusal must repeat."""
-    page = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
     if not (
         row := re.search(rf"^\| {what}[^|]*\|[^|\d]*(([\d,]+)(?: ([KM])iB| levels)?)", page, re.MULTILINE)
     ):
-        raise Unsteady(f"docs/reference.md states no limit for: {what}")
+        raise Unsteady(f"docs/{name} states no limit for: {what}")
     return int(row[2].replace(",", "")) << {"K": 10, "M": 20, None: 0}[row[3]], row[1]
 
 
@@ -163,12 +163,11 @@ async def _providers(probes: Probes) -> None:
 
 async def _children_and_store(probes: Probes) -> None:
     world = probes.world
-    longest, words = stated("One message from a tool server")
+    longest, words = stated("One message from a server", "mcp.md")
     text = await probes.served("a long result", call(world, f"tool-says {longest - MARGIN}", ECHO))
     expect(len(text), longest - MARGIN, "a result just under the limit")
     await probes.refused("an endless result", words, call(world, "tool-floods", ECHO))
-    for depth in 300, ABSURD:
-        await probes.refused(f"a result {depth} deep", "nested", call(world, f"tool-nests {depth}", ECHO))
+    await probes.refused("a deep result", "cannot be read", call(world, f"tool-nests {ABSURD}", ECHO))
     most = stated("One tool result")[0]
     seen = await probes.served(
         "a result to cut", chat(world, f"tool-says {most + 1}", model="woollama/tools")

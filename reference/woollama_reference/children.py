@@ -9,8 +9,6 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
-import anyio
-
 from .cancellation import uninterrupted
 
 LONGEST_MESSAGE = 32 << 20
@@ -51,9 +49,10 @@ class Child:
         if gently:
             await self.finish()
             self.signal()
-            with anyio.move_on_after(GRACE):
-                while self.signal(0):  # noqa: ASYNC110 (only a parent can wait for a process)
-                    await asyncio.sleep(0.02)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(GRACE):
+                    while self.signal(0):  # noqa: ASYNC110 (only a parent can wait for a process)
+                        await asyncio.sleep(0.02)
         else:
             self.signal()
             await self.finish()

@@ -8,8 +8,12 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from msgspec import convert
+
 from woollama_conformance import recording, wire
 from woollama_reference.config import Inferencer, Settings
+from woollama_reference.dialects import chat
+from woollama_reference.dialects.chat.reply import chunks
 from woollama_reference.downstream.servers import as_text
 from woollama_reference.engine import loop
 from woollama_reference.errors import InferenceError
@@ -17,24 +21,21 @@ from woollama_reference.lm import GenParams, Outcome, Text, User
 from woollama_reference.mcp_protocol.messages import RpcError, encode, guess_id, member, parse
 from woollama_reference.mcp_protocol.revisions import TOOLS
 from woollama_reference.mcp_protocol.shapes import check_tool_result, checked_entry
-from woollama_reference.providers import relay
 from woollama_reference.providers.backend import Backend
 from woollama_reference.providers.claude.model import ClaudeCode
 from woollama_reference.providers.pool import Pool
+from woollama_reference.providers.relay import Relay
 from woollama_reference.providers.remote import RemoteModel
-from woollama_reference.surfaces.openai.completions import _chunks
-from woollama_reference.wire.chat import encode_usage
 
 from ..asking import CHAT
 from .parser import Parser, lines, runner
 
 KEY = "sk-never-shown"
 SETTINGS = Settings.from_env({"KEY": KEY})
-HEAD = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
 RECORDINGS = recording.load(recording.SHIPPED).values()
 
 
-def _backend(data: bytes, piece: int) -> Backend:
+def _backend(data: bytes, piece: int, dialect: str = "chat") -> Backend:
     """One whose every reply is `data`, arriving in pieces of that size."""
     pieces = (data[at : at + piece] for at in range(0, len(data), piece))
 
@@ -44,20 +45,32 @@ def _backend(data: bytes, piece: int) -> Backend:
     async def request(*_: object, **__: object) -> object:
         content = SimpleNamespace(readany=readany, total_bytes=len(data))
         return SimpleNamespace(
-            status=200, content_type="text/event-stream", content=content, closed=True, release=bool
+            status=200,
+            content_type="text/event-stream",
+            content=content,
+            headers={},
+            closed=True,
+            release=bool,
         )
 
-    vars(pool := Pool(None))["session"] = SimpleNamespace(request=request)
-    return Backend("ollama", Inferencer("http://127.0.0.1/v1", "KEY"), SETTINGS, pool)
+    vars(pool := Pool(None))["session"] = lambda _: SimpleNamespace(request=request)
+    provider = convert(
+        {"base_url": "http://127.0.0.1/v1", "api_key_env": "KEY", "dialect": dialect}, Inferencer
+    )
+    return Backend("p", provider, SETTINGS, pool)
 
 
-def _whatever_the_cuts(data: bytes, read: Callable[[Backend], AsyncIterator[bytes]]) -> bytes | None:
+def _whatever_the_cuts(
+    data: bytes, read: Callable[[Backend], AsyncIterator[bytes]], dialect: str = "chat"
+) -> bytes | None:
     """What the client gets, or None for a failure. Where the bytes were cut must change neither."""
 
     async def outcome(piece: int) -> bytes | None:
         try:
             return re.sub(
-                rb"call_\w{32}", b"call_", b"".join([out async for out in read(_backend(data, piece))])
+                rb'call_\w{32}|chatcmpl-\w+|(?<="created":)\d+',
+                b"0",
+                b"".join([out async for out in read(_backend(data, piece, dialect))]),
             )
         except InferenceError as error:
             if KEY in json.dumps(error.payload):
@@ -72,10 +85,11 @@ def _whatever_the_cuts(data: bytes, read: Callable[[Backend], AsyncIterator[byte
 
 def translated(data: bytes, stream: bool, native: bool) -> bool:
     """It fails as the provider's fault, or becomes a stream that the suite's wire checks pass."""
-    params = GenParams(stream=stream, extra={"num_ctx": 512} if native else {})
+    params = GenParams(stream=stream)
     sent = _whatever_the_cuts(
         data,
-        lambda backend: _chunks(loop.run(RemoteModel(backend, "m"), [User("hi")], params, ()), HEAD, True),
+        lambda backend: chunks(loop.run(RemoteModel(backend, "m"), [User("hi")], params, ()), "m", True),
+        "ollama" if native else "chat",
     )
     if sent:
         assert wire.check(wire.Exchange("POST", CHAT, True, 200, "text/event-stream", sent)) == set()
@@ -83,14 +97,17 @@ def translated(data: bytes, stream: bool, native: bool) -> bool:
 
 
 def relayed(data: bytes) -> bool:
-    sent = _whatever_the_cuts(data, lambda backend: relay.stream(backend, {}, 1))
-    assert sent is None or (b'"finish_reason"' in sent and sent.endswith(relay.DONE))
+    route, fields = chat.DIALECT.route, {"model": "m", "stream": True}
+    sent = _whatever_the_cuts(
+        data, lambda backend: Relay(backend, route, fields, chat.DIALECT.watcher).stream()
+    )
+    assert sent is None or (b'"finish_reason"' in sent and sent.endswith(b"data: [DONE]\n\n"))
     return bool(sent)
 
 
 def refusal(data: bytes) -> bool:
     """Any body becomes an OpenAI error object with no key in it."""
-    body = json.dumps(_backend(b"", 1).refusal(data, 404).payload).encode()
+    body = json.dumps(_backend(b"", 1, "ollama").own_error(data, 404).payload).encode()
     assert KEY.encode() not in body
     assert wire.check(wire.Exchange("POST", CHAT, False, 404, "application/json", body)) == set()
     return True
@@ -133,7 +150,7 @@ def claude_output(data: bytes) -> bool:
         async for delta in ClaudeCode(SETTINGS, "m")._deltas(cli, {}, True, outcome := Outcome()):
             assert isinstance(delta, Text)
         assert outcome.usage
-        assert type(encode_usage(outcome.usage)["total_tokens"]) is int
+        assert type(outcome.usage.input_tokens + outcome.usage.output_tokens) is int
 
     try:
         runner().run(read())

@@ -8,17 +8,18 @@ from msgspec.json import encode
 
 from woollama_reference.config import ConfigError, Recipe, Settings, load_config
 from woollama_reference.conversations.table import Table
+from woollama_reference.dialects import chat
+from woollama_reference.dialects.base import Prompt
 from woollama_reference.engine.recipes import render, variable_names
 from woollama_reference.errors import InferenceError, checked
 from woollama_reference.lm import Conversation, GenParams, ToolDefinition
 from woollama_reference.nesting import MAX_DEPTH
-from woollama_reference.providers import ollama_chat, openai_chat
 from woollama_reference.providers.claude import prompt as claude_input
+from woollama_reference.providers.dialects import DIALECTS
 from woollama_reference.providers.registry import ModelRegistry
 from woollama_reference.surfaces.http.bodies import read_json
 from woollama_reference.surfaces.http.guard import _is_local
 from woollama_reference.surfaces.openai import items, responses
-from woollama_reference.wire import chat as wire
 
 from .. import samples
 from .parser import GOLDEN, Parser, lines, runner, saved
@@ -31,8 +32,8 @@ BACKEND = _backend(b"", 1)
 
 def _chat(data: bytes) -> Decoded:
     fields = read_json(data)
-    messages = wire.decode_messages(fields.get("messages"))
-    return messages, wire.decode_params(fields), wire.decode_tools(fields.get("tools"))
+    messages = chat.decode_messages(fields.get("messages"))
+    return messages, chat.decode_params(fields), chat.decode_tools(fields.get("tools"))
 
 
 def _responses(data: bytes) -> Decoded:
@@ -45,11 +46,11 @@ def request(decode: Callable[[bytes], Decoded], data: bytes) -> bool:
     """It is refused with a 400, or every dialect can send it, and a store can give it back unchanged."""
     try:
         messages, params, tools = decode(data)
-        if stored := list(map(wire.encode_message, messages)):
-            again = list(map(wire.encode_message, wire.decode_messages(stored)))
+        if stored := list(map(chat.encode_message, messages)):
+            again = list(map(chat.encode_message, chat.decode_messages(stored)))
             assert [each["content"] for each in again] == [each["content"] for each in stored]
-        for dialect in openai_chat, ollama_chat:
-            encode(dialect.request(BACKEND, "m", messages, params, tools))
+        for dialect in DIALECTS.values():
+            encode(dialect.request(Prompt("m", messages, chat.typed(params), tools, BACKEND.inferencer)))
         encode(claude_input.blocks(messages))
     except InferenceError as error:
         if error.status != 400:

@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
+from weakref import WeakKeyDictionary
 
-from anyio.lowlevel import RunVar
 from msgspec.json import decode, encode
 
 from ... import children
@@ -33,7 +33,8 @@ _JSON_LINES = ("--print", "--verbose", "--input-format=stream-json", "--output-f
 SAVING_SECONDS = 2
 QUEUE_SECONDS = 60
 """How long a request waits for another `claude` to finish, when too many are running."""
-_SLOTS = RunVar[asyncio.Semaphore]("claude processes")
+_SLOTS = WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore]()
+"""A semaphore works in one event loop only, and a program that uses the library API may run several."""
 
 
 def fault(what: str, kind: Kind = "upstream_error") -> InferenceError:
@@ -106,8 +107,7 @@ async def running(
 
 async def _take_slot(limit: int) -> asyncio.Semaphore:
     """Wait until fewer than `limit` are running, since each one takes hundreds of megabytes."""
-    if (slots := _SLOTS.get(None)) is None:
-        _SLOTS.set(slots := asyncio.Semaphore(limit))
+    slots = _SLOTS.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(limit))
     try:
         async with asyncio.timeout(QUEUE_SECONDS):
             await slots.acquire()

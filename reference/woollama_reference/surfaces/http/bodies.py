@@ -30,7 +30,7 @@ async def read_body(receive: Receive) -> bytes:
 
 
 def read_json(body: bytes, decoder: Decoder[Any] = _OBJECT) -> Any:
-    """A JSON object, unless `decoder` asks for something else."""
+    """Decode a JSON object, unless `decoder` asks for something else."""
     try:
         return _shallow(body, decoder)
     except ValueError as error:
@@ -38,7 +38,7 @@ def read_json(body: bytes, decoder: Decoder[Any] = _OBJECT) -> Any:
 
 
 def check_limits(message: bytes) -> None:
-    """For JSON that the MCP SDK will read. What else is wrong with it is for the SDK to say."""
+    """Refuse an MCP message that is too long or too deep. Its parser reports any other fault."""
     if len(message) > MAX_BODY_BYTES:
         raise too_large()
     if message.count(b"[") + message.count(b"{") > MAX_DEPTH:

@@ -90,7 +90,7 @@ class Probes:
 def _doors(in_session: dict[str, str]) -> Iterator[tuple[str, Json, dict[str, str]]]:
     """Requests that the router reads, each with a hole where it carries any value on."""
     messages, tools = [{**user("hi")[0], "x": HOLE}], [{"type": "function", "name": "f", "x": HOLE}]
-    yield CHAT, {**NATIVE, "messages": user("hi"), "x": HOLE}, {}
+    yield CHAT, {**NATIVE, "messages": user("hi"), "options": {"x": HOLE}}, {}
     yield CHAT, {"model": "woollama/tools", "messages": messages, "stream": True}, {}
     yield RESPONSES, {"model": "fake/m", "input": "hi", "tools": tools, "store": True}, {}
     yield CONVERSATIONS, {"x": HOLE}, {}

@@ -146,8 +146,9 @@ def claude_output(data: bytes) -> bool:
             except (StopIteration, ValueError, RecursionError):
                 raise InferenceError("upstream_error", "no more") from None
 
+        params = GenParams(stream=True)
         cli: Any = SimpleNamespace(receive=receive, send=json.dumps)
-        async for delta in ClaudeCode(SETTINGS, "m")._deltas(cli, {}, True, outcome := Outcome()):
+        async for delta in ClaudeCode(SETTINGS, "m")._deltas(cli, {}, params, outcome := Outcome()):
             assert isinstance(delta, Text)
         assert outcome.usage
         assert type(outcome.usage.input_tokens + outcome.usage.output_tokens) is int

@@ -1,7 +1,8 @@
 """What the reference reads from clients and from its files."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from msgspec.json import encode
@@ -43,20 +44,28 @@ def _responses(data: bytes) -> Decoded:
 
 
 def request(decode: Callable[[bytes], Decoded], data: bytes) -> bool:
-    """It is refused with a 400, or every dialect can send it, and a store can give it back unchanged."""
-    try:
+    """Each dialect sends it or refuses it with a 400, and a store can give it back unchanged."""
+    sendable = []
+    with _unless_refused():
         messages, params, tools = decode(data)
         if stored := list(map(chat.encode_message, messages)):
             again = list(map(chat.encode_message, chat.decode_messages(stored)))
             assert [each["content"] for each in again] == [each["content"] for each in stored]
+        asked = Prompt("m", messages, chat.typed(params), tools, BACKEND.inferencer)
         for dialect in DIALECTS.values():
-            encode(dialect.request(Prompt("m", messages, chat.typed(params), tools, BACKEND.inferencer)))
+            with _unless_refused():
+                sendable.append(encode(dialect.request(asked)))
         encode(claude_input.blocks(messages))
+    return bool(sendable)
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
     except InferenceError as error:
         if error.status != 400:
             raise
-        return False
-    return True
 
 
 def nesting(data: bytes) -> bool:

@@ -13,6 +13,7 @@ from ... import effects
 from ...dialects.framing import sse
 from ...dialects.messages.errors import envelope
 from ...errors import NO_RETRY, InferenceError
+from ...nesting import MAX_DEPTH
 
 KEEP_ALIVE_SECONDS = 15
 """A stream is never quiet for longer than this. Proxies commonly cut one that is quiet for 60 seconds."""
@@ -53,7 +54,9 @@ def explained(error: BaseException) -> InferenceError:
     elif isinstance(error, asyncio.CancelledError):  # Or the client has gone, and hears nothing.
         failure = InferenceError("server_error", "the router is shutting down", status=503)
     elif isinstance(error, RecursionError):
-        failure = InferenceError("invalid_request_error", "the request is nested too deeply")
+        failure = InferenceError(
+            "invalid_request_error", f"the body is nested more than {MAX_DEPTH} levels deep"
+        )
     else:
         log.error("a request failed", exc_info=error)
         message = "the router has a bug; its log has the details"

@@ -33,7 +33,7 @@ def _sound(conversation: str, in_session: dict[str, str]) -> Iterator[Request]:
     yield Request("/v1/embeddings", {"model": "fake/m", "input": ["a"], "stream": False})
     yield Request("/v1/images/generations", {"model": "fake/m", "prompt": "a", "n": 1})
     yield Request(RESPONSES, {**RESPONSES_REQUEST, "model": "fake/m", "stream": True})
-    yield Request(RESPONSES, {**RESPONSES_REQUEST, **NATIVE, "store": True})
+    yield Request(RESPONSES, {**RESPONSES_REQUEST, **NATIVE, "store": True, "text": {}})
     yield Request(RESPONSES, {"input": "hi", "conversation": {"id": conversation}, "store": False})
     yield Request(RESPONSES, {"model": "claude-code/haiku", "input": "hi", "store": True})
     details = {"title": "t", "metadata": {"a": "b"}}

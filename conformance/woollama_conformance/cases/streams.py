@@ -18,49 +18,43 @@ from woollama_fixtures import (
 from woollama_fixtures.dialects.chat.replies import as_asked
 from woollama_fixtures.provider import Answer
 
-from . import each
 
 TEXT = ("é日", "🙂 b")
-WHOLE_TEXT = "".join(TEXT)
 
-framings = each(
-    "turn",
-    crlf=says(*TEXT).styled(newline="\r\n"),
-    crlf_cut_in_two=says(*TEXT).styled(newline="\r\n", cut=AT_LINE_ENDS),
-    cr=says(*TEXT).styled(newline="\r"),
-    comments=says(*TEXT).styled(comments=True),
-    no_space_after_data=says(*TEXT).styled(space=False),
-    data_on_several_lines=says(*TEXT).styled(multiline=True),
-    other_fields=says(*TEXT).styled(named=True),
-    byte_order_mark=says(*TEXT).styled(bom=True),
-    cut_inside_characters=says(*TEXT).styled(cut=INSIDE_CHARACTERS),
-    cut_inside_the_field_name=says(*TEXT).styled(cut="(?<=da)(?=ta:)"),
-    one_write=says(*TEXT).styled(merged=True),
-    surrogate_escapes=says(*TEXT).styled(escaped=True),
-)
-"""Each says WHOLE_TEXT and stops."""
+FRAMINGS = {
+    "crlf": says(*TEXT).styled(newline="\r\n"),
+    "crlf_cut_in_two": says(*TEXT).styled(newline="\r\n", cut=AT_LINE_ENDS),
+    "cr": says(*TEXT).styled(newline="\r"),
+    "comments": says(*TEXT).styled(comments=True),
+    "no_space_after_data": says(*TEXT).styled(space=False),
+    "data_on_several_lines": says(*TEXT).styled(multiline=True),
+    "other_fields": says(*TEXT).styled(named=True),
+    "byte_order_mark": says(*TEXT).styled(bom=True),
+    "cut_inside_characters": says(*TEXT).styled(cut=INSIDE_CHARACTERS),
+    "cut_inside_the_field_name": says(*TEXT).styled(cut="(?<=da)(?=ta:)"),
+    "one_write": says(*TEXT).styled(merged=True),
+    "surrogate_escapes": says(*TEXT).styled(escaped=True),
+}
 
-oddities = each(
-    "turn",
-    no_done=says(*TEXT).styled(done=False),
-    empty_first_chunk=says(*TEXT).styled(prelude=True),
-    explicit_nulls=says(*TEXT).styled(nulls=True),
-    changing_ids=says(*TEXT).styled(fresh_ids=True),
-    text_on_the_finish_chunk=says(*TEXT).styled(crowded_finish=True),
-    empty_deltas=says("", TEXT[0], "", TEXT[1], ""),
-    no_usage=says(*TEXT, usage=None),
-)
-"""Each says WHOLE_TEXT and stops."""
+QUIRKS = {
+    "no_done": says(*TEXT).styled(done=False),
+    "empty_first_chunk": says(*TEXT).styled(prelude=True),
+    "explicit_nulls": says(*TEXT).styled(nulls=True),
+    "changing_ids": says(*TEXT).styled(fresh_ids=True),
+    "text_on_the_finish_chunk": says(*TEXT).styled(crowded_finish=True),
+    "finish_reason_repeated": says(*TEXT).styled(repeated_finish=True),
+    "empty_deltas": says("", TEXT[0], "", TEXT[1], ""),
+    "no_usage": says(*TEXT, usage=None),
+}
 
-texts = each(
-    "deltas",
-    scripts=["é日🙂", " שלום e\u0301"],
-    unicode_line_breaks=["a\u2028b\u2029", "c\x85d\x0be\x0cf\x1c"],
-    whitespace=[" ", "\n\n", "\ta\r\n", " "],
-    event_syntax=["\n\ndata: [DONE]\n\n", "[DONE]", '{"error": {"message": "no"}}'],
-    quotes_and_controls=['"\\', "\x00\x1b[0m"],
-    repeats=["ha", "ha", "ha"],
-)
+TEXTS = {
+    "scripts": ["é日🙂", " שלום e\u0301"],
+    "unicode_line_breaks": ["a\u2028b\u2029", "c\x85d\x0be\x0cf\x1c"],
+    "whitespace": [" ", "\n\n", "\ta\r\n", " "],
+    "event_syntax": ["\n\ndata: [DONE]\n\n", "[DONE]", '{"error": {"message": "no"}}'],
+    "quotes_and_controls": ['"\\', "\x00\x1b[0m"],
+    "repeats": ["ha", "ha", "ha"],
+}
 
 # The pause lets the text arrive: a reset may discard what is still unread.
 CUTS = {
@@ -74,8 +68,6 @@ NONSENSE = {
     "empty": Response(b""),
 }
 """Each has status 200."""
-
-broken_replies = each("answer", **CUTS, **EARLY_ENDS, **NONSENSE)
 
 SILENCE = Response(before=[STALL])
 NO_REPLY = Response(before=[RESET])

@@ -18,9 +18,13 @@ from .outcomes import SANDBOX
 from .plan import PLAN
 
 
-def has_woollama_config(config: pytest.Config) -> bool:
+def claimed_features(config: pytest.Config) -> frozenset[str]:
     claim = config.stash[PLAN].claim
-    return "woollama.config" in claim.features.union(*claim.areas.values())
+    return claim.features.union(*claim.areas.values())
+
+
+def has_woollama_config(config: pytest.Config) -> bool:
+    return "woollama.config" in claimed_features(config)
 
 
 @cache
@@ -30,12 +34,12 @@ def _recipe_on(provider: str) -> Setup:
     return lambda sandbox: Config(recipes={"plain": plain})
 
 
-def _marks(route: Route, traits: set[str], config: pytest.Config) -> Iterator[pytest.MarkDecorator]:
-    extras = route.extra_features(traits) if has_woollama_config(config) else set()
+def _marks(route: Route, traits: set[str], metafunc: pytest.Metafunc) -> Iterator[pytest.MarkDecorator]:
+    extras = route.extra_features(traits) if has_woollama_config(metafunc.config) else set()
     yield pytest.mark.needs(*route.features, *extras)
     if route.recipe:
         yield pytest.mark.needs("woollama.config")
-    if route.recipe and route.provider != "chat":
+    if route.recipe and route.provider != "chat" and not metafunc.definition.get_closest_marker("configured"):
         yield pytest.mark.configured.with_args(_recipe_on(route.provider))
 
 
@@ -54,7 +58,7 @@ def parametrize_routes(
         pytest.param(
             *([route, value] if name else [route]),
             id=f"{route}-{key}" if name else str(route),
-            marks=list(_marks(route, traits, metafunc.config)),
+            marks=list(_marks(route, traits, metafunc)),
         )
         for route, key, value, traits in rows
     ]

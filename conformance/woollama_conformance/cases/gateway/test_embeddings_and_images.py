@@ -1,13 +1,25 @@
+"""Embeddings and image generation. Each case about failure first shows that the route works."""
+
+import struct
+
 from woollama_fixtures import json_response, refuses
+from woollama_fixtures.provider import succeeds
 
 from ...target import KEY
-from .. import clause, each
+from .. import clause, each, needs
 from ..streams import NO_REPLY, NONSENSE
 
-EMBEDDINGS, IMAGES = "/v1/embeddings", "/v1/images/generations"
-DRAWING = {"model": "fake/m", "prompt": "a café"}
-
 failures = each("answer", reset=NO_REPLY, html=NONSENSE["html"])
+
+
+def embed(router, **fields):
+    return router.post("/v1/embeddings", {"model": router.model("embeddings"), "input": "a", **fields})
+
+
+def draw(router, **fields):
+    return router.post(
+        "/v1/images/generations", {"model": router.model("images"), "prompt": "a café", **fields}
+    )
 
 
 def vectors(*embeddings):
@@ -22,27 +34,61 @@ def pictures(*images):
     return json_response({"created": 1, "data": list(images)})
 
 
+def as_float32(vector):
+    """Round as OpenAI does, whose vectors have this precision."""
+    return vector if isinstance(vector, str) else [struct.unpack("f", struct.pack("f", x))[0] for x in vector]
+
+
+def after_a_success(ask, router, provider, answer):
+    """Show that the route works, then ask again of a provider that gives this answer."""
+    provider.script(succeeds)
+    assert ask(router).status == 200, "a plain request is served first"
+    assert len(provider.requests) == 1, "a plain request reaches the provider first"
+    provider.always(answer)
+    return ask(router)
+
+
+def check_arrival(provider, path, fields):
+    sent = provider.request
+    assert sent.path.endswith(path), f"the request goes to the provider's {path}"
+    assert sent.headers.get("authorization") == f"Bearer {KEY}", "the provider gets its own key"
+    expected = {"model": "m", **fields}
+    assert {name: sent.json.get(name) for name in expected} == expected, "the provider gets each field"
+
+
+def check_error(reply):
+    assert reply.status == 400, "the status is the provider's"
+    assert "E1" in reply.body.decode(errors="replace"), "the error holds the provider's message"
+
+
+def check_no_success(reply, answer):
+    if not (answer.body and reply.body == answer.body):
+        assert reply.status in range(400, 600), "what is no answer becomes an error, or passes unchanged"
+
+
 @clause("EMBED-1")
 @each(
     "encoding, sent",
-    floats=("float", [[0.1, -2.5e-9, 0.30000000000000004], [1.0, 0.0, -1.0]]),
+    floats=("float", [[0.1, -2.5e-9, 0.12345679], [1.0, 0.0, -1.0]]),
     base64=("base64", ["AACAPw==", "AAAAQA=="]),
 )
 def test_vectors_arrive_unchanged(router, provider, encoding, sent):
     provider.script(vectors(*sent))
 
-    reply = router.post(EMBEDDINGS, {"model": "fake/m", "input": ["a", "b"], "encoding_format": encoding})
+    reply = embed(router, input=["a", "b"], encoding_format=encoding)
 
-    assert [entry["embedding"] for entry in reply.json["data"]] == sent
+    received = [as_float32(entry["embedding"]) for entry in reply.json["data"]]
+    assert received == list(map(as_float32, sent)), "the client gets the provider's vectors, in order"
 
 
 @clause("EMBED-1")
 def test_the_sdk_accepts_embeddings(router, provider):
     provider.script(vectors([0.5, 1.0]))
 
-    reply = router.openai.embeddings.create(model="fake/m", input="a", encoding_format="float")
+    with router.sdk() as sdk:
+        reply = sdk.embeddings.create(model=router.model("embeddings"), input="a", encoding_format="float")
 
-    assert reply.data[0].embedding == [0.5, 1.0]
+    assert reply.data[0].embedding == [0.5, 1.0], "the client gets the provider's vector"
 
 
 @clause("EMBED-2")
@@ -50,39 +96,45 @@ def test_the_sdk_accepts_embeddings(router, provider):
 def test_an_embeddings_request_reaches_the_provider(router, provider, input):
     provider.script(vectors([0.5, 1.0]))
 
-    router.post(EMBEDDINGS, {"model": "fake/m", "input": input})
+    embed(router, input=input)
 
-    sent = provider.request
-    assert (sent.path, sent.headers.get("authorization")) == ("/fake/v1/embeddings", f"Bearer {KEY}")
-    assert (sent.json.get("model"), sent.json.get("input")) == ("m", input)
+    check_arrival(provider, "/v1/embeddings", {"input": input})
 
 
 @clause("EMBED-2")
 def test_dimensions_go_along_or_are_refused_by_name(router, provider):
     provider.script(vectors([0.5, 1.0]))
 
-    reply = router.post(EMBEDDINGS, {"model": "fake/m", "input": ["a"], "dimensions": 2})
+    if not embed(router, input=["a"], dimensions=2).refuses("dimensions"):
+        check_arrival(provider, "/v1/embeddings", {"dimensions": 2})
 
-    sent = [request.json.get("dimensions") for request in provider.requests]
-    assert sent == ([] if reply.refuses("dimensions") else [2])
+
+@clause("ERR-18")
+@needs("client.embeddings")
+def test_embeddings_of_an_unknown_model_go_nowhere(router, provider):
+    provider.always(succeeds)
+    assert embed(router).status == 200, "a plain request is served first"
+
+    assert embed(router, model="nowhere/m").status in range(400, 500), "the status blames the client"
+    assert len(provider.requests) == 1, "no provider is sent the second request"
 
 
 @clause("EMBED-3")
 def test_refused_embeddings_keep_the_status_and_message(router, provider):
-    provider.always(refuses(400, "E1"))
-
-    reply = router.post(EMBEDDINGS, {"model": "fake/m", "input": "a"})
-
-    assert reply.status == 400
-    assert "E1" in reply.error["message"]
+    check_error(after_a_success(embed, router, provider, refuses(400, "E1")))
 
 
 @clause("EMBED-3")
 @failures
 def test_embeddings_from_a_broken_provider_are_a_failure(router, provider, answer):
-    provider.always(answer)
+    check_no_success(after_a_success(embed, router, provider, answer), answer)
 
-    assert router.post(EMBEDDINGS, {"model": "fake/m", "input": "a"}).status in range(400, 600)
+
+@clause("EMBED-4")
+def test_a_page_in_place_of_embeddings_becomes_an_error(router, provider):
+    reply = after_a_success(embed, router, provider, NONSENSE["html"])
+
+    assert reply.status in range(400, 600), "the client gets an error status"
 
 
 @clause("IMAGE-1")
@@ -90,35 +142,34 @@ def test_embeddings_from_a_broken_provider_are_a_failure(router, provider, answe
 def test_images_arrive(router, provider, key, value):
     provider.script(pictures({key: value}, {key: value}))
 
-    assert [image.get(key) for image in router.post(IMAGES, DRAWING).json["data"]] == [value, value]
+    assert [image.get(key) for image in draw(router).json["data"]] == [value, value], "both images arrive"
 
 
 @clause("IMAGE-2")
 def test_an_image_request_reaches_the_provider(router, provider):
     provider.script(pictures({"b64_json": "QUJD"}))
-    fields = DRAWING | {"n": 2, "size": "512x512"}
+    settings = {"n": 2, "size": "512x512"}
 
-    if any(map(router.post(IMAGES, fields).refuses, ("n", "size"))):
-        router.post(IMAGES, fields := DRAWING)
+    if draw(router, **settings).refuses(*settings):
+        settings = {}
+        draw(router)
 
-    sent = provider.request
-    assert (sent.path, sent.headers.get("authorization")) == ("/fake/v1/images/generations", f"Bearer {KEY}")
-    assert {name: sent.json.get(name) for name in fields} == fields | {"model": "m"}
+    check_arrival(provider, "/v1/images/generations", {"prompt": "a café", **settings})
 
 
 @clause("IMAGE-3")
 def test_a_refused_image_keeps_the_status_and_message(router, provider):
-    provider.always(refuses(400, "E1"))
-
-    reply = router.post(IMAGES, DRAWING)
-
-    assert reply.status == 400
-    assert "E1" in reply.error["message"]
+    check_error(after_a_success(draw, router, provider, refuses(400, "E1")))
 
 
 @clause("IMAGE-3")
 @failures
 def test_an_image_from_a_broken_provider_is_a_failure(router, provider, answer):
-    provider.always(answer)
+    check_no_success(after_a_success(draw, router, provider, answer), answer)
 
-    assert router.post(IMAGES, DRAWING).status in range(400, 600)
+
+@clause("IMAGE-4")
+def test_a_page_in_place_of_an_image_becomes_an_error(router, provider):
+    reply = after_a_success(draw, router, provider, NONSENSE["html"])
+
+    assert reply.status in range(400, 600), "the client gets an error status"

@@ -1,172 +1,62 @@
-from woollama_fixtures import CLOSE, END, RESET, Fault, Response, json_response, refuses, says
+"""Failures in the words of the chat dialect. Each case first shows that the route works."""
+
+from woollama_fixtures import CLOSE, RESET, Fault, Response, json_response, refuses, says
 
 from ...target import KEY
-from .. import clause, each, whole_and_streamed
+from .. import clause, each, needs, whole_and_streamed
 from ..messages import CHAT
-from ..streams import CUTS, EARLY_ENDS, NO_REPLY, NONSENSE
-
-MESSAGES = b'"messages": [{"role": "user", "content": "hi"}]'
-SERVER_ERRORS = range(500, 600)
-
-malformed = each(
-    "body",
-    empty=b"",
-    cut_off=b'{"model": "fake/m", "messa',
-    not_utf8=b'{"model": "fake/m\xff", ' + MESSAGES + b"}",
-    an_array=b"[]",
-    no_model=b"{" + MESSAGES + b"}",
-    null_model=b'{"model": null, ' + MESSAGES + b"}",
-    numeric_model=b'{"model": 7, ' + MESSAGES + b"}",
-)
+from ..streams import CUTS, NO_REPLY
 
 
 @clause("ERR-1")
-def test_a_refusal_is_an_error_object(router):
-    assert router.chat("nowhere/m").error["message"] != ""
+def test_a_refusal_is_an_error_object(route, router):
+    route.prove()
+
+    assert router.chat("nowhere/m").error["message"] != "", "the error has a message"
 
 
 @clause("ERR-1")
-def test_malformed_json_gets_an_error_object(router):
-    assert router.post(CHAT, content=b"{").error["message"] != ""
+def test_malformed_json_gets_an_error_object(route, router):
+    route.prove()
+
+    assert router.post(CHAT, content=b"{").error["message"] != "", "the error has a message"
 
 
 @clause("ERR-1")
-def test_a_broken_provider_gets_an_error_object(router, provider):
+def test_a_broken_provider_gets_an_error_object(route, provider):
+    route.prove()
     provider.always(NO_REPLY)
 
-    assert router.chat("fake/m").error["message"] != ""
-
-
-@clause("ERR-2")
-@malformed
-def test_a_malformed_request_is_the_clients_fault(router, body):
-    assert router.post(CHAT, content=body).status in range(400, 500)
-
-
-@clause("ERR-3")
-@each("model", unknown_provider="nowhere/m", no_provider="nothing", empty="")
-def test_an_unknown_model_goes_nowhere(router, provider, model):
-    reply = router.chat(model)
-
-    assert reply.status in range(400, 500)
-    assert provider.requests == []
-
-
-@clause("ERR-3")
-def test_embeddings_of_an_unknown_model_go_nowhere(router, provider):
-    assert router.post("/v1/embeddings", {"model": "nowhere/m", "input": "a"}).status in range(400, 500)
-    assert provider.requests == []
-
-
-@clause("ERR-4")
-@each(
-    "status, allowed",
-    bad_request=(400, [400]),
-    # The key is the router's own, so it may take the blame.
-    unauthorised=(401, range(400, 600)),
-    not_found=(404, [404]),
-    rate_limit=(429, [429]),
-    error=(500, SERVER_ERRORS),
-    overloaded=(503, SERVER_ERRORS),
-)
-def test_a_refusal_keeps_its_status_and_message(router, provider, status, allowed):
-    provider.always(refuses(status, "E1 é"))
-
-    reply = router.chat("fake/m")
-
-    assert reply.status in allowed
-    assert "E1 é" in reply.error["message"]
-
-
-@clause("ERR-4")
-@each("status, allowed", bad_request=(400, [400]), error=(500, SERVER_ERRORS))
-def test_a_refused_stream_is_a_plain_http_error(router, provider, status, allowed):
-    provider.always(refuses(status, "E1"))
-
-    reply = router.chat("fake/m", stream=True)
-
-    assert reply.status in allowed
-    assert "E1" in reply.error["message"]
+    assert route.send().error["message"] != "", "the error has a message"
 
 
 @clause("ERR-15")
 @each("status", unauthorised=401, error=500, overloaded=503)
 @whole_and_streamed
-def test_a_refusal_keeps_its_exact_status(router, provider, status, stream):
+def test_a_refusal_keeps_its_exact_status(route, provider, status, stream):
+    route.prove()
     provider.always(refuses(status, "E1"))
 
-    assert router.chat("fake/m", stream=stream).status == status
+    assert route.send(stream=stream).status == status, "the status is the provider's"
 
 
 @clause("ERR-5")
 @whole_and_streamed
-def test_retry_after_is_kept(router, provider, stream):
+def test_retry_after_is_kept(route, provider, stream):
+    route.prove()
     provider.always(refuses(429, "slow down", {"retry-after": "7"}))
 
-    reply = router.chat("fake/m", stream=stream)
-
-    assert (reply.status, reply.headers.get("retry-after")) == (429, "7")
+    assert route.send(stream=stream).headers.get("retry-after") == "7", "Retry-After is the provider's"
 
 
 @clause("ERR-6")
 @each("ending", reset=RESET, close=CLOSE)
 @whole_and_streamed
-def test_a_provider_that_hangs_up_unasked_is_a_server_error(router, provider, ending, stream):
+def test_a_provider_that_disconnects_is_a_server_error(route, provider, ending, stream):
+    route.prove()
     provider.always(Response(before=[ending]))
 
-    assert router.chat("fake/m", stream=stream).status in SERVER_ERRORS
-
-
-@clause("ERR-7")
-@each("answer", **NONSENSE)
-@whole_and_streamed
-def test_a_200_that_is_no_answer_is_a_failure(router, provider, answer, stream):
-    provider.always(answer)
-
-    assert router.chat("fake/m", stream=stream).ending == "failure"
-
-
-@clause("ERR-7")
-@each("ending", closed=CLOSE, ended=END)
-def test_half_a_whole_reply_is_a_failure(router, provider, ending):
-    provider.always(says("par", ending))
-
-    assert router.chat("fake/m").ending == "failure"
-
-
-@clause("ERR-8")
-@each("answer", **CUTS)
-def test_a_stream_that_fails_midway_is_seen_to_fail(router, provider, answer):
-    provider.always(answer)
-
-    reply = router.chat("fake/m", stream=True)
-
-    assert reply.ending == "failure"
-
-
-@clause("ERR-16")
-def test_an_error_event_keeps_its_message(router, provider):
-    provider.always(says("par", Fault("E1")))
-
-    assert "E1" in router.chat("fake/m", stream=True).failure
-
-
-@clause("ERR-8")
-def test_no_finish_reason_is_invented(router, provider):
-    provider.always(says("par", END))
-
-    reply = router.chat("fake/m", stream=True)
-
-    assert reply.finishes == []
-    assert provider.requests != []
-
-
-@clause("ERR-9")
-@each("answer", **EARLY_ENDS)
-def test_a_stream_that_just_stops_is_seen_to_fail(router, provider, answer):
-    provider.always(answer)
-
-    assert router.chat("fake/m", stream=True).ending == "failure"
+    assert route.send(stream=stream).status in range(500, 600), "the status does not blame the client"
 
 
 @clause("ERR-10")
@@ -175,12 +65,13 @@ def test_the_key_is_in_no_reply_and_no_log(target, provider):
     provider.script(says("ok"), refuses(400, "E1"))
     provider.always(NO_REPLY)
 
-    replies = [router.chat("fake/m") for _ in range(3)] + [router.get("/v1/models")]
+    replies = [router.chat(router.model()) for _ in range(3)] + [router.get("/v1/models")]
     router.process.end()
 
-    assert replies[0].text == "ok"
-    assert [reply.summary for reply in replies if KEY in f"{reply.headers.raw}{reply.body}"] == []
-    assert KEY not in router.process.output
+    assert replies[0].text == "ok", "the first request is answered"
+    leaks = [reply.summary for reply in replies if KEY in f"{reply.headers.raw}{reply.body}"]
+    assert leaks == [], "no reply holds the provider's key"
+    assert KEY not in router.process.output, "the log does not hold the provider's key"
 
 
 @clause("ERR-11")
@@ -190,23 +81,28 @@ def test_the_key_is_in_no_reply_and_no_log(target, provider):
     in_a_header=refuses(401, "Incorrect API key", {"x-received-key": KEY}),
     in_an_error_event=says("par", Fault(f"The key {KEY} was revoked")),
 )
-def test_an_echoed_key_is_withheld(router, provider, answer):
+def test_an_echoed_key_is_withheld(route, provider, answer):
+    route.prove()
     provider.always(answer)
 
-    reply = router.chat("fake/m", stream=True)
+    reply = route.send(stream=True)
 
-    assert KEY not in reply.failure
-    assert [name for name, value in reply.headers.items() if KEY in value] == []
-
-
-@clause("ERR-12")
-def test_an_unknown_path_is_not_found(router):
-    assert router.get("/v1/no-such-route").status == 404
+    assert KEY not in reply.failure, "the error does not hold the provider's key"
+    assert [name for name, value in reply.headers.items() if KEY in value] == [], "no header holds it"
 
 
 @clause("ERR-12")
+def test_an_unknown_path_is_not_found(route, router):
+    route.prove()
+
+    assert router.get("/v1/no-such-route").status == 404, "the status is Not Found"
+
+
+@clause("ERR-19")
+@needs("client.models")
 def test_a_wrong_method_is_not_allowed(router):
-    assert router.delete("/v1/models").status == 405
+    assert router.get("/v1/models").status == 200, "the path is served"
+    assert router.delete("/v1/models").status == 405, "the status is Method Not Allowed"
 
 
 @clause("ERR-13")
@@ -217,30 +113,31 @@ def test_a_wrong_method_is_not_allowed(router):
     a_detail=json_response({"detail": "E1"}, 503),
 )
 @whole_and_streamed
-def test_a_failure_of_another_shape_keeps_its_status_and_text(router, provider, answer, stream):
+def test_a_failure_of_another_shape_keeps_its_status_and_text(route, provider, answer, stream):
+    route.prove()
     provider.always(answer)
 
-    reply = router.chat("fake/m", stream=stream)
+    reply = route.send(stream=stream)
 
-    assert reply.status == 503
-    assert "E1" in reply.error["message"]
+    assert reply.status == 503, "the status is the provider's"
+    assert "E1" in reply.error["message"], "the error's message holds the provider's text"
 
 
 @clause("ERR-14")
 @each("answer", **CUTS)
-def test_the_request_after_a_failure_is_served(router, provider, answer):
+def test_the_request_after_a_failure_is_served(route, provider, answer):
     provider.always(answer)
-    router.chat("fake/m", stream=True)
+    route.send(stream=True)
     provider.always(says("ok"))
 
-    assert router.chat("fake/m", stream=True).text == "ok"
+    assert route.send(stream=True).text == "ok", "the next request is answered"
 
 
 @clause("ERR-14")
-def test_a_provider_may_close_an_idle_connection(router, provider):
+def test_a_provider_may_close_an_idle_connection(route, router, provider):
     provider.always(says("ok"))
-    router.chat("fake/m")
+    route.send()
     provider.drop_connections()
     router.get("/v1/models")
 
-    assert router.chat("fake/m").text == "ok"
+    assert route.send().text == "ok", "the next request is answered"

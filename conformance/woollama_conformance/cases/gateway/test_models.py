@@ -5,12 +5,15 @@ from .. import clause
 
 @clause("MODELS-1")
 def test_the_list_has_what_the_sdk_requires(router):
-    assert "fake/m" in [model.id for model in router.openai.models.list()]
+    with router.sdk() as sdk:
+        listed = [model.id for model in sdk.models.list()]
+
+    assert router.model() in listed, "the configured model is listed"
 
 
 @clause("MODELS-2")
 def test_a_configured_model_is_listed_once_and_answers(router, provider):
     provider.script(says("ok"))
 
-    assert router.models().count("fake/m") == 1
-    assert router.chat("fake/m").text == "ok"
+    assert router.models().count(router.model()) == 1, "the configured model is listed once"
+    assert router.chat(router.model()).text == "ok"

@@ -1,4 +1,7 @@
+"""Requests that only Ollama's own API can honour, in its very words."""
+
 from woollama_fixtures import calls, says
+from woollama_fixtures.prompts import without_nulls
 from woollama_fixtures.toolbox import Toolbox
 
 from ...target import Config, recipe
@@ -9,6 +12,7 @@ from . import CONTEXT, ask
 SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
 TOOL = {"type": "function", "function": {"name": "f", "description": "d", "parameters": SCHEMA}}
 JSON_SCHEMA = {"type": "json_schema", "json_schema": {"name": "n", "schema": SCHEMA}}
+NATIVE = "the request goes to Ollama's own API"
 
 
 def roomy_recipes(sandbox):
@@ -41,7 +45,8 @@ def test_num_ctx_takes_effect(router, provider, stream):
 
     reply = router.chat("ollama/org/m:7b", options=CONTEXT, stream=stream)
 
-    assert (context_size(provider.request), provider.request.json["model"]) == (8192, "org/m:7b")
+    assert context_size(provider.request) == 8192, "Ollama uses the context size"
+    assert provider.prompt.model == "org/m:7b", "Ollama gets its own name for the model"
     assert reply.text == "ok"
 
 
@@ -51,7 +56,7 @@ def test_an_empty_list_of_tools_changes_nothing(router, provider):
 
     ask(router, tools=[])
 
-    assert context_size(provider.request) == 8192
+    assert context_size(provider.request) == 8192, "Ollama uses the context size"
 
 
 @clause("OLLAMA-1")
@@ -63,13 +68,13 @@ def test_another_provider_keeps_the_openai_route(router, provider):
     assert provider.request.path == "/fake/v1/chat/completions"
 
 
-@clause("OLLAMA-2")
+@clause("OLLAMA-26")
 @whole_and_streamed
 def test_num_ctx_beside_tools(router, provider, stream):
     provider.script(says("ok"))
 
     if not ask(router, tools=[TOOL], stream=stream).refuses("num_ctx"):
-        assert context_size(provider.request) == 8192
+        assert context_size(provider.request) == 8192, "Ollama uses the context size"
 
 
 @clause("OLLAMA-2")
@@ -79,7 +84,7 @@ def test_num_ctx_in_a_recipe(router, provider, stream):
     provider.script(says("ok"))
 
     if not router.chat("woollama/roomy", stream=stream).refuses("num_ctx"):
-        assert context_size(provider.request) == 8192
+        assert context_size(provider.request) == 8192, "Ollama uses the context size"
 
 
 @clause("OLLAMA-3")
@@ -88,24 +93,17 @@ def test_num_ctx_in_a_recipe(router, provider, stream):
     max_tokens=({"max_tokens": 5}, {"num_predict": 5}),
     max_completion_tokens=({"max_completion_tokens": 5}, {"num_predict": 5}),
     both_limits=({"max_completion_tokens": 5, "max_tokens": 9}, {"num_predict": 5}),
-    zeros=({"temperature": 0, "seed": 0}, {"temperature": 0, "seed": 0}),
-    sampling=({"temperature": 0.5, "top_p": 0.25}, {"temperature": 0.5, "top_p": 0.25}),
-    penalties=(
-        {"presence_penalty": 1, "frequency_penalty": 2},
-        {"presence_penalty": 1, "frequency_penalty": 2},
-    ),
-    a_list_of_stops=({"stop": ["a", "b"]}, {"stop": ["a", "b"]}),
+    sampling=({"temperature": 0, "top_p": 0.25, "seed": 0}, {"temperature": 0, "top_p": 0.25, "seed": 0}),
     one_stop=({"stop": "END"}, {"stop": ["END"]}),
     nulls=({"stop": None, "max_tokens": None, "temperature": None}, {}),
 )
 def test_settings_become_options(router, provider, fields, options):
     provider.script(says("ok"))
 
-    reply = ask(router, **fields)
+    ask(router, **fields)
 
-    if not any(reply.refuses(name) for name in fields if name.endswith("_penalty")):
-        sent = provider.request.json["options"]
-        assert {name: value for name, value in sent.items() if value is not None} == CONTEXT | options
+    sent = without_nulls(provider.request.json.get("options") or {})
+    assert sent == CONTEXT | options, "Ollama gets these options and no others"
 
 
 @clause("OLLAMA-4")
@@ -129,17 +127,11 @@ def test_format_is_passed_on(router, provider, format):
 
 
 @clause("OLLAMA-5")
-@each(
-    "field, value, native, translated",
-    json_object=("response_format", {"type": "json_object"}, "format", "json"),
-    json_schema=("response_format", JSON_SCHEMA, "format", SCHEMA),
-    think=("think", False, "think", False),
-)
-def test_a_field_is_translated_or_refused(router, provider, field, value, native, translated):
-    provider.script(says("{}"))
+def test_think_is_passed_on_or_refused(router, provider):
+    provider.script(says("ok"))
 
-    if not ask(router, **{field: value}).refuses(field):
-        assert provider.request.json.get(native) == translated
+    if not ask(router, think=False).refuses("think"):
+        assert provider.request.json.get("think") is False, "Ollama is told not to think"
 
 
 @clause("OLLAMA-23")
@@ -167,38 +159,10 @@ def test_two_choices_are_given_or_refused(router, provider):
     a_linked_image=image_part("http://images.invalid/a.png"),
 )
 def test_content_that_ollama_cannot_take_is_not_dropped(router, provider, part):
-    provider.script(says("ok"))
+    provider.always(says("ok"))
+    assert ask(router).text == "ok", "a plain request is served first"
 
-    assert ask(router, [user([text_part("hi"), part])]).ending == "failure"
-
-
-@clause("OLLAMA-6")
-def test_plain_messages_keep_their_roles_and_order(router, provider):
-    provider.script(says("ok"))
-    turns = [("system", "s"), ("user", " é "), ("assistant", "b"), ("user", "c")]
-
-    ask(router, [{"role": role, "content": content} for role, content in turns])
-
-    assert [(message["role"], message["content"]) for message in provider.request.json["messages"]] == turns
-
-
-@clause("OLLAMA-6")
-def test_text_parts_become_one_string(router, provider):
-    provider.script(says("ok"))
-
-    reply = ask(router, [user([text_part("one "), text_part("two")])])
-
-    assert reply.text == "ok"
-    assert provider.request.json["messages"][0]["content"].split() == ["one", "two"]
-
-
-@clause("OLLAMA-6")
-def test_an_image_moves_beside_the_text(router, provider):
-    provider.script(says("ok"))
-
-    if not ask(router, [user([text_part("hi"), image_part()])]).refuses("image"):
-        message = provider.request.json["messages"][0]
-        assert (message["content"], message.get("images")) == ("hi", ["QUJD"])
+    assert ask(router, [user([text_part("hi"), part])]).ending == "failure", "the request is not answered"
 
 
 @clause("OLLAMA-16")
@@ -209,9 +173,11 @@ def test_tools_and_their_history_are_translated(router, provider):
     assert ask(router, history, tools=[TOOL]).text == "ok"
 
     _, called, result = provider.request.json["messages"]
-    assert (provider.request.path, provider.request.json["tools"]) == ("/api/chat", [TOOL])
+    assert provider.request.path == "/api/chat", NATIVE
+    assert provider.request.json["tools"] == [TOOL], "Ollama is offered the client's tool"
     assert [call["function"]["arguments"] for call in called["tool_calls"]] == [{"a": 1}]
-    assert (result["role"], result["content"], result.get("tool_name")) == ("tool", "two", "f")
+    expected = {"role": "tool", "content": "two", "tool_name": "f"}
+    assert {name: result.get(name) for name in expected} == expected, "the result names its tool"
 
 
 @clause("OLLAMA-18")
@@ -222,7 +188,8 @@ def test_a_tool_loop_stays_on_the_native_route(router, provider, toolbox, stream
 
     reply = router.chat("woollama/counter", stream=stream)
 
-    assert (reply.text, toolbox.calls) == ("Counted.", [("count_to", {"n": 3})])
+    assert reply.text == "Counted.", "the client gets the answer"
+    assert toolbox.calls == [("count_to", {"n": 3})], "the tool runs once"
     assert [context_size(request) for request in provider.requests] == [8192, 8192]
     assert provider.requests[1].json["messages"][-1]["content"] == "counted to 3"
 
@@ -240,7 +207,8 @@ def test_an_openai_field_is_translated(router, provider, fields, native, transla
     provider.script(says("{}"))
 
     assert ask(router, **fields).text == "{}"
-    assert (provider.request.path, provider.request.json.get(native)) == ("/api/chat", translated)
+    assert provider.request.path == "/api/chat", NATIVE
+    assert provider.request.json.get(native) == translated, f"Ollama gets this as `{native}`"
 
 
 @clause("OLLAMA-19")
@@ -270,17 +238,13 @@ def test_an_earlier_call_without_arguments_has_an_empty_object(router, provider)
 
 
 @clause("OLLAMA-22")
-@each(
-    "name, fields",
-    a_forced_call=("tool_choice", {"tool_choice": "required"}),
-    one_call_at_a_time=("parallel_tool_calls", {"parallel_tool_calls": False}),
-    logit_bias=("logit_bias", {"logit_bias": {"7": 100}}),
-    broken_arguments=("tool_calls", {"messages": called_with('{"a": ')}),
-)
-def test_the_impossible_is_refused_by_name(router, provider, name, fields):
-    provider.script(says("ok"))
+def test_an_earlier_call_with_broken_arguments_is_refused_by_name(router, provider):
+    control = {"model": "ollama/m", "options": CONTEXT, "tools": [TOOL], "messages": called_with("{}")}
 
-    assert (ask(router, tools=[TOOL], **fields).refuses(name), provider.requests) == (True, [])
+    reply = ask(router, called_with('{"a": '), tools=[TOOL])
+
+    assert reply.rejects("tool_calls", control=control), "the request is refused, naming `tool_calls`"
+    assert provider.requests == [], "Ollama is not asked"
 
 
 @clause("OLLAMA-24")
@@ -289,7 +253,8 @@ def test_options_take_effect_without_num_ctx(router, provider):
 
     ask(router, options={"top_k": 3})
 
-    assert (provider.request.path, provider.request.json.get("options")) == ("/api/chat", {"top_k": 3})
+    assert provider.request.path == "/api/chat", NATIVE
+    assert provider.request.json.get("options") == {"top_k": 3}, "Ollama gets the option"
 
 
 @clause("OLLAMA-25")

@@ -1,8 +1,10 @@
-from woollama_fixtures import END, STALL, Fault, Gate, Thought, call, calls, json_response, refuses, says
+"""How a run of several turns ends."""
 
-from .. import clause, configured, each, whole_and_streamed
+from woollama_fixtures import END, Fault, Gate, call, calls, refuses, says
+
+from .. import clause, configured, each, needs, whole_and_streamed
 from ..messages import HI
-from ..streams import CUTS, SILENCE, WHOLE_TEXT, broken_replies, framings, oddities, texts
+from ..streams import CUTS, SILENCE
 from . import with_tools
 
 pytestmark = configured(with_tools)
@@ -35,15 +37,17 @@ def test_usage_is_summed(router, provider, fields):
     assert router.chat("woollama/handy", **fields).usage == (107, 23, 130)
 
 
-@clause("LOOP-18")
+@clause("CHAT-10")
+@needs("recipes")
 @each("finish", length="length", content_filter="content_filter")
 @whole_and_streamed
-def test_a_cut_answer_keeps_its_finish_reason(router, provider, finish, stream):
+def test_a_cut_answer_after_a_tool_call_keeps_its_finish_reason(router, provider, finish, stream):
     provider.script(calls("box.ping"), says("par", finish=finish))
 
     reply = router.chat("woollama/handy", stream=stream)
 
-    assert (reply.text, reply.finishes) == ("par", [finish])
+    assert reply.finishes == [finish], "the client learns why the last turn ended"
+    assert reply.text == "par", "the client gets the text"
 
 
 @clause("LOOP-12")
@@ -53,18 +57,8 @@ def test_a_call_cut_at_the_token_limit_never_runs(router, provider, toolbox, str
 
     router.chat("woollama/handy", stream=stream)
 
-    assert (toolbox.calls, provider.requests != []) == ([], True)
-
-
-@clause("LOOP-19")
-@broken_replies
-@whole_and_streamed
-def test_a_broken_reply_is_seen_to_fail(router, provider, answer, stream):
-    provider.always(answer)
-
-    reply = router.chat("woollama/plain", stream=stream)
-
-    assert reply.ending == "failure"
+    assert provider.requests != [], "the model is asked"
+    assert toolbox.calls == [], "no tool runs"
 
 
 @clause("LOOP-19")
@@ -76,7 +70,8 @@ def test_a_failure_on_a_later_turn_is_seen(router, provider, answer, stream):
 
     reply = router.chat("woollama/handy", stream=stream)
 
-    assert (reply.ending, len(provider.requests) > 1) == ("failure", True)
+    assert len(provider.requests) > 1, "the model is asked again after the call"
+    assert reply.ending == "failure", "the run ends in an error"
 
 
 @clause("LOOP-31")
@@ -90,15 +85,9 @@ def test_a_failure_on_a_later_turn_keeps_its_message(router, provider, answer, s
 
 
 @clause("LOOP-19")
-@each("body", no_choices={"id": "c"}, an_empty_list={"id": "c", "choices": []})
-def test_a_reply_without_a_choice_is_a_failure(router, provider, body):
-    provider.always(json_response(body))
-
-    assert router.chat("woollama/plain").ending == "failure"
-
-
-@clause("LOOP-19")
 def test_an_event_that_is_not_json_is_a_failure(router, provider):
+    provider.script(says("ok"))
+    assert router.chat("woollama/plain").text == "ok", "a plain request is served first"
     provider.always(says("a", b'data: {"choices": [{"delta": {"content": "b\n\n', "c"))
 
     assert router.chat("woollama/plain", stream=True).ending == "failure"
@@ -112,7 +101,8 @@ def test_a_call_from_a_turn_that_then_fails_does_not_lead_to_success(router, pro
         lambda request: says("ok") if request.json["messages"][-1]["role"] == "tool" else says(ending)
     )
 
-    assert router.chat("woollama/handy", stream=True).ending == "failure"
+    assert router.chat("woollama/handy", stream=True).ending == "failure", "the run ends in an error"
+    assert provider.requests != [], "the model is asked"
 
 
 @clause("LOOP-20")
@@ -122,49 +112,24 @@ def test_the_routers_own_calls_stay_hidden(router, provider, stream):
 
     reply = router.chat("woollama/handy", stream=stream)
 
-    assert (reply.text, reply.calls, reply.finishes) == ("Done.", [], ["stop"])
+    assert reply.calls == [], "the client sees none of the calls"
+    assert reply.text == "Done.", "the client gets the answer"
+    assert reply.finishes == ["stop"], "the reply finishes once"
 
 
 @clause("LOOP-20")
 def test_the_sdk_accepts_a_streamed_run(router, provider):
     provider.script(calls("box.ping"), says("Do", "ne."))
 
-    with router.openai.chat.completions.stream(model="woollama/handy", messages=HI) as stream:
+    with router.sdk() as sdk, sdk.chat.completions.stream(model="woollama/handy", messages=HI) as stream:
         choice = stream.get_final_completion().choices[0]
 
     assert (choice.message.role, choice.message.content) == ("assistant", "Done.")
     assert choice.finish_reason == "stop"
 
 
-@clause("LOOP-21")
-@framings
-def test_any_legal_framing_is_read(router, provider, turn):
-    provider.script(turn)
-
-    reply = router.chat("woollama/plain", stream=True)
-
-    assert (reply.text, reply.finishes) == (WHOLE_TEXT, ["stop"])
-
-
-@clause("LOOP-21")
-@texts
-def test_text_arrives_character_for_character(router, provider, deltas):
-    provider.script(says(*deltas))
-
-    assert router.chat("woollama/plain", stream=True).text == "".join(deltas)
-
-
-@clause("LOOP-29")
-@oddities
-def test_an_odd_stream_is_read(router, provider, turn):
-    provider.script(turn)
-
-    reply = router.chat("woollama/plain", stream=True, stream_options={"include_usage": True})
-
-    assert (reply.text, reply.finishes) == (WHOLE_TEXT, ["stop"])
-
-
-@clause("LOOP-22")
+@clause("CHAT-14")
+@needs("recipes")
 def test_text_is_streamed_on_every_turn(router, provider):
     first, second = Gate(), Gate()
     provider.script(says("one", first, call("box.ping")), says("two", second, "three"))
@@ -178,19 +143,9 @@ def test_text_is_streamed_on_every_turn(router, provider):
     assert "".join(reply.text.split()) == "onetwothree"
 
 
-@clause("LOOP-23")
-def test_a_hang_up_midway_reaches_the_model(router, provider):
-    provider.script(says("a", STALL))
-    reply = router.chat("woollama/plain", stream=True, wait=False)
-    reply.wait_for_text("a")
-
-    reply.hang_up()
-
-    provider.wait_for_hang_up()
-
-
-@clause("LOOP-23")
-def test_a_hang_up_during_a_later_turn_reaches_the_model(router, provider):
+@clause("CHAT-15")
+@needs("recipes")
+def test_a_disconnect_during_a_later_turn_reaches_the_model(router, provider):
     provider.script(calls("box.ping"), SILENCE)
     reply = router.chat("woollama/handy", wait=False)
     provider.wait_for_requests(2)
@@ -198,28 +153,6 @@ def test_a_hang_up_during_a_later_turn_reaches_the_model(router, provider):
     reply.hang_up()
 
     provider.wait_for_hang_up()
-
-
-@clause("LOOP-28")
-@whole_and_streamed
-def test_a_refusal_keeps_its_status_and_message(router, provider, stream):
-    provider.always(refuses(429, "E1"))
-
-    reply = router.chat("woollama/plain", stream=stream)
-
-    assert reply.status == 429
-    assert "E1" in reply.error["message"]
-
-
-@clause("LOOP-30")
-@each("key", reasoning="reasoning", reasoning_content="reasoning_content")
-@whole_and_streamed
-def test_reasoning_reaches_the_client(router, provider, key, stream):
-    provider.script(says(Thought("r1", key), Thought("r2", key), "ok"))
-
-    reply = router.chat("woollama/plain", stream=stream)
-
-    assert (reply.reasoning, reply.text) == ("r1r2", "ok")
 
 
 @clause("LOOP-30")

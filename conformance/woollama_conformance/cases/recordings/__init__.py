@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import pytest
 
-from woollama_fixtures import CLOSE, END, Fault, Pause, Response, call, says
+from woollama_fixtures import CLOSE, END, Fault, Pause, Response, call, refuses, says
 from woollama_fixtures.backend import Step
 from woollama_fixtures.http import Request
-from woollama_fixtures.provider import Answer
-from woollama_fixtures.turns import Turn, offered_name
+from woollama_fixtures.provider import Answer, endpoint_of
+from woollama_fixtures.turns import Turn, name_among
 
-from ...recording import Dialect, Recording, is_streamed, replaced
+from ...recording import Recording, replaced
+from ...routes import Route
 
 Kind = Callable[[Recording], bool]
 
@@ -38,19 +39,30 @@ def cut_short(recording: Recording) -> bool:
     return not finished(recording) and not refusal(recording)
 
 
-def recorded(dialect: Dialect, *kinds: Kind) -> pytest.MarkDecorator:
-    """Run the case once for each recording of that dialect and of one of those kinds."""
-    return pytest.mark.recorded.with_args(lambda r: r.dialect == dialect and any(kind(r) for kind in kinds))
+def recorded(routes: Iterable[Route], *kinds: Kind) -> pytest.MarkDecorator:
+    """Run the case for each recording of one of those kinds, on each route whose provider has its dialect."""
+    return pytest.mark.recorded.with_args(list(routes), kinds)
+
+
+def dialect_of(recording: Recording) -> str:
+    """Name the recording's dialect as routes do."""
+    return "chat" if recording.dialect == "openai" else recording.dialect
 
 
 def replay(recording: Recording, tool: str = "") -> Answer:
-    """With `tool`, every call is a call of that one, under the name that the router offers it by."""
+    """Answer with the recorded bytes. With `tool`, every call is of that one, as the router spells it."""
 
     def answer(request: Request) -> Answer:
-        # A router may stream from its provider for a client that does not, or the reverse.
-        if not refusal(recording) and recording.streamed != is_streamed(recording.dialect, request.json):
+        endpoint, prompt = endpoint_of(request), request.prompt
+        if endpoint is None or prompt is None:
+            return refuses(404, "the recording is of a request to a model")
+        # A router may speak another dialect, or stream from its provider for a client that does not.
+        same_dialect = endpoint.name == dialect_of(recording)
+        if refusal(recording) and not same_dialect:
+            return refuses(recording.status, recording.answer.error)
+        if not refusal(recording) and not (same_dialect and recording.streamed == prompt.stream):
             return equivalent(recording, tool)
-        offered = json.dumps(offered_name(tool, request.json.get("tools") or []))
+        offered = json.dumps(name_among(tool, {each.name: each.description for each in prompt.functions}))
         names = [re.escape(json.dumps(name)) for name, _ in recording.answer.calls if tool]
         renames = {rf'"name"\s*:\s*{name}'.encode(): f'"name":{offered}'.encode() for name in names}
         writes = replaced(recording.writes, renames)
@@ -66,7 +78,7 @@ def _steps(writes: list[bytes], broken: bool) -> Iterator[Step]:
 
 
 def equivalent(recording: Recording, tool: str = "") -> Turn:
-    """The same meaning in the fake's own bytes."""
+    """Say the same in the fake's own bytes."""
     answer = recording.answer
     if not answer.finish:
         return says(Fault(answer.error or "cut short"))

@@ -1,15 +1,26 @@
 import json
-
-import pytest
+from dataclasses import replace
 
 from woollama_fixtures import says
+from woollama_fixtures.prompts import Tool
 from woollama_fixtures.toolbox import Toolbox
 
-from ...recording.answer import read
+from ...routes import Route
+from ...routes.properties import (
+    calls_arrive,
+    error_status_arrives,
+    finish_arrives,
+    nonsense_is_no_success,
+    says_in_its_error,
+    text_arrives,
+    usage_arrives,
+)
 from ...target import Config, recipe
 from .. import clause, configured
 from ..ollama import CONTEXT
-from . import cut_short, finished, recorded, refusal, replay, text, tool_calls
+from ..routes import DIRECT, EACH_SIDE, RELAYS
+from ..routes.prompts import asking
+from . import cut_short, equivalent, finished, recorded, refusal, replay, text, tool_calls
 
 
 def echoing(sandbox):
@@ -22,43 +33,69 @@ def echoing(sandbox):
     )
 
 
-@pytest.fixture
-def asked(recording):
-    """What a client sends to draw this kind of reply."""
-    usage = {"stream_options": {"include_usage": True}} if recording.streamed else {}
-    tools = {"tools": tools} if (tools := recording.request.get("tools")) else {}
-    return {**route(recording), **usage, **(tools if recording.answer.calls else {})}
+def play(route, recording):
+    """Replay the recording, and return a trip whose turn is what the recording means."""
+    tools = [Tool(name, None, {"type": "object", "properties": {}}) for name in dict(recording.answer.calls)]
+    trip = route.play(replay(recording), asking(tools), stream=recording.streamed)
+    return replace(trip, turn=equivalent(recording))
 
 
-def route(recording):
-    native = {"model": "ollama/m", "options": CONTEXT}
-    return {
-        "stream": recording.streamed,
-        **(native if recording.dialect == "ollama" else {"model": "fake/m"}),
-    }
+def check_answer(trip):
+    text_arrives(trip)
+    finish_arrives(trip)
+    # woollama does not promise the usage of a recipe.
+    if trip.turn.usage and not trip.route.recipe:
+        usage_arrives(trip)
 
 
-def assert_relayed(router, provider, recording, asked):
-    provider.script(replay(recording))
-
-    reply, expected = router.chat(**asked), recording.answer
-
-    assert (reply.text, reply.ending) == (expected.text, expected.finish)
-    assert read(reply.body).calls == expected.calls
-    assert not expected.usage or read(reply.body).usage == expected.usage
+@clause("REPLAY-1")
+@recorded(EACH_SIDE, text)
+def test_an_answer_arrives(route, recording):
+    check_answer(play(route, recording))
 
 
-def assert_failed(reply, provider, recording):
-    assert (reply.failed, provider.requests != []) == (True, True)
-    if refusal(recording):
-        if recording.status >= 500:
-            assert reply.status in range(500, 600)
-        else:
-            assert reply.status == recording.status
-        assert recording.answer.error in read(reply.body, failed=True).error
+@clause("REPLAY-1")
+@recorded(DIRECT, lambda recording: finished(recording) and not text(recording))
+def test_calls_arrive(route, recording):
+    trip = play(route, recording)
+
+    calls_arrive(trip)
+    check_answer(trip)
 
 
-def assert_calls_run(router, provider, toolbox, recording):
+@clause("REPLAY-2")
+@recorded(EACH_SIDE, refusal)
+def test_an_error_arrives(route, recording):
+    route.prove()
+
+    trip = play(route, recording)
+
+    error_status_arrives(trip)
+    says_in_its_error(trip.outcome, recording.answer.error)
+
+
+@clause("ERR-8")
+@recorded([route for route in EACH_SIDE if not route.may_relay], cut_short)
+def test_a_recorded_reply_that_stops_short_is_no_success(route, recording):
+    route.prove()
+
+    nonsense_is_no_success(play(route, recording))
+
+
+@clause("REPLAY-3")
+@recorded(RELAYS, cut_short)
+def test_a_reply_that_stops_short_is_seen_to_fail(route, recording):
+    route.prove()
+
+    outcome = play(route, recording).outcome
+
+    assert outcome.failed, "the client gets an error status, an error event or a broken connection"
+
+
+@clause("REPLAY-4")
+@configured(echoing)
+@recorded([Route("chat", "chat", recipe=True), Route("chat", "ollama", recipe=True)], tool_calls)
+def test_a_recipe_runs_the_calls(route, router, provider, toolbox, recording):
     provider.script(replay(recording, tool="box.echo"), says("done"))
 
     reply = router.chat(f"woollama/{recording.dialect}", stream=recording.streamed)
@@ -67,116 +104,6 @@ def assert_calls_run(router, provider, toolbox, recording):
     def arguments(calls):
         return sorted(json.dumps(arguments, sort_keys=True) for _, arguments in calls)
 
-    assert arguments(toolbox.calls) == arguments(recording.answer.calls)
-    assert (reply.text[-4:], reply.ending) == ("done", "stop")
-
-
-@clause("REPLAY-1")
-@recorded("openai", finished)
-def test_an_answer_is_relayed(router, provider, recording, asked):
-    assert_relayed(router, provider, recording, asked)
-
-
-@clause("REPLAY-2")
-@recorded("openai", refusal)
-def test_a_refusal_is_relayed(router, provider, recording, asked):
-    provider.always(replay(recording))
-
-    assert_failed(router.chat(**asked), provider, recording)
-
-
-@clause("REPLAY-3")
-@recorded("openai", cut_short)
-def test_a_reply_that_stops_short_is_seen_to_fail(router, provider, recording, asked):
-    provider.always(replay(recording))
-
-    assert (router.chat(**asked).ending, provider.requests != []) == ("failure", True)
-
-
-@clause("REPLAY-4")
-@configured(echoing)
-@recorded("openai", text)
-def test_a_recipe_gives_the_answer(router, provider, recording):
-    provider.script(replay(recording))
-
-    reply = router.chat("woollama/openai", stream=recording.streamed)
-
-    assert (reply.text, reply.ending) == (recording.answer.text, recording.answer.finish)
-
-
-@clause("REPLAY-4")
-@configured(echoing)
-@recorded("openai", tool_calls)
-def test_a_recipe_runs_the_calls(router, provider, toolbox, recording):
-    assert_calls_run(router, provider, toolbox, recording)
-
-
-@clause("REPLAY-4")
-@configured(echoing)
-@recorded("openai", refusal, cut_short)
-def test_a_recipe_fails(router, provider, recording):
-    provider.always(replay(recording))
-
-    assert_failed(router.chat("woollama/openai", stream=recording.streamed), provider, recording)
-
-
-@clause("REPLAY-5")
-@recorded("openai", text)
-def test_a_response_gives_the_answer(router, provider, recording):
-    provider.script(replay(recording))
-    cut = recording.answer.finish in ("length", "content_filter")
-
-    reply = router.respond("ollama/m", stream=recording.streamed)
-
-    assert (reply.text, reply.outcome) == (recording.answer.text, "incomplete" if cut else "completed")
-
-
-@clause("REPLAY-5")
-@recorded("openai", refusal, cut_short)
-def test_a_response_fails(router, provider, recording):
-    provider.always(replay(recording))
-
-    reply = router.respond("ollama/m", stream=recording.streamed)
-
-    assert (reply.failed, reply.outcome == "completed", provider.requests != []) == (True, False, True)
-
-
-@clause("REPLAY-6")
-@recorded("openai", text, tool_calls)
-@recorded("ollama", text, tool_calls)
-def test_a_response_has_the_calls_and_the_usage(router, provider, recording):
-    provider.script(replay(recording))
-    expected = recording.answer
-    tools = [{"type": "function", "name": name, "parameters": {}} for name in dict(expected.calls)]
-
-    reply = router.respond(**route(recording), tools=tools)
-
-    assert (reply.text, [call[1:] for call in reply.calls]) == (expected.text, expected.calls)
-    assert not expected.usage or reply.usage == (*expected.usage, sum(expected.usage))
-
-
-@clause("REPLAY-7")
-@recorded("ollama", text)
-def test_a_native_answer_is_translated(router, provider, recording, asked):
-    assert_relayed(router, provider, recording, asked)
-
-
-@clause("REPLAY-7")
-@recorded("ollama", refusal, cut_short)
-def test_a_native_failure_is_translated(router, provider, recording, asked):
-    provider.always(replay(recording))
-
-    assert_failed(router.chat(**asked), provider, recording)
-
-
-@clause("REPLAY-8")
-@recorded("ollama", tool_calls)
-def test_native_calls_are_translated(router, provider, recording, asked):
-    assert_relayed(router, provider, recording, asked)
-
-
-@clause("REPLAY-8")
-@configured(echoing)
-@recorded("ollama", tool_calls)
-def test_a_recipe_runs_native_calls(router, provider, toolbox, recording):
-    assert_calls_run(router, provider, toolbox, recording)
+    assert arguments(toolbox.calls) == arguments(recording.answer.calls), "each call runs once"
+    assert reply.text[-4:] == "done", "the client gets the answer"
+    assert reply.ending == "stop", "the run finishes"

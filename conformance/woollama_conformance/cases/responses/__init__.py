@@ -1,4 +1,4 @@
-"""POST /v1/responses. Most cases ask `ollama/m`, the one provider that needs no config to be found."""
+"""The very words of the Responses API. What they mean is tested on every route."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from woollama_fixtures.http import Request
 from ..messages import PICTURE, user
 
 MODEL = "ollama/m"
+"""A model that woollama serves on Responses with no config."""
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 TOOL = {"type": "function", "name": "count", "description": "Counts.", "parameters": SCHEMA}
 CALL = {"type": "function_call", "call_id": "c1", "name": "count", "arguments": '{"n": 3}'}
@@ -20,5 +21,7 @@ def text_of(message: dict[str, Any]) -> str:
 
 
 def heard(request: Request) -> list[tuple[str, str]]:
-    """The role and the text of each message. To a model, a developer is the system."""
-    return [(m["role"].replace("developer", "system"), text_of(m)) for m in request.json["messages"]]
+    """Return the role and the text of each message that the model was given."""
+    if request.prompt is None:
+        raise AssertionError(f"expected a request that the provider accepts, received {request.body[:200]!r}")
+    return request.prompt.texts

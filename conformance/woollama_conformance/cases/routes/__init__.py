@@ -14,13 +14,11 @@ EACH_SIDE = [
     if route.may_relay or [route.client != "chat", route.provider != "chat", route.recipe].count(True) == 1
 ]
 """For what only one side decides, such as framing: each dialect on each side, relayed and translated."""
+DIRECT = [route for route in ROUTES if not route.recipe]
+EACH_CLIENT = [route for route in DIRECT if route.provider == "chat"]
+"""For what the provider has no part in."""
 RELAYS = [route for route in ROUTES if route.may_relay]
 CHAT_TO_CHAT = [Route("chat", "chat")]
-
-
-def served_as(dialect: str) -> list[Route]:
-    """Return the routes for the order and shape of what clients of this dialect get."""
-    return [route for route in EACH_SIDE if route.client == dialect and not route.recipe]
 
 
 def on(

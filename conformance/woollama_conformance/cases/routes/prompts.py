@@ -1,0 +1,44 @@
+"""Prompts that differ in their settings and tools."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from woollama_fixtures.prompts import ForcedTool, JsonOutput, Prompt, Settings, Tool
+
+from ...routes.driver import HELLO
+
+CITY = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
+WEATHER = Tool("weather", "Today's weather", CITY)
+
+
+def asking(tools: Sequence[Tool] = (), **settings: Any) -> Prompt:
+    return replace(HELLO, tools=tools, settings=Settings(**settings))
+
+
+COMMON_SETTINGS = {
+    "zero_temperature": asking(temperature=0),
+    "sampling": asking(temperature=0.75, top_p=0.25),
+    "token_limit": asking(max_tokens=16),
+    "stop": asking(stop=["END", "\n"]),
+    "json_object": asking(output=JsonOutput()),
+    "tools": asking([WEATHER]),
+}
+RARER_SETTINGS = {
+    "zeros": asking(seed=0, presence_penalty=0),
+    "penalties": asking(presence_penalty=1, frequency_penalty=-1.5),
+    "a_large_seed": asking(seed=2**53 - 1),
+    "logit_bias": asking(logit_bias={"7": -100}),
+    "json_schema": asking(output=JsonOutput(CITY)),
+    "reasoning_effort": asking(reasoning_effort="low"),
+    "strict_tool": asking([replace(WEATHER, strict=True)]),
+    "forced_tool": asking([WEATHER], tool_choice=ForcedTool("weather")),
+    "a_forced_call": asking([WEATHER], tool_choice="required"),
+    "no_call": asking([WEATHER], tool_choice="none"),
+    "one_call_at_a_time": asking([WEATHER], parallel_tool_calls=False),
+}

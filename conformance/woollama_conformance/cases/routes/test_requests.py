@@ -1,0 +1,70 @@
+"""What a client asks reaches the model."""
+
+from dataclasses import replace
+
+from woollama_fixtures import says
+from woollama_fixtures.prompts import Image, Message, Prompt, ToolCall, ToolResult, Text
+
+from ...routes.properties import messages_arrive, settings_arrive
+from ...target import KEY
+from .. import clause, whole_and_streamed
+from ..messages import PICTURE
+from . import DIRECT, EVERY_ROUTE, on
+from .prompts import COMMON_SETTINGS, RARER_SETTINGS, WEATHER
+
+
+def saying(*turns):
+    return Prompt([Message.of(*turn) for turn in turns])
+
+
+def with_results(*cities):
+    calls = [ToolCall(f"call_{city}", "weather", {"city": city}) for city in cities]
+    results = [("tool", ToolResult(f"call_{city}", [Text(f"rain in {city}")])) for city in cities]
+    return replace(saying(("user", "a"), ("assistant", "Let me see.", *calls), *results), tools=[WEATHER])
+
+
+@clause("CHAT-7")
+@on(
+    EVERY_ROUTE,
+    "prompt",
+    turns=saying(("system", "s"), ("user", "a"), ("assistant", "b"), ("user", "c")),
+    awkward_text=saying(("user", ' é日🙂\u2028"\\\x00\r\n ')),
+    text_parts=saying(("user", "one ", "two")),
+    image=saying(("user", "look", Image(PICTURE))),
+)
+def test_messages_reach_the_model(route, prompt):
+    messages_arrive(route.play(prompt=prompt))
+
+
+@clause("CHAT-7")
+@on(DIRECT, "prompt", one=with_results("Oslo"), two=with_results("Oslo", "Rome"))
+def test_earlier_calls_and_their_results_reach_the_model(route, prompt):
+    messages_arrive(route.play(prompt=prompt))
+
+
+@clause("CHAT-8")
+@on(EVERY_ROUTE, "prompt", **COMMON_SETTINGS)
+def test_a_setting_is_honoured_or_refused(route, prompt):
+    settings_arrive(route.play(says("{}"), prompt))
+
+
+@clause("CHAT-8")
+@on(DIRECT, "prompt", **RARER_SETTINGS)
+def test_a_rarer_setting_is_honoured_or_refused(route, prompt):
+    settings_arrive(route.play(says("{}"), prompt))
+
+
+@clause("CHAT-18")
+@on([route for route in DIRECT if route.provider != "ollama"])
+@whole_and_streamed
+def test_the_provider_gets_its_own_key(route, router, provider, stream):
+    provider.script(says("ok"))
+
+    route.send(stream=stream, headers={"authorization": "Bearer the-clients-own"})
+
+    headers = provider.request.headers
+    assert [name for name in headers if "the-clients-own" in headers[name]] == [], "the client's key stays"
+    # Where Ollama stands in for the route's provider, there is no key to send.
+    if route.model == router.model(route.route.provider):
+        sent = headers.get("authorization") or f"Bearer {headers.get('x-api-key')}"
+        assert sent == f"Bearer {KEY}", "the provider gets the key that is configured for it"

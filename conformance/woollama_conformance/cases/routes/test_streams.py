@@ -1,0 +1,102 @@
+"""How and when a stream travels."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from woollama_fixtures import STALL, Gate, Pause, says
+
+from ...routes.properties import finish_arrives, text_arrives
+from .. import clause, whole_and_streamed
+from ..streams import FRAMINGS, QUIRKS, SILENCE
+from . import CHAT_TO_CHAT, EACH_SIDE, on
+
+
+@clause("CHAT-14")
+@on(EACH_SIDE, "newline", lf="\n", crlf="\r\n")
+def test_each_delta_arrives_before_the_next_is_written(route, provider, newline):
+    first, second = Gate(), Gate()
+    provider.script(says("a", first, "b", second, "c").styled(newline=newline))
+
+    reply = route.send(stream=True, wait=False)
+    reply.wait_for_text("a")
+    first.open()
+    reply.wait_for_text("ab")
+    second.open()
+
+    assert reply.result.text == "abc", "the client gets the whole text"
+
+
+@clause("CHAT-15")
+@on(EACH_SIDE)
+def test_a_disconnect_midway_reaches_the_provider(route, provider):
+    provider.script(says("a", STALL))
+    reply = route.send(stream=True, wait=False)
+    reply.wait_for_text("a")
+
+    reply.hang_up()
+
+    provider.wait_for_hang_up()
+
+
+@clause("CHAT-15")
+@on(EACH_SIDE)
+@whole_and_streamed
+def test_a_disconnect_before_the_first_byte_reaches_the_provider(route, provider, stream):
+    route.prove()
+    provider.script(SILENCE)
+    reply = route.send(stream=stream, wait=False)
+    provider.wait_for_requests()
+
+    reply.hang_up()
+
+    provider.wait_for_hang_up()
+
+
+@clause("CHAT-16")
+@on(EACH_SIDE, "turn", **FRAMINGS)
+def test_any_legal_framing_is_read(route, turn):
+    trip = route.play(turn, stream=True)
+
+    text_arrives(trip)
+    finish_arrives(trip)
+
+
+@clause("CHAT-21")
+@on(EACH_SIDE, "turn", **QUIRKS)
+def test_a_stream_with_a_quirk_is_read(route, turn):
+    trip = route.play(turn, stream=True)
+
+    text_arrives(trip)
+    finish_arrives(trip)
+
+
+@clause("CHAT-17")
+@on(EACH_SIDE)
+@whole_and_streamed
+def test_requests_run_side_by_side_and_are_not_crossed(route, provider, stream):
+    route.prove()
+    everyone_is_in = Gate()
+    provider.always(lambda request: says("to ", everyone_is_in, request.prompt.messages[-1].text))
+
+    replies = [route.send(name, stream=stream, wait=False) for name in "abcdefgh"]
+    provider.wait_for_requests(8)
+    everyone_is_in.open()
+
+    texts = [reply.result.text for reply in replies]
+    assert texts == [f"to {name}" for name in "abcdefgh"], "each client gets the answer to its own request"
+
+
+@clause("CHAT-17")
+@on(CHAT_TO_CHAT)
+def test_no_stream_is_cut_short_while_others_begin_and_end(route, provider):
+    """160 streams catch, 99 times in 100, a race that spoils 3% of them."""
+    route.prove()
+    paced = [part for word in ("to ", "be ", "sent ", "to ") for part in (word, Pause(0.001))]
+    provider.always(lambda request: says(*paced, request.prompt.messages[-1].text))
+
+    def is_whole(number):
+        result = route.send(str(number), stream=True).result
+        return result.text == f"to be sent to {number}" and result.finishes == ["stop"]
+
+    with ThreadPoolExecutor(4) as clients:
+        if not all(clients.map(is_whole, range(160))):
+            raise AssertionError("expected every stream to be whole, received some that were not")

@@ -90,7 +90,7 @@ def test_a_disagreement_shrinks_to_its_cause_and_names_the_clause():
     (finding,) = searched(wrong_in("text", {"stream", 'style="cr"'}), [BUSY]).findings
 
     assert finding.steps == [Step("recipe", stream=True, answers=[Answer(style=["cr"])])]
-    assert (finding.clause.id, finding.expected) == ("LOOP-21", "ok")
+    assert (finding.clause.id, finding.expected) == ("CHAT-16", "ok")
 
 
 @pytest.mark.parametrize("accepted", [[], [Kind("recipes", "settings", ["seed=0"])]])

@@ -18,7 +18,6 @@ from woollama_fixtures import (
 from woollama_fixtures.dialects.chat.replies import as_asked
 from woollama_fixtures.provider import Answer
 
-
 TEXT = ("é日", "🙂 b")
 
 FRAMINGS = {

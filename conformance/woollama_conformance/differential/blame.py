@@ -11,9 +11,8 @@ EVERYWHERE = {
     "ERR-2": ["mistake"],
     "ERR-3": ["unknown provider", "unknown recipe"],
     "ERR-4": ["refusal"],
-    "ERR-7": ["html"],
     "ERR-8": ["breakdown"],
-    "ERR-9": ["early end"],
+    "ERR-9": ["html", "early end"],
     "ERR-14": [CRASHES],
     "CHAT-6": ["model"],
     "CHAT-7": ["messages"],
@@ -34,47 +33,30 @@ EVERYWHERE = {
     "LOOP-24": ["tool results"],
 }
 BREAKDOWNS = ["html", "early end", "breakdown"]
+TRANSLATED = {"ERR-7": ["html"], "ERR-8": ["early end"]}
+"""Where the router builds the reply itself, it cannot plead that it only passed a fault on."""
 RESPONSES = {
+    **TRANSLATED,
     "RESP-1": ["text"],
     "RESP-8": ["messages"],
     "RESP-9": ["model"],
-    "RESP-11": ["settings", "rich input"],
-    "RESP-13": ["finish"],
-    "RESP-14": BREAKDOWNS,
-    "RESP-15": ["framing"],
-    "RESP-16": ["oddity"],
-    "RESP-19": ["refusal"],
+    "CHAT-7": ["rich input"],
     "RESP-20": ["mistake"],
-    "RESP-21": ["usage"],
     "RESP-22": ["context size"],
     "RESP-25": ["calls"],
-    "RESP-26": ["reasoning"],
 }
 BY_AREA = {
     "ollama": {
+        **TRANSLATED,
         "OLLAMA-3": ["sampling"],
-        "OLLAMA-5": ["settings"],
-        "OLLAMA-6": ["messages"],
         "OLLAMA-7": ["text", "oddity"],
-        "OLLAMA-8": ["finish"],
-        "OLLAMA-9": ["usage"],
-        "OLLAMA-10": BREAKDOWNS,
-        "OLLAMA-11": ["refusal"],
-        "OLLAMA-12": ["framing"],
-        "OLLAMA-15": ["reasoning"],
         "OLLAMA-17": ["calls"],
     },
     "recipes": {
         "LOOP-1": ["model", "messages", "text"],
-        "LOOP-3": ["settings"],
         "LOOP-17": ["usage"],
-        "LOOP-18": ["finish"],
         "LOOP-19": BREAKDOWNS,
         "LOOP-20": ["calls"],
-        "LOOP-21": ["framing"],
-        "LOOP-28": ["refusal"],
-        "LOOP-29": ["oddity"],
-        "LOOP-30": ["reasoning"],
     },
     "responses": RESPONSES,
     "conversations": RESPONSES

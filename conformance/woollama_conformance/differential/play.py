@@ -113,7 +113,9 @@ class Session:
                 body = stage.body(step)
                 body |= {"model": router.model()} if body["model"] == "fake/m" else {}
                 reply = router.send(ChatReply, "POST", "/v1/chat/completions", body)
-        return project.of_reply(step, reply, bool(self.sandbox.provider.requests))
+        seen = project.of_reply(step, reply, bool(self.sandbox.provider.requests))
+        reply.confirm_refusal(self.sandbox.provider)
+        return seen
 
     def _has_died(self) -> bool:
         """A dying router's connections break before its exit can be seen, so they call for a probe."""

@@ -17,7 +17,7 @@ LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predi
 
 def of_reply(step: Step, reply: ChatReply | ResponseReply, reached_model: bool) -> Observation:
     """Nothing at all, if the router took a way out that the contract allows."""
-    if any(map(reply.refuses, _optional(step))) or (reply.failed and _may_give_up(step)):
+    if reply.rejects(*_optional(step)) or (reply.failed and _may_give_up(step)):
         return {}
     if reply.status in range(400, 500) and not reached_model:
         return {"outcome": REFUSAL}

@@ -6,9 +6,10 @@ from functools import cache
 from typing import Any, Literal, TypeAlias
 
 from msgspec import NODEFAULT, Struct, field
-from msgspec.structs import asdict, fields
+from msgspec.structs import asdict, fields, force_setattr
 
 from ..contract import CLAUSES
+from ..verdict.renamed import Successors
 from ..wire.sse import strict_json
 from .vocabulary import ACTIONS, ASPECTS, FAILURES, HISTORIES, MISTAKES, RESULTS, STYLES, WIRE, Json
 
@@ -150,6 +151,9 @@ class Scenario(Data):
     """For each step, the aspects that are judged and their right values."""
 
     def __post_init__(self) -> None:
+        # A scenario of an earlier release may name a clause that has since been merged into another.
+        current = (id for id in Successors([]).of_clause(self.clause) if id in CLAUSES)
+        force_setattr(self, "clause", next(current, self.clause))
         if self.clause not in CLAUSES:
             raise ValueError(f"there is no clause {self.clause!r}")
         if not self.steps or ["outcome" in each for each in self.expected] != [True] * len(self.steps):

@@ -75,25 +75,6 @@ def test_params_win_over_extra_body_on_every_turn(router, provider, stream):
     assert settings == [[3, 0.25, 9]] * 2
 
 
-@clause("LOOP-3")
-@each(
-    "field, value",
-    temperature=("temperature", 0.75),
-    max_tokens=("max_tokens", 5),
-    stop=("stop", ["END"]),
-    response_format=("response_format", {"type": "json_object"}),
-    tools=(
-        "tools",
-        [{"type": "function", "function": {"name": "f", "description": "d", "parameters": FORM}}],
-    ),
-)
-def test_a_clients_setting_is_honoured_or_refused(router, provider, field, value):
-    provider.script(says("{}"))
-
-    if not router.chat("woollama/plain", **{field: value}).refuses(field):
-        assert setting(provider.request, field) == value
-
-
 @clause("LOOP-4")
 def test_only_the_listed_tools_are_offered(router, provider):
     provider.script(says("ok"))

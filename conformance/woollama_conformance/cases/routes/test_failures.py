@@ -47,7 +47,9 @@ def test_a_malformed_request_is_the_clients_fault(route, router, spoil):
 def ask_for(model, route, router, provider):
     """Ask for a model that the provider, like a real one, does not have."""
     route.prove()
-    provider.always(lambda request: refuses(404, "no such model") if request.json["model"] == model else says("ok"))
+    provider.always(
+        lambda request: refuses(404, "no such model") if request.json["model"] == model else says("ok")
+    )
     return router.post(route.dialect.path, route.body() | {"model": model}, headers=route.dialect.headers)
 
 
@@ -66,7 +68,16 @@ def test_an_unknown_model_goes_nowhere(route, router, provider, model):
 
 
 @clause("ERR-4")
-@on(EACH_SIDE, "status", bad_request=400, unauthorised=401, not_found=404, rate_limit=429, error=500, overloaded=503)
+@on(
+    EACH_SIDE,
+    "status",
+    bad_request=400,
+    unauthorised=401,
+    not_found=404,
+    rate_limit=429,
+    error=500,
+    overloaded=503,
+)
 def test_a_providers_error_keeps_its_status_and_message(route, status):
     route.prove()
 
@@ -97,7 +108,12 @@ def test_a_200_that_is_no_answer_is_no_success(route, answer, stream):
 
 
 @clause("ERR-7")
-@on([route for route in TRANSLATING if route.provider == "chat"], "body", no_choices={"id": "c"}, an_empty_list={"id": "c", "choices": []})
+@on(
+    [route for route in TRANSLATING if route.provider == "chat"],
+    "body",
+    no_choices={"id": "c"},
+    an_empty_list={"id": "c", "choices": []},
+)
 def test_a_reply_without_a_choice_is_no_success(route, body):
     route.prove()
 

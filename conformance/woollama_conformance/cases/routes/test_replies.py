@@ -56,7 +56,12 @@ def test_a_long_stream_loses_nothing(route):
 
 
 @clause("CHAT-10")
-@on(EVERY_ROUTE, "turn", length=says("par", finish="length"), content_filter=says("par", finish="content_filter"))
+@on(
+    EVERY_ROUTE,
+    "turn",
+    length=says("par", finish="length"),
+    content_filter=says("par", finish="content_filter"),
+)
 @whole_and_streamed
 def test_the_finish_reason_is_kept(route, turn, stream):
     trip = route.play(turn, stream=stream)

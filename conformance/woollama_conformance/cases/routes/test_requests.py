@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from woollama_fixtures import says
-from woollama_fixtures.prompts import Image, Message, Prompt, ToolCall, ToolResult, Text
+from woollama_fixtures.prompts import Image, Message, Prompt, Text, ToolCall, ToolResult
 
 from ...routes.properties import messages_arrive, settings_arrive
 from ...target import KEY

@@ -86,6 +86,8 @@ def check_scenario(sandbox, router, mcp, scenario, revision, not_owed=()):
     results = sandbox.mkdir(f"{scenario}-{revision}")
     command = [os.environ[NODE], runner_for(sandbox, mcp), "server", "--url", router.url + router.mcp_path]
     command += ["--scenario", scenario, "--spec-version", revision, "--output-dir", results]
+    if scenario.startswith("tasks-"):
+        command.append("--force")  # An extension belongs to no revision, so the runner must be asked for it.
 
     done = subprocess.run(command, env=sandbox.env, cwd=results, capture_output=True)
 

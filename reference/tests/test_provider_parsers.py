@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from woollama_reference.dialects import chat, framing
+from woollama_reference.dialects.chat.calls import CallAssembler
+from woollama_reference.dialects.chat.messages import encode_for_provider
+from woollama_reference.dialects.framing import EVENT_END, LINE_END, Framer, events
 from woollama_reference.errors import InferenceError
-from woollama_reference.wire import chat as wire
-from woollama_reference.wire import framing
-from woollama_reference.wire.calls import CallAssembler
-from woollama_reference.wire.framing import EVENT_END, LINE_END, Framer, events
+from woollama_reference.lm import CallDelta, ToolCall
 
 quick = settings(derandomize=True, deadline=None)
 endings = st.sampled_from([b"\n", b"\r\n", b"\r"])
@@ -60,7 +61,7 @@ arguments = st.dictionaries(st.text("a{}", max_size=3), st.text('a{}"é', max_si
     json.dumps
 )
 calls = st.lists(st.tuples(st.sampled_from(["ab", "cd"]), arguments), min_size=1, max_size=3)
-HABITS = {
+QUIRKS = {
     "by the book": lambda at, name, first: {"index": at, "id": first and f"c{at}", "name": first and name},
     "no id": lambda at, name, first: {"index": at, "name": first and name},
     "one id for all": lambda at, name, first: {"index": at, "id": "c", "name": first and name},
@@ -71,31 +72,56 @@ HABITS = {
 }
 
 
-def fragments_of(draw, habit, at, name, text):
+def fragments_of(draw, quirk, at, name, text):
     for number, piece in enumerate(cut(draw, text)):
-        fields = HABITS[habit](at, name, number == 0 or None)
+        fields = QUIRKS[quirk](at, name, number == 0 or None)
         yield {**fields, "function": {"name": fields["name"], "arguments": piece}}
 
 
 def assembled(fragments):
-    assembler = CallAssembler()
-    assembler.add(fragments)
-    joined = assembler.calls()
+    """Join the fragments, and check that each call's live pieces come just before it and start it."""
+    assembler, deltas = CallAssembler(), []
+    for fragment in fragments:
+        assembler.add([fragment])
+        deltas += assembler.ready()
+    joined, live = [], []
+    for delta in [*deltas, *assembler.finish()]:
+        if isinstance(delta, ToolCall):
+            assert {(piece.id, piece.name) for piece in live} <= {(delta.id, delta.name)}
+            assert delta.arguments.startswith("".join(piece.arguments for piece in live))
+            joined.append(delta)
+        live = [*live, delta] if isinstance(delta, CallDelta) else []
+    assert live == []
     assert len({call.id for call in joined}) == len(joined)
     return [(call.name, call.arguments) for call in joined]
 
 
 @quick
-@given(calls, st.sampled_from(list(HABITS)), st.data())
-def test_calls_are_joined_whatever_a_backends_habit(sent, habit, data):
-    fragments = [f for at, call in enumerate(sent) for f in fragments_of(data.draw, habit, at, *call)]
-    assert assembled(fragments) == sent
+@given(arguments, st.sampled_from([[], ["{}"]]), st.integers(0, 2), st.data())
+def test_a_call_that_is_said_again_is_one_call(text, placeholder, repeats, data):
+    pieces = [*placeholder, *cut(data.draw, text), *[text] * repeats]
+    fragments = [{"index": 0, "id": "c", "function": {"name": "f", "arguments": piece}} for piece in pieces]
+    assert assembled(fragments) == [("f", text)]
+
+
+def test_arguments_go_out_while_the_model_still_writes_them():
+    assembler = CallAssembler()
+    assembler.add([{"index": 0, "id": "c", "function": {"name": "f", "arguments": '{"x": '}}])
+    assert list(assembler.ready()) == [CallDelta("c", "f", '{"x": ')]
+
+
+@quick
+@given(calls, st.sampled_from(list(QUIRKS)), st.data())
+def test_calls_are_joined_whatever_a_providers_quirk(sent, quirk, data):
+    fragments = [f for at, call in enumerate(sent) for f in fragments_of(data.draw, quirk, at, *call)]
+    # The same id, name and arguments are one call that was sent twice.
+    assert assembled(fragments) == (list(dict.fromkeys(sent)) if quirk == "one id for all" else sent)
 
 
 @quick
 @given(calls, st.sampled_from(["by the book", "no id", "everything repeated"]), st.data())
-def test_indexed_calls_may_be_interleaved(sent, habit, data):
-    queues = [list(fragments_of(data.draw, habit, at, *call)) for at, call in enumerate(sent)]
+def test_indexed_calls_may_be_interleaved(sent, quirk, data):
+    queues = [list(fragments_of(data.draw, quirk, at, *call)) for at, call in enumerate(sent)]
     order = data.draw(st.permutations([at for at, queue in enumerate(queues) for _ in queue]))
     assert assembled([queues[at].pop(0) for at in order]) == sent
 
@@ -114,7 +140,8 @@ def test_messages_come_back_from_the_neutral_form_as_they_went_in():
         {"role": "assistant", "content": "", "tool_calls": [call], "reasoning_content": "r"},
         {"role": "tool", "content": "t", "tool_call_id": "c"},
     ]
-    assert list(map(wire.encode_message, wire.decode_messages(messages))) == messages
+    stored = list(map(chat.encode_message, chat.decode_messages(messages)))
+    assert list(map(encode_for_provider, chat.decode_messages(stored))) == messages
 
 
 VOCABULARY = """role user assistant tool content type text image_url url tool_calls tool_call_id id function
@@ -130,9 +157,9 @@ junk = st.recursive(
 @given(st.dictionaries(WORDS, junk), st.sampled_from(["user", "assistant", "tool"]))
 def test_junk_in_a_request_is_taken_or_refused_with_a_400(fields, role):
     decoders = [
-        lambda: list(map(wire.encode_message, wire.decode_messages([{**fields, "role": role}]))),
-        lambda: wire.decode_tools([{"type": "function", "function": fields}]),
-        lambda: wire.decode_params(fields),
+        lambda: list(map(chat.encode_message, chat.decode_messages([{**fields, "role": role}]))),
+        lambda: chat.decode_tools([{"type": "function", "function": fields}]),
+        lambda: chat.decode_params(fields),
     ]
     refusals = []
     for decode in decoders:

@@ -181,3 +181,16 @@ def test_a_recipe_with_num_ctx_runs_its_tool(router, toolbox):
 
     assert (CODEWORD in reply.text.lower(), context_length()) == (True, 3072)
     assert toolbox.calls == [("mascot", {"city": "Oslo"})]
+
+
+@clause("CUT-1")
+def test_a_history_that_does_not_fit_is_an_error(router, model):
+    history = [
+        {"role": "user", "content": f"My pet is a {CODEWORD}. " + "It is well. " * 100},
+        {"role": "assistant", "content": "Noted."},
+        {"role": "user", "content": CAPITAL},
+    ]
+    options = {"num_ctx": 128, "num_predict": 2}
+    assert router.respond(model, history[-1:], options=options).text != "", "a short prompt is answered"
+
+    assert "num_ctx" in router.respond(model, history, options=options).failure, "the error names the setting"

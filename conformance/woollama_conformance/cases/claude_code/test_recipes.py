@@ -8,6 +8,7 @@ from woollama_fixtures.claude import CRASH, Retried
 from ...target import Config
 from .. import clause, configured, each, whole_and_streamed
 from ..messages import assistant, image_part, system, text_part, user
+from ..recipes import sdk_would
 from ..streams import SILENCE
 from . import PIXEL, with_claude, without_servers
 
@@ -314,3 +315,26 @@ def test_settings_that_change_nothing_are_accepted(router, claude):
     idle |= {"user": "u", "safety_identifier": "s", "prompt_cache_key": "k", "metadata": {}, "store": False}
 
     assert router.chat("woollama/alone", **idle).text == "ok"
+
+
+@clause("ONCE-1")
+def test_a_failure_after_claude_ran_a_tool_is_not_retried(router, claude, toolbox):
+    claude.script(calls("box.count_to", {"n": 1}), says(Fault("E1")))
+
+    reply = router.chat("woollama/counter").wait()
+
+    assert toolbox.calls == [("count_to", {"n": 1})], "the tool runs once"
+    assert reply.status >= 400, "the request fails"
+    assert sdk_would(reply) == "give up", "the SDK does not run the recipe again"
+
+
+@clause("CLAUDE-4")
+@whole_and_streamed
+def test_an_answer_at_the_clients_limit_is_not_continued(router, claude, stream):
+    claude.script(says("par", finish="length"), says("tial"))
+
+    reply = router.chat("woollama/alone", max_tokens=5, stream=stream)
+
+    if not reply.refuses("max_tokens"):
+        assert reply.text == "par", "the answer ends at the limit"
+        assert reply.finishes == ["length"], "the client is told of the cut"

@@ -5,6 +5,7 @@ from typing import Any
 from woollama_fixtures.provider import Provider
 from woollama_fixtures.toolbox import STANDARD_TOOLS, Tool, Toolbox
 
+from ...client.reply import Reply
 from ...target import Config, Sandbox, recipe
 
 FORM = {
@@ -44,3 +45,16 @@ def tool_results(provider: Provider) -> list[tuple[Any, str]]:
 
 def _text(content: Any) -> str:
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+def is_retried(status: int) -> bool:
+    """Tell whether clients retry a request that got this status."""
+    return status in (408, 409, 429) or status >= 500
+
+
+def sdk_would(reply: Reply) -> str:
+    """Apply the rule of OpenAI's SDKs. The SDK itself would wait between its tries."""
+    retries = {"true": True, "false": False}.get(
+        reply.headers.get("x-should-retry"), is_retried(reply.status)
+    )
+    return "retry" if retries else "give up"

@@ -128,7 +128,7 @@ def test_cancel_hangs_up_and_the_stream_fails_instead_of_ending():
 
 
 def test_a_kept_connection_that_was_closed_is_replaced_but_a_fresh_one_is_not_retried():
-    script = ["answer", "drop", "answer", "drop", "drop", "answer"]
+    script = ["answer", "drop", "answer", "drop", "answer"]
 
     async def handler(request):
         if script.pop(0) == "drop":
@@ -193,10 +193,8 @@ def test_an_exception_in_a_tool_goes_back_to_the_model():
 )
 def test_the_documented_examples_run(program, output, tmp_path):
     async def ollama(request):
-        if request.path == "/api/chat":
-            return web.json_response({"message": {"content": "hi"}, "done": True})
-        event = 'data: {"choices": [{"delta": {"content": "a"}, "finish_reason": "stop"}]}\n\n'
-        return web.Response(text=event, content_type="text/event-stream")
+        text = "a" if (await request.json())["stream"] else "hi"
+        return web.json_response({"message": {"content": text}, "done": True})
 
     async def scenario(registry):
         url = registry.config.inferencers["p"].base_url
@@ -206,3 +204,19 @@ def test_the_documented_examples_run(program, output, tmp_path):
         )
 
     assert run(scenario, ollama).endswith(output)
+
+
+def test_a_stream_of_text_that_is_cut_by_a_limit_not_its_own_raises():
+    async def handler(request):
+        event = 'data: {"choices": [{"delta": {"content": "a"}, "finish_reason": "length"}]}\n\n'
+        return web.Response(text=event, content_type="text/event-stream")
+
+    def texts(params):
+        async def scenario(registry):
+            return [text async for text in complete_stream("p/m", "hi", params=params, registry=registry)]
+
+        return run(scenario, handler)
+
+    assert texts(GenParams(max_tokens=1)) == ["a"]
+    with pytest.raises(InferenceError, match="cut short"):
+        texts(GenParams())

@@ -7,12 +7,14 @@ import socket
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from yarl import URL
 
 from woollama_reference import InferenceError, ModelRegistry, Recipe, ToolOutput, complete, orchestrate_events
 from woollama_reference.config import Config, Inferencer, Settings
-from woollama_reference.engine.events import collect
-from woollama_reference.lm import Assistant, GenParams, ToolCall, ToolDefinition, ToolResult
-from woollama_reference.providers import ollama_chat
+from woollama_reference.dialects import ollama
+from woollama_reference.dialects.base import Prompt
+from woollama_reference.lm import Assistant, GenParams, ToolCall, ToolDefinition, ToolResult, User, collect
+from woollama_reference.providers.pool import proxy_for
 
 CALL = {"id": "c", "function": {"name": "mcp__s__t", "arguments": "{}"}}
 both_ways = pytest.mark.parametrize("stream", [False, True])
@@ -113,5 +115,48 @@ def test_ollama_is_told_the_name_of_a_tool_that_an_earlier_request_called():
     conversation = []
     for name in "first", "second":
         conversation += [Assistant("", (ToolCall("c", name, "{}"),)), ToolResult("c", "", "done")]
-    body = ollama_chat.request(None, "m", conversation, GenParams(), ())
+    body = ollama.DIALECT.request(Prompt("m", conversation, GenParams(), (), None))
     assert [message["tool_name"] for message in body["messages"][1::2]] == ["first", "second"]
+
+
+def test_ollama_gets_a_schema_with_no_references_and_no_booleans():
+    schema = {
+        "properties": {"any": True, "tree": {"$ref": "#/$defs/Tree"}},
+        "$defs": {"Tree": {"type": "array", "items": {"$ref": "#/$defs/Tree"}}},
+    }
+    prompt = Prompt("m", [User("hi")], GenParams(), [ToolDefinition("f", "", schema)], None)
+    [tool] = ollama.DIALECT.request(prompt)["tools"]
+    assert tool["function"]["parameters"]["properties"] == {"any": {}, "tree": schema["$defs"]["Tree"]}
+
+
+def test_a_call_that_groq_refuses_itself_goes_back_to_the_model():
+    failure = {"message": "bad call", "code": "tool_use_failed"}
+    answer, received = ask({"error": failure}, choice(False, content="ok"))
+    assert answer.text == "ok"
+    assert "bad call" in received[1]["messages"][-1]["content"]
+
+
+def test_an_error_inside_a_200_has_its_own_status_and_its_cause():
+    failure = {"code": 400, "message": "Provider returned error", "metadata": {"raw": "too long"}}
+    with pytest.raises(InferenceError, match="too long") as caught:
+        ask({"error": failure, "finish_reason": "error"})
+    assert caught.value.status == 400
+
+
+@pytest.mark.parametrize(
+    ("host", "no_proxy", "is_proxied"),
+    [
+        ("api.example.com", "", True),
+        ("api.example.com", "other.org, .example.com", False),
+        ("badexample.com", "example.com", True),
+        ("example.com:8443", "example.com:8443", False),
+        ("example.com:8443", "example.com:80", True),
+        ("192.168.1.7", "192.168.0.0/16", False),
+        ("10.0.0.1", "192.168.0.0/16", True),
+        ("example.com", "*", False),
+        ("localhost", "", False),
+    ],
+)
+def test_which_hosts_go_through_the_proxy(host, no_proxy, is_proxied):
+    proxy = proxy_for(URL(f"https://{host}/v1"), {"ALL_PROXY": "proxy:3128", "NO_PROXY": no_proxy})
+    assert proxy == ("http://proxy:3128" if is_proxied else None)

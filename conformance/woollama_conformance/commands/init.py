@@ -44,6 +44,8 @@ def init(path: Path, patience: float, time_to_start: float | None, **asked: Any)
         raise click.UsageError("give --cmd or --url, or only the name of a gateway file that exists")
     else:
         described = gateway.read(path)
+        if not described.models:
+            raise files.NoVerdict(f"{path} has no `models`, and only routes to models can be tried")
         document = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
 
     seconds = time_to_start or described.start_timeout or targets.USUAL_START_TIMEOUT
@@ -63,7 +65,8 @@ def init(path: Path, patience: float, time_to_start: float | None, **asked: Any)
 def _new_document(asked: dict[str, Any], time_to_start: float | None) -> tomlkit.TOMLDocument:
     if asked["template"] and asked["url"]:
         raise click.UsageError("--template goes with --cmd")
-    document = tomlkit.document().add(tomlkit.comment(HEADING))
+    document = tomlkit.document()
+    document.add(tomlkit.comment(HEADING))
     document.update({key: asked[key] for key in ("command", "url", "fakes", "api_key_env") if asked[key]})
     if time_to_start:
         document["start_timeout"] = time_to_start

@@ -116,11 +116,25 @@ def read(path: Path) -> Gateway:
     """Read a gateway file. A mistake in it is named with its key."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        _check_tables(table)
         return msgspec.convert({"name": path.stem, **table, "here": str(path.absolute().parent)}, Gateway)
     except (OSError, ValueError, RecursionError) as error:
         raise NoVerdict(
             f"{path} is not a gateway file that can be read: {error}".replace("`$.", "`")
         ) from None
+
+
+def _check_tables(table: dict[str, object]) -> None:
+    """Name the key of a value that is not text. msgspec would name only its table."""
+    for name in "env", "files", "paths", "headers", "models":
+        entries = table.get(name)
+        for key, value in entries.items() if isinstance(entries, dict) else ():
+            if key in Gateway.__struct_fields__ and name in ("models", "paths"):
+                raise Mistake(key, f"must stand above the first table, and not under [{name}]")
+            if not isinstance(value, str):
+                raise Mistake(
+                    f"{name}.{key}", "must be text in quotes. A key with a dot in it needs quotes too"
+                )
 
 
 def check(gateway: Gateway) -> None:

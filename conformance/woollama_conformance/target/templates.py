@@ -13,6 +13,7 @@ from .gateway import Gateway, Mistake
 
 MODEL = "m"
 """The provider's name for the model that every gateway serves."""
+SAMPLE_PORT = "54321"
 
 
 def _shell_words(value: object) -> str:
@@ -31,6 +32,7 @@ class Templates:
             keep_trailing_newline=True,
         )
         self._words = self._text.overlay(finalize=_shell_words)
+        self._id_templates: dict[str, jinja2.Template] = {}
         self._names = list(dict.fromkeys([MODEL, *config.models]))
         self._values: dict[str, Any] = {
             "here": gateway.here,
@@ -52,7 +54,9 @@ class Templates:
         """Return the public id of a model. A kind without an id of its own shares that of chat."""
         key = kind if kind in self._gateway.models else "chat"
         with _blamed_on(f"models.{key}"):
-            template = self._text.from_string(self._gateway.models[key])
+            if key not in self._id_templates:
+                self._id_templates[key] = self._text.from_string(self._gateway.models[key])
+            template = self._id_templates[key]
             id, usual = template.render(name=name), template.render(name=MODEL)
         # An id that leaves the name out is an alias, so each further model needs another.
         return f"{id}-{self._names.index(name) + 1}" if id == usual and name != MODEL else id
@@ -97,9 +101,11 @@ def try_templates(gateway: Gateway) -> None:
         server["type"] = "sse"
     config = Config() if gateway.ways_in else Config(servers={"sample": server})
     templates = Templates(gateway, config, f"{url}/v1", Path())
-    templates.listen_at("127.0.0.1:1")
-    templates.table("env", gateway.env)
-    templates.table("files", gateway.files)
+    templates.listen_at(f"127.0.0.1:{SAMPLE_PORT}")
+    filled = [
+        *templates.table("env", gateway.env).values(),
+        *templates.table("files", gateway.files).values(),
+    ]
     for name, value in templates.table("headers", gateway.headers).items():
         if not value.isprintable():
             raise Mistake(f"headers.{name}", "must be one line")
@@ -109,7 +115,9 @@ def try_templates(gateway: Gateway) -> None:
         ("mcp.stdio_command", gateway.mcp.stdio_command),
     ):
         if template:
-            templates.command(key, template)
+            filled += templates.command(key, template)
+    if gateway.command and not gateway.address_pattern and not any(SAMPLE_PORT in text for text in filled):
+        raise Mistake("command", "or the config must tell the gateway its {{ port }}, or its {{ address }}")
 
 
 @contextmanager

@@ -128,6 +128,12 @@ def _is_joined(sent: Any, received: Any, after_a_prompt: bool) -> bool:
     return bool(re.fullmatch(pattern, "".join(received), re.DOTALL))
 
 
+def _keeps_one_call(trip: Trip) -> bool:
+    """Say whether the gateway itself held the turn to one call, as asked. Ollama has no setting for that."""
+    is_asked = trip.prompt.settings.parallel_tool_calls is False
+    return is_asked and trip.route.provider == "ollama" and len(answer_of(trip).calls) <= 1
+
+
 @holds("CHAT-8", when=_is_answered)
 def settings_arrive(trip: Trip) -> None:
     prompt = _received(trip)
@@ -137,6 +143,8 @@ def settings_arrive(trip: Trip) -> None:
         sent.pop("tool_choice")
     else:
         assert list(prompt.tools) == list(trip.prompt.tools), "the model is offered the client's tools"
+    if _keeps_one_call(trip):
+        del sent["parallel_tool_calls"]
     assert {name: received.get(name) for name in sent} == sent, "the model gets each setting with its value"
 
 
@@ -163,6 +171,8 @@ def usage_arrives(trip: Trip) -> None:
 @holds("CHAT-12", when=_is_answered)
 def calls_arrive(trip: Trip) -> None:
     made, received = _turn(trip).calls, answer_of(trip).calls
+    if _keeps_one_call(trip):
+        made = made[:1]
     expected = [(call.tool, parse_arguments("".join(call.fragments))) for call in made]
     assert [call[1:] for call in received] == expected, "the client gets each call's name and arguments"
     if trip.route.client == "ollama":

@@ -37,6 +37,7 @@ from .tools import Toolbox
 MAX_TURNS = 8
 MAX_CHARACTERS = 32_000_000
 """Of one run. Surfaces keep what the model says, and a Responses stream ends with four copies of it."""
+_CALLS = (ToolCall, CallDelta)
 
 
 async def run(
@@ -63,7 +64,7 @@ async def run(
                         raise LmError("too_long", f"the model said more than {MAX_CHARACTERS:,} characters")
                     if toolbox:
                         deltas.append(delta)
-                    if not toolbox or not isinstance(delta, ToolCall | CallDelta):
+                    if not toolbox or not isinstance(delta, _CALLS):
                         yield delta
         except InferenceError as error:
             # Groq checks a call itself, and fails the request where others pass the broken call on.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from woollama_fixtures import says
+from woollama_fixtures import call, says
 from woollama_fixtures.prompts import Image, Message, Prompt, Text, ToolCall, ToolResult
 
 from ...routes.properties import messages_arrive, settings_arrive
@@ -51,7 +51,11 @@ def test_a_setting_is_honoured_or_refused(route, prompt):
 @clause("CHAT-8")
 @on(DIRECT, "prompt", **RARER_SETTINGS)
 def test_a_rarer_setting_is_honoured_or_refused(route, prompt):
-    settings_arrive(route.play(says("{}"), prompt))
+    # A gateway may enforce one call at a time by itself, which only a turn with two calls can show.
+    two_calls = says(*(call("weather", {"city": city}) for city in ("Oslo", "Rome")))
+    turn = two_calls if prompt.settings.parallel_tool_calls is False else says("{}")
+
+    settings_arrive(route.play(turn, prompt))
 
 
 @clause("CHAT-18")

@@ -119,3 +119,16 @@ def test_the_model_list_comes_in_pages():
         return forward, [model.id async for model in client.models.list(limit=1, before_id=forward[-1])]
 
     assert run(scenario)[0] == (["chat/m", "messages/m", "woollama/r"], ["messages/m", "chat/m"])
+
+
+def test_a_limit_above_the_models_own_is_lowered_to_it():
+    def answer(body):
+        if body["max_tokens"] > 4:
+            message = "max_tokens is too large: 9. This model supports at most 4 completion tokens"
+            return web.json_response({"error": {"message": message}}, status=400)
+        return web.json_response({"choices": [{"message": {"content": "par"}, "finish_reason": "length"}]})
+
+    message, received = run(lambda client: client.messages.create(model="chat/m", **ASK), answer)
+
+    assert message.stop_reason == "max_tokens"
+    assert [body["max_tokens"] for _, _, body in received] == [9, 4]

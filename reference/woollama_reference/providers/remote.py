@@ -1,5 +1,6 @@
 """A provider's model as a LanguageModel: each request is translated into the provider's dialect."""
 
+import math
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
@@ -26,6 +27,10 @@ from .dialects import translate
 from .exchange import Exchange
 
 _ABOUT_THINKING = re.compile("think|reasoning|effort", re.IGNORECASE)
+# How OpenAI, Groq and Anthropic refuse a token limit above the model's own.
+_MODELS_LIMIT = re.compile(
+    r"max_\w*tokens(?: is too large.{0,40} at most |` must be less than or equal to `|: \d+ > )(\d{1,9})"
+)
 
 
 class RemoteModel(LanguageModel):
@@ -68,15 +73,21 @@ class RemoteModel(LanguageModel):
 
 
 def _amended(prompt: Prompt, error: InferenceError) -> Prompt | None:
-    """Return the prompt in another form, if the provider refused only a choice that the router made for it.
+    """Return the prompt in another form, if the provider refused only something that nobody chose.
 
-    No provider tells beforehand what a model accepts. A 400 has no effect, so it is safe to ask again.
+    Claude Code, for one, asks every model to think and to allow 32,000 tokens. No provider tells
+    beforehand what a model accepts. A 400 has no effect, so it is safe to ask again.
     """
     params, provider = prompt.params, prompt.provider
     if error.status not in (400, 422):
         return None
     if params.effort_is_hint and _ABOUT_THINKING.search(error.message.replace(prompt.model, "")):
         return replace(prompt, params=replace(params, effort=None, effort_is_hint=False, hints=None))
+    if (stated := _MODELS_LIMIT.search(error.message)) and 0 < int(stated[1]) < (
+        params.max_tokens or math.inf
+    ):
+        # The model could not have said more anyway, and an answer that reaches this limit says so.
+        return replace(prompt, params=replace(params, max_tokens=int(stated[1])))
     if provider.max_tokens_field == "max_tokens" and "'max_completion_tokens' instead" in error.message:
         return replace(
             prompt, provider=msgspec.structs.replace(provider, max_tokens_field="max_completion_tokens")

@@ -44,7 +44,8 @@ async def _chat(engine: Engine, request: Request, body: bytes) -> ASGIApp:
     model_id, stream, unread = Unread.of(request, body)
     if relay := engine.models.relay(chat.DIALECT, model_id, unread):
         return EventStream(relay.stream(), headers=relay.headers) if stream else await whole_reply(relay)
-    engine.check(model_id)
+    if not model_id.startswith(RECIPE_PREFIX):
+        engine.check(model_id)  # An unknown provider is the likelier mistake, so it is named first.
     fields = read_json(body)
     conversation, tools = chat.decode_messages(fields.get("messages")), chat.decode_tools(fields.get("tools"))
     events = engine.events(model_id, conversation, chat.decode_params(fields), tools)

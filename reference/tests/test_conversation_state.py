@@ -4,9 +4,11 @@ import asyncio
 import errno
 import json
 import os
+import sqlite3
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -14,16 +16,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from woollama_reference.config import Settings
-from woollama_reference.conversations.backend import Turn
-from woollama_reference.conversations.backends import ANY_OTHER
-from woollama_reference.conversations.backends.stored import StoreBacked
-from woollama_reference.conversations.backends.stores import RestStore, Store, fault
-from woollama_reference.conversations.conversations import Conversations, Link
+from woollama_reference.conversations.backend import Addition
+from woollama_reference.conversations.backends.stores import NoAnswerError, RestStore, Store, fault
+from woollama_reference.conversations.conversations import Conversations
+from woollama_reference.conversations.database import Database
 from woollama_reference.conversations.handle import Handle
+from woollama_reference.conversations.responses import Record, Responses
 from woollama_reference.conversations.table import Table
-from woollama_reference.engine.events import Done
+from woollama_reference.conversations.turns import Link, open_turn
 from woollama_reference.errors import InferenceError
-from woollama_reference.lm import Text, User
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=40)
 FULL = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -98,7 +99,7 @@ def test_a_damaged_file_is_named_and_left_until_it_is_mended(tmp_path, text):
 
 class Memory(Store):
     def __init__(self):
-        self.threads, self.failing = {}, False
+        self.threads, self.fate = {}, "works"
         self.appending, self.may_append = asyncio.Event(), asyncio.Event()
 
     async def create(self):
@@ -111,63 +112,174 @@ class Memory(Store):
     async def append(self, thread, messages):
         self.appending.set()
         await self.may_append.wait()
-        if self.failing:
+        if self.fate == "store fails":
             raise fault("is down")
         self.threads[thread] += messages
+        if self.fate == "reply lost":
+            raise fault("did not answer", NoAnswerError)
 
     async def delete(self, thread):
         del self.threads[thread]
 
 
-class Parrot:
-    def check(self, model_id):
-        pass
+def state_in(folder, store=None):
+    settings = Settings.from_env({"WOOLLAMA_STATE_DIR": str(folder)})
+    return Conversations(SimpleNamespace(models=SimpleNamespace(settings=settings), check=str), store)
 
-    async def events(self, model_id, conversation, params, tools):
-        yield Text(conversation[-1].content)
-        if conversation[-1].content == "model fails":
-            raise InferenceError("upstream_error", "no")
-        yield Done("stop", None)
+
+def record(id, text="", previous=None):
+    answer = {"id": f"msg_{id}", "type": "message", "role": "assistant", "content": "a"}
+    return Record(id, [{"role": "user", "content": text}], {"output": [answer]}, previous)
+
+
+async def take_turn(state, link, id, text, store=None):
+    """Give the user's texts in the history that the turn was shown."""
+    async with open_turn(state, link, "m", store) as turn:
+        made = record(id, text)
+        await turn.keep(made, made.output)
+    contents = [item["content"] for item in turn.history if item["role"] == "user"]
+    return [content if isinstance(content, str) else content[0]["text"] for content in contents]
 
 
 @quick
 @given(
-    st.lists(
-        st.sampled_from(["works", "model fails", "store fails", "disk full", "client leaves"]), max_size=6
-    )
+    st.lists(st.sampled_from(["works", "store fails", "reply lost", "disk full", "cancelled"]), max_size=6)
 )
-def test_the_store_and_the_file_always_hold_the_same_turns(fates):
-    async def take(conversations, fate, id):
+def test_a_turn_succeeds_exactly_when_both_the_store_and_the_file_hold_it(fates):
+    async def take(state, fate, id):
         with suppress(InferenceError), patch("os.fsync", side_effect=FULL if fate == "disk full" else None):
-            return [event async for event in conversations.turn(Link(key="k"), "m", Turn([User(fate)]), id)]
+            await take_turn(state, Link(key="k"), id, id)
+            return id
 
     async def run(folder):
-        store, kept = Memory(), {}
-        async with Conversations(folder, {ANY_OTHER: StoreBacked(Parrot(), store)}) as conversations:
+        store, kept = Memory(), []
+        async with state_in(folder, store) as state:
             for number, fate in enumerate(fates):
-                store.failing = fate == "store fails"
+                store.fate = fate
                 store.appending.clear()
                 store.may_append.clear()
-                turn = asyncio.create_task(take(conversations, fate, f"r{number}"))
-                if fate == "client leaves":
+                turn = asyncio.create_task(take(state, fate, f"r{number}"))
+                if fate == "cancelled":
                     await store.appending.wait()
                     turn.cancel()
                 store.may_append.set()
-                with suppress(asyncio.CancelledError):
-                    assert bool(await turn) == (fate == "works")
-                if fate in ("works", "client leaves"):
-                    kept[f"r{number}"] = fate
+                succeeds = fate in ("works", "cancelled") or (fate == "reply lost" and bool(kept))
+                assert await turn == (f"r{number}" if succeeds else None)
+                kept += [f"r{number}"] * succeeds
 
                 await (table := Table(folder)).refresh()
-                assert [id for each in table.handles() for id in each.response_ids] == list(kept)
+                assert [id for each in table.handles() for id in each.response_ids] == kept
                 stored = [
                     [message["content"] for message in thread[::2]] for thread in store.threads.values()
                 ]
-                assert stored == ([list(kept.values())] if kept else [])
-        assert {path.name for path in folder.iterdir()} <= {"conversations.json", "conversations.lock"}
+                assert stored == ([kept] if kept else [])
 
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(run(Path(folder)))
+
+
+@quick
+@given(st.booleans(), st.lists(st.tuples(st.integers(0, 9), st.sampled_from([None, True])), max_size=6))
+def test_every_turn_sees_exactly_its_ancestors_wherever_they_are_kept(has_store, steps):
+    async def run(folder):
+        store = Memory()
+        store.may_append.set()
+        async with state_in(folder, store if has_store else None) as state:
+            await take_turn(state, Link(key="k"), "in_conversation", "in_conversation")
+            await take_turn(state, Link(), "in_chain", "in_chain")
+            lines = {id: [id] for id in ("in_conversation", "in_chain")}
+            for number, (choice, stored) in enumerate(steps):
+                previous, id = list(lines)[choice % len(lines)], f"r{number}"
+                assert await take_turn(state, Link(None, previous), id, id, stored) == lines[previous]
+                lines[id] = [*lines[previous], id]
+
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(run(Path(folder)))
+
+
+def test_memory_drops_what_was_used_least_recently_and_touches_no_file(tmp_path):
+    async def run():
+        responses = Responses(Database(tmp_path), memory_bytes=35_000)
+        for id, previous in ("a", None), ("b", None), ("c", "b"):
+            responses.remember(record(id, "x" * 10_000, previous))
+        await responses.item("msg_a", "input")
+        responses.remember(record("d", "x" * 10_000))
+
+        assert [id for id in "abcd" if await responses.find(id)] == ["a", "c", "d"]
+        with pytest.raises(InferenceError, match="msg_b"):
+            await responses.item("msg_b", "input")
+        with pytest.raises(InferenceError, match="b, which came before c"):
+            await responses.chain(await responses.get("c"))
+
+    asyncio.run(run())
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_no_statement_of_a_conversations_life_scans_a_table(tmp_path):
+    statements, connect = [], sqlite3.connect
+
+    def traced(*args, **options):
+        (connection := connect(*args, **options)).set_trace_callback(statements.append)
+        return connection
+
+    async def run():
+        async with state_in(tmp_path) as state:
+            for id, link in ("r1", Link(key="k")), ("r2", Link(None, "r1")), ("r3", Link(None, "r1")):
+                await take_turn(state, link, id, id)
+            await state.storage.responses.item("msg_r1", "input")
+            id = (await state.storage.find("key", "k")).id
+            await state.delete_item(id, "msg_r2")
+            await state.delete(id)
+
+    with patch("sqlite3.connect", traced):
+        asyncio.run(run())
+
+    with closing(connect(tmp_path / "responses.sqlite")) as database:
+        queries = [sql for sql in statements if sql.split()[0] in ("SELECT", "DELETE")]
+        plans = [row[-1] for sql in queries for row in database.execute(f"EXPLAIN QUERY PLAN {sql}")]
+    assert len(queries) > 20
+    assert {plan for plan in plans if plan.startswith("SCAN")} <= {"SCAN CONSTANT ROW"}
+    assert not (tmp_path / "conversations.json").exists()
+
+
+def test_a_handle_without_a_backend_moves_to_the_file_of_its_first_backend(tmp_path):
+    async def run():
+        async with state_in(tmp_path) as state:
+            await Table(tmp_path).put(
+                "old", Handle(id="old", backend="", model="", created_at=1, updated_at=1)
+            )
+            new, _ = await state.create("", "", None, [])
+            for id, model in ("old", "m"), (new.id, "claude-code/haiku"):
+                async with state.holding(id) as held:
+                    state.backends.bind(held, model)
+                    await state.keep(held, Addition())
+            in_file = [
+                each["id"] for each in json.loads((tmp_path / "conversations.json").read_bytes())["convs"]
+            ]
+            assert in_file == [new.id]
+            assert await state.storage.database.read("SELECT id FROM handles") == [("old",)]
+
+    asyncio.run(run())
+
+
+@pytest.mark.parametrize("cause", ["not a database", "newer release"])
+def test_a_database_that_cannot_be_used_is_named_and_left_alone(tmp_path, cause):
+    path = tmp_path / "responses.sqlite"
+    if cause == "newer release":
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("PRAGMA user_version = 2")
+    else:
+        path.write_bytes(b"x" * 4096)
+    before = path.read_bytes()
+
+    async def run():
+        async with state_in(tmp_path) as state:
+            assert await take_turn(state, Link(), "r1", "u1") == []
+            with pytest.raises(InferenceError, match=rf"responses\.sqlite cannot be used .*{cause}"):
+                await take_turn(state, Link(), "r2", "u2", store=True)
+
+    asyncio.run(run())
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize("thread", ["..", "a/../..", "a?b"])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 from weakref import WeakValueDictionary
 
-from .table import explaining, private
+from .files import explaining, private
 
 POLL_SECONDS = 0.02
 
@@ -32,7 +32,7 @@ class Locks:
             file.close()
 
     def is_held(self, name: str) -> bool:
-        """By this router."""
+        """Tell whether a task of this router holds the lock."""
         return bool((lock := self._local.get(name)) and lock.locked())
 
     @asynccontextmanager

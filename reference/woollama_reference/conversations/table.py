@@ -1,4 +1,8 @@
-"""The handles, in conversations.json. Any number of routers may share the file."""
+"""Reads and writes conversations.json, the file of handles in woollama's format.
+
+The format forces every change to rewrite the whole file. A write locks the folder, reads the file again if
+another router has changed it, and replaces it with a synced copy. So any number of routers may share it.
+"""
 
 import asyncio
 import codecs
@@ -6,8 +10,7 @@ import fcntl
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +18,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ..errors import NO_RETRY, InferenceError
+from .files import explaining, private
 from .handle import Handle
 
 
@@ -23,7 +27,7 @@ class _Document(Struct):
 
 
 class _Row(NamedTuple):
-    """A handle with its share of the file, so that a write encodes only what changed."""
+    """Holds a handle with its bytes in the file, so that a write encodes only what changed."""
 
     handle: Handle
     record: bytes
@@ -54,7 +58,7 @@ class Table:
         return [row.handle for row in list(self._rows.values())]
 
     def find(self, wanted: Callable[[Handle], bool]) -> str | None:
-        """The id of the newest such handle. A scan costs far less than the write that follows it."""
+        """Give the id of the newest such handle. A scan costs far less than the write that follows it."""
         return next((row.handle.id for row in reversed(self._rows.values()) if wanted(row.handle)), None)
 
     async def refresh(self) -> None:
@@ -64,7 +68,10 @@ class Table:
                     await asyncio.to_thread(self._read)
 
     async def put(self, id: str, handle: Handle | None) -> None:
-        """Returns once the change is on disk. Changes that come during one write share the next."""
+        """Save a handle, or remove it. Return once that is on disk.
+
+        Changes that come during one write share the next.
+        """
         self._changes[id] = handle
         self._next_write = self._next_write or asyncio.create_task(self._commit())
         await asyncio.shield(self._next_write)
@@ -132,20 +139,7 @@ class Table:
 
 
 def _cause(text: bytes, error: Exception) -> str:
-    """msgspec counts bytes, and an editor shows lines."""
+    """Say where the file is damaged by line, as an editor shows it, and not by byte."""
     return re.sub(
         r"\(byte (\d+)\)", lambda at: f"on line {len(text[: int(at[1]) + 1].splitlines())}", str(error)
     )
-
-
-def private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
-
-
-@contextmanager
-def explaining(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        message = f"{path} cannot be used ({error.strerror}); fix that, or set WOOLLAMA_STATE_DIR elsewhere"
-        raise InferenceError("server_error", message, headers=NO_RETRY) from error

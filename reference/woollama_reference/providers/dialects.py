@@ -5,12 +5,14 @@ provider's `dialect` key counts, and never its name.
 """
 
 from ..config import Inferencer
-from ..dialects import chat, messages, ollama
+from ..dialects import chat, messages, ollama, responses
 from ..dialects.base import Dialect, Fields, Prompt
 from ..errors import InferenceError
 from ..values import Json
 
-DIALECTS = {dialect.name: dialect for dialect in (chat.DIALECT, messages.DIALECT, ollama.DIALECT)}
+DIALECTS = {
+    dialect.name: dialect for dialect in (chat.DIALECT, messages.DIALECT, ollama.DIALECT, responses.DIALECT)
+}
 
 
 def for_relay(provider: Inferencer, client: Dialect, fields: Fields) -> Fields | None:

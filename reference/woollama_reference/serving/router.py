@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from ..config import Config, ConfigError, Settings, is_loopback
-from ..conversations.backends import backends
+from ..conversations.backends import configured_store
 from ..conversations.conversations import Conversations
 from ..downstream import ToolServers
 from ..engine import Engine
@@ -58,7 +58,7 @@ async def _serve_on(
 ) -> None:
     async with (
         _parts(config, settings, sighup) as (engine, servers),
-        Conversations(settings.state_dir, backends(engine, servers)) as state,
+        Conversations(engine, configured_store(engine, servers)) as state,
         McpRoute(engine, servers) as mcp,
     ):
         routes = [

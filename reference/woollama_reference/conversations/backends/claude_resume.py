@@ -13,20 +13,21 @@ from typing import NoReturn
 
 from ...config import Settings
 from ...engine import loop
-from ...engine.events import RunEvent
 from ...errors import InferenceError
-from ...lm import System
+from ...lm import RunEvent, System
 from ...providers.claude.model import ClaudeCode, Thread
-from ..backend import ConversationBackend, Turn
+from ..backend import Executor, Turn
 from ..handle import Handle
+from ..storage import Storage
 
 _PREFIX = "woollama-conv-"
 
 
-class ClaudeResume(ConversationBackend):
+class ClaudeResume(Executor):
     name = "claude-resume"
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, storage: Storage, settings: Settings) -> None:
+        super().__init__(storage)
         self._settings = settings
         self._projects = Path(settings.environ.get("HOME", "~"), ".claude", "projects").expanduser()
 
@@ -47,7 +48,7 @@ class ClaudeResume(ConversationBackend):
                 self._remove(draft.workdir)
             raise
 
-    async def items(self, handle: Handle) -> NoReturn:
+    async def read(self, handle: Handle, through: str | None = None) -> NoReturn:
         raise InferenceError("not_implemented", "Claude Code keeps this transcript, and does not show it")
 
     async def delete(self, handle: Handle) -> None:
@@ -59,7 +60,7 @@ class ClaudeResume(ConversationBackend):
         shutil.rmtree(workdir, ignore_errors=True)
 
     def _remove_transcripts(self, workdir: str, keep: str | None = None) -> None:
-        """The CLI files them under the working folder's path. Each fork holds the whole history again."""
+        """Remove the CLI's transcripts for a working folder. Each fork holds the whole history again."""
         project = re.sub(r"[\W_]", "-", Path(workdir).name)
         for transcript in self._projects.glob(f"*-{project}/*.jsonl"):
             try:
@@ -76,7 +77,7 @@ def _is_named_by_us(workdir: str) -> bool:
 
 
 def _usable(workdir: str | None) -> str | None:
-    """A reboot may have emptied the temporary folder, and another user may have taken the name since."""
+    """Give the folder if it is still ours. After a reboot, another user may have taken its name."""
     if workdir and _is_named_by_us(workdir):
         with suppress(OSError):
             Path(workdir).mkdir(0o700, exist_ok=True)

@@ -1,51 +1,33 @@
-"""Conversations that Anthropic hosts, one session of a managed agent for each."""
+"""Conversations that Anthropic hosts. Each is one session of a managed agent."""
 
-import asyncio
-import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
 from typing import Any
 
-from ... import lazy
+from ... import effects, lazy
 from ...config import Settings
-from ...engine.events import Done, RunEvent
-from ...errors import NO_RETRY, InferenceError, invalid
-from ...lm import Assistant, Finish, Image, Message, Text, Usage, User
-from ...providers.claude.model import usage
+from ...dialects.messages.blocks import decode_usage
+from ...dialects.responses.items import encode_message, listed
+from ...errors import invalid
+from ...lm import Assistant, Done, Finish, Image, Message, RunEvent, Text, Usage, User
 from ...providers.claude.prompt import blocks, refuse_settings
 from ...values import Json
-from ..backend import ConversationBackend, Item, Turn
+from ..backend import Executor, Transcript, Turn
 from ..handle import Handle
+from ..storage import Storage
+from .agents_service import AgentsService, attempt, delete_session, fault, interrupt, is_rejection
 
-_MODELS = {"opus": "claude-opus-4-8", "sonnet": "claude-sonnet-4-6", "haiku": "claude-haiku-4-5"}
-_ASK_USER = {
-    "type": "custom",
-    "name": "ask_user",
-    "description": "Put a question to the user. Use it only when you cannot go on without the answer.",
-    "input_schema": {
-        "type": "object",
-        "properties": {
-            "question": {"type": "string"},
-            "options": {"type": "array", "items": {"type": "string"}},
-        },
-        "required": ["question"],
-    },
-}
 _QUESTION, _ANSWER = "agent.custom_tool_use", "user.custom_tool_result"
-_CLEAN_UP_SECONDS = 5
+_MAX_REOPENINGS = 3
+"""How many times in a row a stream may drop without bringing a new event."""
 
-log = logging.getLogger(__name__)
 
-
-class ManagedAgents(ConversationBackend):
+class ManagedAgents(Executor):
     name = "managed-agents"
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._client: Any = None
-        self._environment = ""
-        self._agents: dict[str, str] = {}
-        self._making = asyncio.Lock()
+    def __init__(self, storage: Storage, settings: Settings) -> None:
+        super().__init__(storage)
+        self._service = AgentsService(settings)
 
     async def turn(self, draft: Handle, turn: Turn) -> AsyncGenerator[RunEvent]:
         refuse_settings("a managed agent", turn.params, turn.tools)
@@ -54,146 +36,151 @@ class ManagedAgents(ConversationBackend):
                 "instructions", "cannot be set for one turn of a managed agent; put them in `input`"
             )
         said: Json = {"type": "user.message", "content": blocks(turn.messages)}
-        async with self._api() as api:
-            questions = await self._open_questions(api, draft)
+        async with self._service.api() as api:
+            questions = await _open_questions(api, draft)
             if draft.pending_tool_use_id in questions:
                 said |= {"type": _ANSWER, "custom_tool_use_id": draft.pending_tool_use_id}
             draft.required_action = draft.pending_tool_use_id = None
-            is_first = not draft.native_id
-            id = draft.native_id = draft.native_id or await self._new_session(api, draft)
+            is_first, model = not draft.native_id, draft.model.partition("/")[2] or "opus"
+            id = draft.native_id = draft.native_id or await self._service.new_session(api, model, draft.title)
             try:
-                # The stream has no cursor: what happens before it opens is never seen.
-                async with await api.sessions.events.stream(id) as stream:
-                    sent = await api.sessions.events.send(id, events=[said])
-                    async with aclosing(_follow(stream, sent.to_dict(), draft, questions)) as events:
-                        async for event in events:
-                            if isinstance(event, Done):
-                                break
+                async with aclosing(_session_events(api, id, said)) as events:
+                    async for event in _run_events(events, draft, questions):
+                        if not isinstance(event, Done):
                             yield event
             except BaseException:
-                interrupt = [{"type": "user.interrupt"}]
-                await _attempt(
-                    api.sessions.delete(id) if is_first else api.sessions.events.send(id, events=interrupt)
-                )
+                # Nobody has the id of a first turn's session, so it must go. Any other just stops working.
+                await attempt(delete_session(api, id) if is_first else interrupt(api, id), id)
                 raise
         yield event
 
-    async def items(self, handle: Handle) -> Sequence[Item]:
+    async def read(self, handle: Handle, through: str | None = None) -> Transcript:
         if not handle.native_id:
-            return []
-        async with self._api() as api:
-            events = _history(api, handle, "user.message", "agent.message", _QUESTION, _ANSWER)
-            return [Item(f"msg_{event['id']}", said) async for event in events if (said := _message(event))]
+            return Transcript()
+        async with self._service.api() as api:
+            events = _log(api, handle.native_id, types=["user.message", "agent.message", _QUESTION, _ANSWER])
+            said = [(event["id"], message) async for event in events if (message := _message(event))]
+        return Transcript(
+            [listed(item, f"msg_{id}") for id, message in said for item in encode_message(message)]
+        )
 
     async def delete(self, handle: Handle) -> None:
         if handle.native_id:
-            async with self._api() as api:
-                with suppress((await lazy.load("anthropic")).NotFoundError):
-                    await api.sessions.delete(handle.native_id)
+            async with self._service.api() as api:
+                await delete_session(api, handle.native_id)
 
     async def close(self) -> None:
-        if self._client:
-            await self._client.close()
-
-    @asynccontextmanager
-    async def _api(self) -> AsyncIterator[Any]:
-        """The SDK's beta resources. What it raises leaves the block as an InferenceError."""
-        if not (key := (self._settings.anthropic_api_key or "").strip()):
-            raise _fault("needs a key: set ANTHROPIC_API_KEY to it and restart the router")
-        sdk, http = await lazy.load("anthropic"), await lazy.load("httpx2")
-        if not self._client:
-            async with self._making:
-                self._client = self._client or await asyncio.to_thread(self._connect, sdk, key)
-        try:
-            yield self._client.beta
-        except (sdk.APITimeoutError, http.TimeoutException) as error:
-            raise InferenceError("timeout", "Managed Agents timed out", headers=NO_RETRY) from error
-        except (
-            sdk.AnthropicError,
-            http.HTTPError,
-            ValueError,
-            LookupError,
-            AttributeError,
-            TypeError,
-        ) as error:
-            raise _fault(f"failed: {str(error).replace(key, '[redacted]')[:2000] or repr(error)}") from error
-
-    def _connect(self, sdk: Any, key: str) -> Any:
-        """The SDK imports most of itself on first use. It must not retry: a message would be said twice."""
-        timeout = sdk.Timeout(self._settings.backend_timeout, connect=10)
-        base_url = self._settings.anthropic_base_url
-        client = sdk.AsyncAnthropic(api_key=key, base_url=base_url, max_retries=0, timeout=timeout)
-        _ = client.beta.environments, client.beta.agents, client.beta.sessions.events
-        return client
-
-    async def _new_session(self, api: Any, draft: Handle) -> str:
-        name = draft.model.partition("/")[2] or "opus"
-        model = _MODELS.get(name, name)
-        async with self._making:
-            if not self._environment:
-                config = {"type": "cloud", "networking": {"type": self._settings.agent_networking}}
-                self._environment = (await api.environments.create(name="woollama-agents", config=config)).id
-            if model not in self._agents:
-                agent = await api.agents.create(name=f"woollama:{model}", model=model, tools=[_ASK_USER])
-                self._agents[model] = agent.id
-        title = {"title": draft.title} if draft.title else {}
-        session = await api.sessions.create(
-            agent=self._agents[model], environment_id=self._environment, **title
-        )
-        return str(session.id)
-
-    async def _open_questions(self, api: Any, draft: Handle) -> dict[str, Any]:
-        """The log knows better than the handle: a turn may have given its answer, and then failed."""
-        questions = {}
-        if draft.pending_tool_use_id:
-            async for event in _history(api, draft, _QUESTION, _ANSWER):
-                if event["type"] == _QUESTION:
-                    questions[event["id"]] = event["input"]
-                else:
-                    questions.pop(event.get("custom_tool_use_id"), None)
-        return questions
+        await self._service.close()
 
 
-async def _follow(
-    stream: Any, sent: Json, draft: Handle, questions: dict[str, Any]
-) -> AsyncGenerator[RunEvent]:
-    ours = [event["id"] for event in sent.get("data") or ()]
-    begun, gap, spent = False, "", Usage()
+async def _open_questions(api: Any, draft: Handle) -> dict[str, Any]:
+    """Find the open questions. The handle may be wrong, since a turn can give its answer and then fail."""
+    questions = {}
+    if draft.native_id and draft.pending_tool_use_id:
+        async for event in _log(api, draft.native_id, types=[_QUESTION, _ANSWER]):
+            if event["type"] == _QUESTION:
+                questions[event["id"]] = event["input"]
+            else:
+                questions.pop(event.get("custom_tool_use_id"), None)
+    return questions
+
+
+async def _send(api: Any, session: str, said: Json) -> set[str]:
+    """Send the turn's input, and give its id if the service tells it."""
+    try:
+        sent = await api.sessions.events.send(session, events=[said])
+    except BaseException as error:
+        if not is_rejection(error):
+            effects.record()
+        raise
+    effects.record()
+    return {event["id"] for event in sent.to_dict().get("data") or ()}
+
+
+async def _session_events(api: Any, session: str, said: Json) -> AsyncGenerator[tuple[Json, bool]]:
+    """Send the input, and yield each event once, with whether it is that input.
+
+    A stream starts from the moment when it is opened. So it is opened before the input is sent. If it drops,
+    a new one is opened first, and then the session's log gives the events that came in between.
+    """
+    http = await lazy.load("httpx2")
+    ours: set[str] | None = None
+    seen: set[str] = set()
+    drops = 0
+    while drops <= _MAX_REOPENINGS:
+        async with await api.sessions.events.stream(session) as stream:
+            missed = [] if ours is None else await _log_since(api, session, seen | ours)
+            ours = await _send(api, session, said) if ours is None else ours
+            try:
+                async for event in _after(missed, stream):
+                    if (id := event.get("id")) not in seen:
+                        seen.update([id] if id else [])
+                        drops = 0
+                        yield event, id in ours
+            except (http.NetworkError, http.RemoteProtocolError):
+                pass
+        drops += 1
+    raise fault("closed its stream before the turn ended")
+
+
+async def _after(missed: list[Json], stream: Any) -> AsyncIterator[Json]:
+    for event in missed:
+        yield event
     async for model in stream:
-        event = model.to_dict(warnings=False)
-        # Until then, what arrives may be the end of a turn that was abandoned.
-        begun = begun or event.get("id") in ours or event["type"] == "session.status_running"
+        yield model.to_dict(warnings=False)
+
+
+async def _log_since(api: Any, session: str, known: set[str]) -> list[Json]:
+    """Give the end of the log, from the newest event that is already known."""
+    newest_first = []
+    async for event in _log(api, session, order="desc"):
+        newest_first.append(event)
+        if event["id"] in known:
+            return newest_first[::-1]
+    raise fault("closed its stream before the turn began")
+
+
+async def _run_events(
+    events: AsyncIterator[tuple[Json, bool]], draft: Handle, questions: dict[str, Any]
+) -> AsyncIterator[RunEvent]:
+    """Translate the session's events, up to the one that ends the turn."""
+    begun, is_withheld, gap, spent = False, False, "", Usage()
+    async for event, is_our_input in events:
+        # Until the turn has begun, what arrives may be the end of one that was abandoned.
+        begun = begun or is_our_input or event["type"] == "session.status_running"
         match event:
             case {"type": "agent.message", "content": content} if begun:
+                is_withheld |= any(block["type"] == "redacted" for block in content)
                 yield Text(gap + "".join(block.get("text", "") for block in content))
                 gap = "\n\n"
             case {"type": "agent.custom_tool_use", "id": id, "input": question}:
                 questions[id] = question
             case {"type": "span.model_request_end", "model_usage": counts} if begun:
-                spent += usage(counts)
+                spent += decode_usage(counts)
             case {"type": "session.error", "error": {"retry_status": {"type": "retrying"}}}:
                 pass
             case {"type": "session.error", "error": error}:
-                raise _fault(f"failed: {error.get('message')}")
+                raise fault(f"failed: {error.get('message')}")
             case {"type": "session.status_terminated" | "session.deleted"}:
-                raise _fault("has ended this session; start a new conversation")
+                raise fault("has ended this session; start a new conversation")
             case {"type": "session.status_idle", "stop_reason": {"event_ids": [id, *_]}} if id in questions:
                 draft.pending_tool_use_id = id
                 draft.required_action = {"type": "ask_user", "question": questions[id]}
                 yield Done("stop", spent)
+                return
             case {"type": "session.status_idle", "stop_reason": {"type": why}} if begun:
-                yield Done(_finish(why), spent)
-    raise _fault("closed its stream before the turn ended")
+                yield Done(_finish(why, is_withheld), spent)
+                return
 
 
-def _finish(why: str) -> Finish:
+def _finish(why: str, is_withheld: bool) -> Finish:
     if why not in ("end_turn", "refusal"):
-        raise _fault(f"stopped without finishing the turn: {why}")
-    return "stop" if why == "end_turn" else "content_filter"
+        raise fault(f"stopped without finishing the turn: {why}")
+    return "content_filter" if is_withheld or why == "refusal" else "stop"
 
 
-async def _history(api: Any, handle: Handle, *types: str) -> AsyncIterator[Json]:
-    async for event in api.sessions.events.list(handle.native_id, types=types):
+async def _log(api: Any, session: str, **query: object) -> AsyncIterator[Json]:
+    async for event in api.sessions.events.list(session, **query):
         yield event.to_dict(warnings=False)
 
 
@@ -211,14 +198,3 @@ def _part(block: Json) -> str | Image | None:
         case {"type": "image", "source": {"media_type": kind, "data": data}}:
             return Image(f"data:{kind};base64,{data}")
     return block.get("text")
-
-
-async def _attempt(clean_up: Awaitable[object]) -> None:
-    try:
-        await asyncio.wait_for(clean_up, _CLEAN_UP_SECONDS)
-    except Exception as error:
-        log.warning("a managed agent may still be working on an abandoned turn: %s", type(error).__name__)
-
-
-def _fault(what: str) -> InferenceError:
-    return InferenceError("upstream_error", f"Managed Agents {what}", headers=NO_RETRY)

@@ -1,51 +1,134 @@
-"""State for models that have none: the transcript is in a store, and is replayed on every turn."""
+"""Conversations whose transcript is a thread of chat messages in a store that the user configured.
 
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import aclosing
+One turn goes to three places that share no transaction: the thread, the handle in conversations.json, and
+a row of `turns` in the database. That row says how long the thread was after the turn, which a branch
+needs, and holds what a chat message cannot say (see `_Extras`).
+
+The thread is the only one of the three that cannot be taken back. So it is written last, and the others are
+undone if it fails. A first turn is the exception: its thread has no id until it is made, and can be deleted
+whole, so it is written first.
+
+A store may fail after it has written. The router never sends the messages twice. It reads the thread back:
+
+    the messages are there    the turn has succeeded
+    they are not there        the handle is put back, and the turn has failed
+    the read fails too        the turn has failed, but the handle keeps its id. A client that goes on from
+                              its last response then gets a branch from there, whatever the store did
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
-from ...engine import Engine
-from ...engine.events import RunEvent
-from ...errors import InferenceError, checked
-from ...lm import Assistant, Conversation, Message
-from ...wire.chat import decode_messages, encode_message
-from ..backend import ConversationBackend, Item, Turn
+from msgspec import Struct, json
+
+from ... import effects
+from ...dialects import chat, signatures
+from ...dialects.responses import items as responses
+from ...errors import InferenceError, checked, invalid
+from ...lm import Assistant, Message, Reasoning
+from ...values import Json, new_id
+from ..backend import Addition, ConversationBackend, Transcript
 from ..handle import Handle
-from .stores import Store, fault
+from ..storage import Storage
+from .stores import NoAnswerError, Store, fault
 
 # A store may add fields of its own, such as a timestamp, which a provider would refuse.
 _FIELDS = ("role", "content", "tool_calls", "tool_call_id")
 
 
+class _Extras(Struct, omit_defaults=True):
+    """Holds what the router must know of a message, but may not add to it: other routers read the store."""
+
+    is_cut_short: bool = False
+    reasoning: list[str] = []
+    """Packed with its signature, and only before a call, where providers demand it back."""
+
+
 class StoreBacked(ConversationBackend):
     name = "store-backed"
-    replays = True
 
-    def __init__(self, engine: Engine, store: Store) -> None:
-        self._engine = engine
+    def __init__(self, storage: Storage, store: Store) -> None:
+        super().__init__(storage)
         self._store = store
 
-    def check(self, model_id: str) -> None:
-        self._engine.check(model_id)
-
-    async def turn(self, draft: Handle, turn: Turn) -> AsyncGenerator[RunEvent]:
-        conversation = turn.after(list(_acceptable(await self._history(draft))))
-        async with aclosing(
-            self._engine.events(draft.model, conversation, turn.params, turn.tools)
-        ) as events:
-            async for event in events:
-                yield event
-
-    async def record(self, draft: Handle, messages: Conversation) -> None:
-        draft.native_id = draft.native_id or await self._store.create()
-        await self._store.append(draft.native_id, list(map(encode_message, messages)))
-
-    async def items(self, handle: Handle) -> Sequence[Item]:
-        # A thread only grows, so a message's place names it for good.
-        stem = handle.id.removeprefix("conv_")
-        return [
-            Item(f"msg_{stem}{at:06x}", message) for at, message in enumerate(await self._history(handle))
+    async def read(self, handle: Handle, through: str | None = None) -> Transcript:
+        messages = await self._messages(handle)
+        query = "SELECT response, length, extras FROM turns WHERE conversation = ? ORDER BY rowid"
+        rows = await self._storage.database.read(query, handle.id)
+        if through:
+            if not (lengths := [length for response, length, _ in rows if response == through]):
+                raise invalid(
+                    "previous_response_id", "is not the latest response, and is too old to branch from"
+                )
+            messages = messages[: lengths[0]]
+        extras: dict[int, _Extras] = {}
+        for _, length, encoded in rows:
+            added = json.decode(encoded, type=list[_Extras])
+            extras.update(enumerate(added, length - len(added)))
+        # A thread only grows, so a message's position names it for good.
+        items = [
+            responses.listed(item, responses.item_id(item["type"], handle.id, position, number))
+            for position, message in enumerate(messages)
+            for number, item in enumerate(_items(message, extras.get(position) or _Extras()))
         ]
+        return Transcript(items, len(messages))
+
+    async def keep(self, draft: Handle, addition: Addition) -> None:
+        if not (added := list(_messages(addition.items))):
+            await self._storage.put(draft)
+            return
+        messages, extras = [message for message, _ in added], json.encode([each for _, each in added])
+        turn = addition.record.id if addition.record else new_id("items_")
+        row = (
+            "INSERT INTO turns VALUES (?, ?, ?, ?)",
+            turn,
+            draft.id,
+            addition.position + len(added),
+            extras,
+        )
+        await self._storage.database.write([row])
+        before = await self._storage.find("id", draft.id)
+        try:
+            if before and before.native_id:
+                await self._storage.put(draft)
+                await self._append(draft, messages, addition.position, before)
+            else:
+                await self._start(draft, messages)
+        except InferenceError:
+            saved = await self._storage.find("id", draft.id)
+            if not saved or turn not in saved.response_ids:
+                await self._storage.database.erase([("DELETE FROM turns WHERE response = ?", turn)])
+            raise
+        if addition.record:
+            self._storage.responses.remember(addition.record)
+
+    async def _start(self, draft: Handle, messages: list[Json]) -> None:
+        thread = draft.native_id = await self._store.create()
+        try:
+            await self._store.append(thread, messages)
+        except InferenceError:
+            with suppress(InferenceError):
+                await self._store.delete(thread)
+            raise
+        await self._save_first_handle(draft)
+
+    async def _append(self, draft: Handle, messages: list[Json], position: int, before: Handle) -> None:
+        try:
+            await self._store.append(draft.native_id or "", messages)
+        except InferenceError as error:
+            try:
+                found = (await self._messages(draft))[position : position + len(messages)]
+            except InferenceError:
+                effects.record()
+                raise error from None
+            if found == _decode(messages):
+                return
+            if isinstance(error, NoAnswerError):
+                effects.record()  # The write may still be on its way.
+            await self._storage.put(before)
+            raise
 
     async def delete(self, handle: Handle) -> None:
         if handle.native_id:
@@ -54,27 +137,40 @@ class StoreBacked(ConversationBackend):
     async def close(self) -> None:
         await self._store.close()
 
-    async def _history(self, handle: Handle) -> Conversation:
+    async def _messages(self, handle: Handle) -> list[Message]:
         if not handle.native_id:
             return []
         thread = await self._store.get(handle.native_id)
-        if thread == []:
-            if handle.response_ids:
-                raise fault(f"has lost the thread {handle.native_id}; restore it, or delete the conversation")
-            return []
-        try:
-            messages = checked(thread, list[dict[str, Any]], "thread")
-            return decode_messages([{k: m[k] for k in _FIELDS if k in m} for m in messages], "thread")
-        except InferenceError as error:
-            raise fault(f"sent a reply that makes no sense: {error.message}") from error
+        if thread == [] and handle.response_ids:
+            raise fault(f"has lost the thread {handle.native_id}; restore it, or delete the conversation")
+        return [] if thread == [] else _decode(thread)
 
 
-def _acceptable(history: Conversation) -> Iterator[Message]:
-    """Backends refuse an empty answer or broken arguments, which would then fail every later turn."""
-    for message in history:
-        if not isinstance(message, Assistant):
-            yield message
-        elif message.calls:
-            yield Assistant(message.content, [call.presentable() for call in message.calls])
-        elif message.content:
-            yield message
+def _decode(thread: object) -> list[Message]:
+    try:
+        messages = checked(thread, list[dict[str, Any]], "thread")
+        return chat.decode_messages([{k: m[k] for k in _FIELDS if k in m} for m in messages], "thread")
+    except InferenceError as error:
+        raise fault(f"sent a reply that makes no sense: {error.message}") from error
+
+
+def _messages(items: Sequence[Json]) -> Iterator[tuple[Json, _Extras]]:
+    """Spell items as chat messages. Calls to hosted tools are left out, as a recipe's tool traffic is."""
+    for by_model, group in groupby(filter(responses.is_translatable, items), responses.is_by_model):
+        run = list(group)
+        messages = responses.decode_items(run, "input") or [Assistant("")] * by_model
+        for message in messages:
+            extras = _Extras(message is messages[-1] and run[-1].get("status") == "incomplete")
+            if isinstance(message, Assistant):
+                thoughts = [part for part in message.parts if isinstance(part, Reasoning)]
+                extras.reasoning = list(map(signatures.pack, thoughts)) if message.calls else []
+                message = Assistant(message.content, message.calls)
+            yield chat.encode_message(message), extras
+
+
+def _items(message: Message, extras: _Extras) -> Iterator[Json]:
+    yield from (
+        {"type": "reasoning", "summary": [], "encrypted_content": token} for token in extras.reasoning
+    )
+    status = "incomplete" if extras.is_cut_short else "completed"
+    yield from (item | {"status": status} for item in responses.encode_message(message))

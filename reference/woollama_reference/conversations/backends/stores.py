@@ -20,10 +20,10 @@ SILENCE_SECONDS = 30
 
 class Store(Protocol):
     async def create(self) -> str:
-        """The id of a new, empty thread."""
+        """Make an empty thread, and give its id."""
 
     async def get(self, thread: str) -> object:
-        """The thread's messages, unchecked."""
+        """Give the thread's messages, unchecked."""
 
     async def append(self, thread: str, messages: list[dict[str, Any]]) -> None: ...
 
@@ -33,8 +33,12 @@ class Store(Protocol):
         return
 
 
-def fault(what: str) -> InferenceError:
-    return InferenceError("upstream_error", f"the conversation store {what}")
+class NoAnswerError(InferenceError):
+    """The store did not say whether it did what was asked."""
+
+
+def fault(what: str, kind: type[InferenceError] = InferenceError) -> InferenceError:
+    return kind("upstream_error", f"the conversation store {what}")
 
 
 def _read(text: str | bytes) -> object:
@@ -82,8 +86,8 @@ class RestStore(Store):
                     if len(reply) > MAX_REPLY_BYTES:
                         raise fault(TOO_LONG)
         except (aiohttp.ClientError, OSError) as error:
-            cause = type(error).__name__
-            raise fault(f"at {backend.origin} did not answer ({cause}); check that it is running") from None
+            what = f"at {backend.origin} did not answer ({type(error).__name__}); check that it is running"
+            raise fault(what, NoAnswerError) from None
         if (method, response.status) == ("DELETE", 404):
             return None
         if response.status >= 300:
@@ -114,7 +118,7 @@ class ToolStore(Store):
         try:
             result = await self._server.call(tool, arguments)
         except InferenceError as error:
-            raise fault(f"failed in {tool}: {error.message}") from error
+            raise fault(f"failed in {tool}: {error.message}", NoAnswerError) from error
         text = "".join(block.get("text", "") for block in result["content"])
         if result.get("isError"):
             raise fault(f"failed in {tool}: {text[:2000]}")

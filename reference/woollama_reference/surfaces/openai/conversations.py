@@ -1,10 +1,6 @@
-"""/v1/conversations."""
+"""The routes of /v1/conversations."""
 
-import re
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeVar
-
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.json import encode
 from starlette.requests import Request
 from starlette.responses import Response
@@ -12,18 +8,16 @@ from starlette.routing import Route
 
 from ...conversations.conversations import Conversations
 from ...conversations.handle import Handle
+from ...dialects.responses.request import Label
 from ...errors import checked, invalid
 from ...nesting import is_deeper
 from ...values import Json
 from ..http.bodies import read_json
 from ..http.endpoint import route
 from ..http.replies import json_reply
-from .items import decode_items, encode_item
-
-T = TypeVar("T")
+from .pages import page
 
 # What a handle holds is written again with every change to any conversation, so it is kept small.
-Label = Annotated[str, Meta(max_length=4096)]
 MAX_METADATA_BYTES = 64 << 10
 MAX_METADATA_DEPTH = 16
 
@@ -34,7 +28,7 @@ class _Creation(Struct):
     key: Label | None = None
     title: Label | None = None
     metadata: Json | None = None
-    items: list[Any] | None = None
+    items: list[Json] | None = None
 
 
 class _Change(Struct, forbid_unknown_fields=True):
@@ -43,7 +37,7 @@ class _Change(Struct, forbid_unknown_fields=True):
 
 
 class _Addition(Struct):
-    items: list[Any]
+    items: list[Json]
 
 
 def routes(conversations: Conversations) -> list[Route]:
@@ -67,14 +61,14 @@ def routes(conversations: Conversations) -> list[Route]:
             asked.model or "",
             asked.backend or "",
             asked.key or None,
-            decode_items(asked.items or [], "items"),
+            asked.items or [],
             title=asked.title,
             metadata=_bounded(asked.metadata),
         )
         return json_reply(shown(handle), 201 if is_new else 200)
 
     async def listing(request: Request, body: bytes) -> Response:
-        return _page(request, await conversations.all(), lambda handle: handle.id, shown)
+        return page(list(map(shown, await conversations.storage.handles())), request.query_params)
 
     async def get(request: Request, body: bytes) -> Response:
         return json_reply(shown(await conversations.get(request.path_params["id"])))
@@ -90,15 +84,18 @@ def routes(conversations: Conversations) -> list[Route]:
         return json_reply({"id": id, "object": "conversation.deleted", "deleted": True})
 
     async def items(request: Request, body: bytes) -> Response:
-        id = request.path_params["id"]
-        if request.method != "POST":
-            found = await conversations.items(id)
-        elif messages := decode_items(checked(read_json(body), _Addition).items, "items"):
-            found = await conversations.add(id, messages)
-        else:
+        return page(await conversations.items(request.path_params["id"]), request.query_params)
+
+    async def add_items(request: Request, body: bytes) -> Response:
+        if not (added := checked(read_json(body), _Addition).items):
             raise invalid("items", "must hold at least one message")
-        encoded = [each for item in found for each in encode_item(item)]
-        return _page(request, encoded, lambda item: item["id"], dict)
+        return page(await conversations.add(request.path_params["id"], added), {})
+
+    async def get_item(request: Request, body: bytes) -> Response:
+        return json_reply(await conversations.item(**request.path_params))
+
+    async def delete_item(request: Request, body: bytes) -> Response:
+        return json_reply(shown(await conversations.delete_item(**request.path_params)))
 
     return [
         route("POST", "/v1/conversations", create),
@@ -107,7 +104,9 @@ def routes(conversations: Conversations) -> list[Route]:
         route("POST", "/v1/conversations/{id}", update),
         route("DELETE", "/v1/conversations/{id}", delete),
         route("GET", "/v1/conversations/{id}/items", items),
-        route("POST", "/v1/conversations/{id}/items", items),
+        route("POST", "/v1/conversations/{id}/items", add_items),
+        route("GET", "/v1/conversations/{id}/items/{item_id}", get_item),
+        route("DELETE", "/v1/conversations/{id}/items/{item_id}", delete_item),
     ]
 
 
@@ -117,30 +116,3 @@ def _bounded(metadata: Json | None) -> Json:
             "metadata", f"is limited to {MAX_METADATA_BYTES >> 10} KiB and {MAX_METADATA_DEPTH} levels"
         )
     return metadata or {}
-
-
-def _page(request: Request, rows: Sequence[T], id: Callable[[T], str], show: Callable[[T], Json]) -> Response:
-    """OpenAI's paging, with woollama's defaults: everything, oldest first."""
-    query = {} if request.method == "POST" else dict(request.query_params)
-    order, after, limit = (query.get(name) for name in ("order", "after", "limit"))
-    if order not in (None, "asc", "desc"):
-        raise invalid("order", "must be asc or desc")
-    if limit is not None and not re.fullmatch("[1-9][0-9]{0,8}", limit):
-        raise invalid("limit", "must be a positive integer")
-    rows = rows[::-1] if order == "desc" else rows
-    if after:
-        if after not in (ids := list(map(id, rows))):
-            raise invalid("after", "is not the id of anything in this list")
-        rows = rows[ids.index(after) + 1 :]
-    page = rows[: int(limit)] if limit else rows
-    first, last = (id(page[0]), id(page[-1])) if page else (None, None)
-    more = len(page) < len(rows)
-    return json_reply(
-        {
-            "object": "list",
-            "data": list(map(show, page)),
-            "first_id": first,
-            "last_id": last,
-            "has_more": more,
-        }
-    )

@@ -1,164 +1,149 @@
-"""POST /v1/responses. Each field is translated, known to leave the answer alone, or refused by name."""
+"""POST /v1/responses: finds the history, asks the model, keeps the response and replies."""
 
-import time
-from functools import partial
-from typing import Annotated, Any
+import logging
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from functools import lru_cache, partial
 
-from msgspec import Meta, Struct
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ...conversations.backend import Turn
-from ...conversations.conversations import Conversations, Link
+from ...conversations.conversations import Conversations
+from ...conversations.responses import Record
+from ...conversations.turns import Link, OpenTurn, open_turn
+from ...dialects.responses import DIALECT
+from ...dialects.responses.items import as_items, decode_items, kind_of
+from ...dialects.responses.relay import RelayedResponse, relayed_request
+from ...dialects.responses.request import Asked, decode_settings, response_head
+from ...dialects.responses.tools import ClientTools
+from ...dialects.responses.writer import ResponseWriter
 from ...engine import Engine
-from ...errors import checked, invalid
-from ...lm import GenParams, ToolDefinition
-from ...values import Json, Name, new_id, without
-from ...wire.chat import Function, decode_params, decode_tools
+from ...engine.truncation import dropping_the_oldest
+from ...errors import InferenceError, checked, invalid
+from ...lm import Done, System
+from ...providers.relay import Relay
+from ...values import Json, new_id
 from ..http.bodies import read_json
 from ..http.endpoint import note_model, route
-from ..http.replies import EventStream, json_reply
-from .conversations import Label
-from .items import decode_items
-from .writer import Events, ResponseWriter
+from ..http.replies import EventStream
+from . import past_responses
 
-# These ask OpenAI's own servers for work that no chat backend does, unless they are empty.
-_REFUSED = (
-    *("access_programs", "background", "background_options", "context_management", "image"),
-    *("max_tool_calls", "messages", "moderation", "prompt", "storage_routing", "top_logprobs"),
-)
-_NO_EFFECT = (
-    *("client_metadata", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
-    *("safety_identifier", "service_tier", "truncation", "user"),
-)
+log = logging.getLogger(__name__)
 
 
-class _Conversation(Struct):
-    id: Name
+def routes(engine: Engine, state: Conversations) -> list[Route]:
+    return [route("POST", "/v1/responses", partial(_respond, engine, state)), *past_responses.routes(state)]
 
 
-class _Text(Struct):
-    format: Json | None = None
-    verbosity: str | None = None
+async def _respond(engine: Engine, state: Conversations, http: Request, body: bytes) -> ASGIApp:
+    exchange = _Exchange(engine, state, read_json(body))
+    note_model(http, exchange.asked.model or "")
+    if exchange.asked.stream:
+        return EventStream(exchange.chunks(), failed=exchange.fail, headers=exchange.headers)
+    [whole] = [chunk async for chunk in exchange.chunks()]
+    return Response(whole, headers=exchange.headers, media_type="application/json")
 
 
-class _Reasoning(Struct):
-    effort: str | None = None
+class _Exchange:
+    """Serves one request, by relaying it or by translating it."""
 
+    def __init__(self, engine: Engine, state: Conversations, fields: Json) -> None:
+        self._engine = engine
+        self._state = state
+        self._fields = fields
+        self.asked = asked = checked(fields, Asked)
+        self.headers: dict[str, str] = {}
+        self._own_fields: Json = {"id": new_id("resp_"), "previous_response_id": asked.previous_response_id}
+        """The fields of the response that come from the router's state, and never from a provider."""
+        self._reply: ResponseWriter | RelayedResponse | None = None
+        if asked.background:
+            raise invalid("background", "is not supported by this router; leave it out")
 
-class _Request(Struct):
-    """Fields that are not listed go to the backend, as on a chat request: `options`, `seed`, `stop`."""
+    async def chunks(self) -> AsyncGenerator[bytes]:
+        """Yield the events of a stream, or the one body of a whole reply."""
+        asked = self.asked
+        items = await self._input()
+        link = Link(asked.conversation_id, asked.previous_response_id, asked.key or None)
+        async with open_turn(self._state, link, asked.model or "", asked.store) as turn:
+            self._own_fields["store"] = bool(turn.keep)
+            self._own_fields["conversation"] = {"id": turn.draft.id} if turn.draft else None
+            fields = relayed_request(self._fields, [*turn.history, *items])
+            relay = None if turn.executor else self._engine.models.relay(DIALECT, turn.model_id, fields)
+            async with aclosing(
+                self._relayed(relay, turn) if relay else self._translated(turn, items)
+            ) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+            reply = self._reply
+            assert reply
+            if turn.keep:
+                record = Record(self._own_fields["id"], items, reply.response)
+                await turn.keep(record, record.output[reply.answer_start :])
+        yield reply.end()
 
-    model: Label | None = None
-    input: str | list[Any] | None = None
-    instructions: str | None = None
-    store: bool | None = None
-    conversation: str | _Conversation | None = None
-    previous_response_id: str | None = None
-    key: Label | None = None
-    max_output_tokens: Annotated[int, Meta(ge=1)] | None = None
-    top_p: int | float | None = None
-    text: _Text | None = None
-    reasoning: _Reasoning | None = None
-    tools: list[Json] | None = None
-    tool_choice: str | Json | None = None
-    parallel_tool_calls: bool | None = None
-    include: list[str] | None = None
-    metadata: dict[str, str] | None = None
+    def fail(self, error: InferenceError) -> bytes:
+        """End a stream whose status has gone out. Keep-alives may have sent it before any event."""
+        reply = self._reply or ResponseWriter(self._head(self.asked.model or "", []), ClientTools(), True)
+        return reply.fail(error)
 
+    async def _input(self) -> list[Json]:
+        """Give the request's items, with each reference replaced by the item that it names."""
+        items = as_items(self.asked.input, "input")
+        for at, item in enumerate(items):
+            if kind_of(item) == "item_reference":
+                id = checked(item.get("id"), str, f"input[{at}].id")
+                items[at] = await self._state.storage.responses.item(id, f"input[{at}]")
+        return items
 
-def routes(engine: Engine, conversations: Conversations) -> list[Route]:
-    return [route("POST", "/v1/responses", partial(_respond, engine, conversations))]
+    def _head(self, model_id: str, tools: list[Json]) -> Json:
+        return {**self._own_fields, "model": model_id, **response_head(self.asked, self._fields, tools)}
 
+    async def _relayed(self, relay: Relay, turn: OpenTurn) -> AsyncGenerator[bytes]:
+        reply = self._reply = RelayedResponse(self._head(turn.model_id, []), self._own_fields)
+        if not self.asked.stream:
+            reply.take_whole(await relay.whole())
+            self.headers.update(relay.headers)
+            return
+        async with aclosing(relay.stream()) as blocks:
+            async for block in blocks:
+                self.headers.update(relay.headers)
+                if chunk := reply.take_block(block):
+                    yield chunk
 
-async def _respond(engine: Engine, conversations: Conversations, request: Request, body: bytes) -> ASGIApp:
-    fields = read_json(body)
-    asked = checked(fields, _Request)
-    note_model(request, model_id := asked.model or "")
-    conversation = (
-        asked.conversation.id if isinstance(asked.conversation, _Conversation) else asked.conversation
-    )
-    link = Link(conversation, asked.previous_response_id, asked.key or None)
-    messages = decode_items([] if asked.input is None else asked.input, "input")
-    turn = Turn(messages, asked.instructions or "", _params(asked, fields), _tools(asked.tools or []))
-    id, stored = new_id("resp_"), any(link) if asked.store is None else asked.store
-    events: Events
-    if stored or any(link):
-        events = conversations.turn(link, model_id, turn, id if stored else None)
-    elif not model_id:
-        raise invalid("model", "is required; GET /v1/models lists them")
-    elif not messages:
-        raise invalid("input", "must hold at least one message")
-    else:
-        events = engine.events(model_id, turn.after(), turn.params, turn.tools)
-    writer = ResponseWriter(
-        {
-            "id": id,
-            "object": "response",
-            "created_at": int(time.time()),
-            "model": model_id,
-            **dict.fromkeys(["conversation", "error", "incomplete_details", "usage"]),
-            "store": stored,
-            "previous_response_id": asked.previous_response_id,
-            "instructions": asked.instructions,
-            "max_output_tokens": asked.max_output_tokens,
-            "temperature": turn.params.temperature,
-            "top_p": asked.top_p,
-            "tools": asked.tools or [],
-            "tool_choice": asked.tool_choice or "auto",
-            "parallel_tool_calls": asked.parallel_tool_calls is not False,
-            "metadata": asked.metadata or {},
-        }
-    )
-    return (
-        EventStream(writer.stream(events)) if turn.params.stream else json_reply(await writer.whole(events))
-    )
+    async def _translated(self, turn: OpenTurn, items: Sequence[Json]) -> AsyncGenerator[bytes]:
+        asked, tools = self.asked, ClientTools()
+        # Decoding the items offers the tools of any `additional_tools` among them.
+        messages = decode_items(turn.history, "history", tools) + decode_items(items, "input", tools)
+        head = self._head(turn.model_id, tools.add(asked.tools or [], "tools"))
+        params, definitions = decode_settings(asked, self._fields, tools)
+        if not messages:
+            raise invalid("input", "must hold at least one message")
+        for kind in tools.left_out:
+            _warn_once(turn.model_id, kind[:200])
 
-
-def _params(asked: _Request, fields: Json) -> GenParams:
-    for name in _REFUSED:
-        if fields.get(name) or (name == "max_tool_calls" and fields.get(name) == 0):
-            raise invalid(name, "is not supported by this router; leave it out")
-    if "message.output_text.logprobs" in (asked.include or ()):
-        raise invalid("include", "cannot ask for logprobs; send a chat request for those")
-    text = asked.text or _Text()
-    translated = {
-        "max_completion_tokens": asked.max_output_tokens,
-        "top_p": asked.top_p,
-        "response_format": _response_format(text.format),
-        "verbosity": text.verbosity,
-        "reasoning_effort": (asked.reasoning or _Reasoning()).effort,
-        "tool_choice": _tool_choice(asked.tool_choice),
-        "parallel_tool_calls": asked.parallel_tool_calls,
-    }
-    rest = without(fields, *_Request.__struct_fields__, *_REFUSED, *_NO_EFFECT)
-    return decode_params(rest | {name: value for name, value in translated.items() if value is not None})
-
-
-def _response_format(format: Json | None) -> Json | None:
-    match format:
-        case None | {"type": "text" | "json_object"}:
-            return format
-        case {"type": "json_schema", "schema": dict()}:
-            return {"type": "json_schema", "json_schema": without(format, "type")}
-    raise invalid("text.format", "must be of type text, json_object, or json_schema with a `schema`")
-
-
-def _tool_choice(choice: str | Json | None) -> object:
-    match choice:
-        case None | "auto" | "none" | "required":
-            return choice
-        case {"type": "function", "name": str(name)}:
-            return {"type": "function", "function": {"name": name}}
-    raise invalid("tool_choice", "must be auto, none, required, or one function by its `name`")
-
-
-def _tools(tools: list[Json]) -> tuple[ToolDefinition, ...]:
-    for at, tool in enumerate(tools):
-        if (kind := tool.get("type")) != "function":
-            raise invalid(
-                f"tools[{at}]", f"is of type {str(kind)[:200]!r}; only function tools are supported"
+        if turn.executor and turn.draft:
+            events = turn.executor.turn(
+                turn.draft, Turn(messages, asked.instructions or "", params, definitions)
             )
-        checked(tool, Function, f"tools[{at}]")
-    return decode_tools([{"type": "function", "function": tool} for tool in tools]) if tools else ()
+        else:
+            run = partial(self._engine.events, turn.model_id, params=params, tools=definitions)
+            messages = [System(asked.instructions), *messages] if asked.instructions else messages
+            events = dropping_the_oldest(run, messages) if params.truncate else run(messages)
+        writer = self._reply = ResponseWriter(head, tools, params.stream)
+        async with aclosing(events):
+            async for event in events:
+                writer.take(event)
+                # The first flush waits for the model, so that a failure until then is a plain HTTP error.
+                if not isinstance(event, Done) and (chunk := writer.flush()):
+                    yield chunk
+        if turn.draft and turn.draft.required_action:
+            writer.response.update(status="requires_action", required_action=turn.draft.required_action)
+
+
+@lru_cache(maxsize=256)
+def _warn_once(model_id: str, kind: str) -> None:
+    """Codex offers web search in every request, so a line for each would drown the log."""
+    log.warning("%r has no hosted tool %r, so it is left out wherever a client offers it", model_id, kind)

@@ -1,0 +1,234 @@
+"""Asks a provider that speaks the Responses API, for a recipe or for a client of another dialect."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.json import Decoder, encode
+
+from ...errors import InferenceError, checked
+from ...lm import (
+    CallDelta,
+    Finish,
+    ForcedTool,
+    GenParams,
+    ModelDelta,
+    OutputFormat,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolDefinition,
+    Usage,
+)
+from ...values import Json, Name, new_id, present
+from .. import history
+from ..base import UNFINISHED, BadReplyError, Prompt, Reader, ReportedError, decoded
+from ..native import native_settings, unsupported
+from ..schemas import object_schema
+from .items import NAME, decode_reasoning, encode_message
+
+_SAME_AS_IN_CHAT = ("metadata", "prompt_cache_key", "safety_identifier", "service_tier", "user", "verbosity")
+_TEXT_DELTAS: Mapping[str, Any] = {
+    "response.output_text.delta": "answer",
+    "response.refusal.delta": "refusal",
+    "response.reasoning_text.delta": "reasoning",
+    "response.reasoning_summary_text.delta": "reasoning",
+}
+ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+
+
+def build_request(prompt: Prompt) -> Json:
+    """Build a request that leaves nothing with the provider: the whole history goes with each one."""
+    params = prompt.params
+    if params.stop:
+        raise unsupported("stop", NAME)
+    messages = history.errors_as_text(history.results_after_calls(prompt.conversation))
+    settings = native_settings(params, NAME, _SAME_AS_IN_CHAT)
+    verbosity = settings.pop("verbosity", params.hints.fields.get("verbosity") if params.hints else None)
+    choice = params.tool_choice
+    body = {
+        "model": prompt.model,
+        "input": [item for message in messages for item in encode_message(message, to_provider=True)],
+        "stream": params.stream,
+        "store": False,
+        "tools": list(map(_tool, prompt.tools)) or None,
+        "tool_choice": {"type": "function", "name": choice.name}
+        if isinstance(choice, ForcedTool)
+        else choice,
+        "parallel_tool_calls": params.parallel_tool_calls,
+        "max_output_tokens": params.max_tokens,
+        "temperature": params.temperature,
+        "top_p": params.top_p,
+        "text": present({"format": _format(params.format), "verbosity": verbosity}) or None,
+        "reasoning": {"effort": params.effort} if params.effort else None,
+        "truncation": "auto" if params.truncate else None,
+    }
+    return present(body) | settings
+
+
+def _tool(tool: ToolDefinition) -> Json:
+    """Always state `strict`. Left out, it means strict where possible here, but lax in other dialects."""
+    fields = {
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": object_schema(tool.parameters),
+    }
+    return {"type": "function", **fields, "strict": bool(tool.strict)}
+
+
+def _format(format: OutputFormat | None) -> Json | None:
+    if not format or format.schema is None:
+        return {"type": "json_object"} if format else None
+    fields = {"name": format.name, "description": format.description, "strict": format.strict}
+    return {"type": "json_schema", "schema": format.schema, **present(fields)}
+
+
+class _Details(Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    reason: str | None = None
+
+
+class _Usage(Struct):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    input_tokens_details: _Details | None = None
+    output_tokens_details: _Details | None = None
+
+
+class Response(Struct):
+    status: str | None = None
+    output: list[Json] | None = None
+    error: Any = None
+    incomplete_details: _Details | None = None
+    usage: _Usage | None = None
+
+    def check(self) -> None:
+        """Raise unless the response has ended with an answer."""
+        if self.error or self.status == "failed":
+            raise ReportedError(encode({"error": self.error or "the response failed"}))
+        if self.status not in ("completed", "incomplete") or self.output is None:
+            raise BadReplyError(UNFINISHED)
+
+
+class Event(Struct):
+    type: str = ""
+    sequence_number: int | None = None
+    output_index: int = 0
+    summary_index: int = 0
+    delta: Any = ""
+    item: Json = field(default_factory=dict)
+    response: Response | None = None
+    error: Any = None
+
+
+EVENT, RESPONSE = Decoder(Event), Decoder(Response)
+
+
+class ResponsesReader(Reader):
+    """Reads text from the deltas, and everything else from the finished items.
+
+    A whole reply has no deltas, and some streams leave some out. So each finished item is compared with
+    what its deltas said, and gives the rest.
+    """
+
+    def __init__(self, params: GenParams, streamed: bool) -> None:
+        super().__init__(params, streamed)
+        self._said: list[str] = []
+        """The text deltas of the open item."""
+        self._call: tuple[int, str, str] | None = None
+        """The index, id and name of the call whose arguments are being passed on in pieces."""
+        self._finished: set[int] = set()
+        self._call_ids: set[str] = set()
+        self._response: Response | None = None
+
+    def read(self, name: bytes, data: bytes) -> Iterable[ModelDelta]:
+        if not self.streamed:
+            self._response = decoded(data, RESPONSE)
+        elif data.strip() != b"[DONE]" and not self.closed:
+            yield from self._take(decoded(data, EVENT), data)
+
+    def _take(self, event: Event, data: bytes) -> Iterator[ModelDelta]:
+        if event.type == "error" or event.error:
+            raise ReportedError(data)
+        if (kind := _TEXT_DELTAS.get(event.type)) and isinstance(event.delta, str) and event.delta:
+            self._said.append(event.delta)
+            yield Text(event.delta, kind)
+        elif event.type == "response.reasoning_summary_part.added" and event.summary_index:
+            self._said.append("\n\n")
+            yield Text("\n\n", "reasoning")
+        elif event.type == "response.output_item.added" and self.params.detailed and not self._call:
+            match event.item:
+                case {"type": "function_call", "call_id": str(id), "name": str(name)} if id and name:
+                    self._call = None if id in self._call_ids else (event.output_index, id, name)
+        elif event.type == "response.function_call_arguments.delta" and self._call:
+            if event.output_index == self._call[0] and isinstance(event.delta, str):
+                yield CallDelta(*self._call[1:], event.delta)
+        elif event.type == "response.output_item.done":
+            yield from self._finish_item(event.output_index, event.item)
+        elif event.type in ENDINGS:
+            self._response, self.closed = event.response, True
+
+    def _finish_item(self, index: int, item: Json) -> Iterator[ModelDelta]:
+        if index in self._finished:
+            return
+        self._finished.add(index)
+        said, self._said, self._call = "".join(self._said), [], None
+        try:
+            yield from self._rest_of(item, said)
+        except InferenceError as error:
+            raise BadReplyError(f"sent an item that makes no sense ({error.message})") from error
+
+    def _rest_of(self, item: Json, said: str) -> Iterator[ModelDelta]:
+        if item.get("type") == "reasoning":
+            reasoning = decode_reasoning(item, "item")
+            if reasoning.text and not said:
+                yield Text(reasoning.text, "reasoning")
+            if reasoning.signature and self.params.detailed:
+                yield Reasoning(said or reasoning.text, reasoning.signature)
+        elif item.get("type") == "function_call" and item.get("status") != "incomplete":
+            call = checked(item, _Call, "item")
+            id = call.call_id if call.call_id and call.call_id not in self._call_ids else new_id("call_")
+            self._call_ids.add(id)
+            yield ToolCall(id, call.name, call.arguments or "{}")
+        elif item.get("type") == "message":
+            for part in checked(item.get("content") or [], list[_Part], "item.content"):
+                whole = part.text or part.refusal
+                if rest := whole[len(said) :]:
+                    yield Text(rest, "refusal" if part.refusal else "answer")
+                said = said[len(whole) :]
+
+    def finish(self) -> Iterable[ModelDelta]:
+        response = self._response or Response()
+        response.check()
+        for index, item in enumerate(response.output or ()):
+            yield from self._finish_item(index, item)
+        finish: Finish = "tool_calls" if self._call_ids else "stop"
+        if response.status == "incomplete":
+            is_filtered = (response.incomplete_details or _Details()).reason == "content_filter"
+            finish = "content_filter" if is_filtered else "length"
+        self.outcome.finish = finish
+        if usage := response.usage:
+            read, written = (
+                usage.input_tokens_details or _Details(),
+                usage.output_tokens_details or _Details(),
+            )
+            self.outcome.usage = Usage(
+                usage.input_tokens,
+                usage.output_tokens,
+                cached_tokens=read.cached_tokens or 0,
+                reasoning_tokens=written.reasoning_tokens or 0,
+                cache_write_tokens=read.cache_write_tokens or 0,
+            )
+
+
+class _Call(Struct):
+    name: Name
+    arguments: str
+    call_id: str | None = None
+
+
+class _Part(Struct):
+    text: str = ""
+    refusal: str = ""

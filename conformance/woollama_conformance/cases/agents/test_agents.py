@@ -8,18 +8,13 @@ from ...target.pool import plain
 from .. import clause, configured, each
 from ..conversations import create, fetch, items, listed, texts
 from ..messages import user
-from . import ANTHROPIC_KEY, MODEL, with_agents
+from . import ANTHROPIC_KEY, MODEL, begin, with_agents
 
 pytestmark = configured(with_agents)
 
 COLOUR = {"question": "Which colour?", "options": ["red", "blue"]}
 SIZE = {"question": "Which size?"}
 PICTURE = {"type": "input_image", "image_url": "data:image/png;base64,QUJD"}
-
-
-def begin(router, agents, turn=None, text="u1"):
-    agents.script(turn or says("a1"))
-    return router.respond(MODEL, text, store=True)
 
 
 def asks(*questions):
@@ -60,7 +55,8 @@ def test_a_short_name_becomes_a_model_id(router, agents):
 def test_a_recipe_on_anthropic_is_a_plain_chat_request(router, agents, provider):
     provider.script(says("ok"))
 
-    assert (router.chat("woollama/cloud").text, agents.requests) == ("ok", [])
+    assert router.chat("woollama/cloud").text == "ok"
+    assert not agents.requests, "nothing reaches Managed Agents"
     assert provider.request.headers.get("authorization") == f"Bearer {ANTHROPIC_KEY}"
 
 
@@ -77,7 +73,8 @@ def test_first_turns_that_race_share_what_they_make(target):
     ]
 
     assert [reply.wait(target.launch.time_to_start).text for reply in replies] == ["ok"] * 4
-    assert list(map(len, [agents.environments, agents.agents, agents.sessions])) == [1, 2, 4]
+    made = {kind: len(getattr(agents, kind)) for kind in ("environments", "agents", "sessions")}
+    assert made == {"environments": 1, "agents": 2, "sessions": 4}
 
 
 @clause("AGENT-2")
@@ -106,7 +103,8 @@ def test_a_question_pauses_the_conversation(router, agents, golden):
 
     assert [tool.get("name") for tool in agents.session.fields["agent"]["tools"]] == ["ask_user"]
     action = reply.response.get("required_action") or {}
-    assert (action.get("type"), action.get("question")) == ("ask_user", COLOUR)
+    assert action.get("type") == "ask_user"
+    assert action.get("question") == COLOUR
     assert fetch(router, reply.conversation)["status"] == "awaiting_input"
     assert reply.transcript == golden
 
@@ -118,11 +116,13 @@ def test_the_next_input_is_the_answer_and_the_one_after_is_not(router, agents):
 
     answered = router.respond(MODEL, "blue", conversation=id)
 
-    assert (answered.ending, answered.text, fetch(router, id)["status"]) == ("completed", "a2", "idle")
+    assert answered.ending == "completed"
+    assert answered.text == "a2"
+    assert fetch(router, id)["status"] == "idle"
     router.respond(MODEL, "u3", conversation=id)
     calls = agents.session.ids(QUESTION)
-    heard = [(call in calls, text) for call, text in agents.session.heard[1:]]
-    assert heard == [(True, "blue"), (False, "u3")]
+    heard = [("answer" if call in calls else "message", text) for call, text in agents.session.heard[1:]]
+    assert heard == [("answer", "blue"), ("message", "u3")]
 
 
 @clause("AGENT-6")
@@ -134,7 +134,8 @@ def test_a_turn_is_not_completed_while_a_second_question_is_open(router, agents)
     if reply.ending == "requires_action":
         reply = router.respond(MODEL, "big", conversation=id)
 
-    assert (len(agents.session.questions), reply.text) == (0, "a2")
+    assert len(agents.session.questions) == 0, "no question is left open"
+    assert reply.text == "a2"
 
 
 @clause("AGENT-4")
@@ -147,10 +148,8 @@ def test_items_are_the_logs_messages(router, agents, page_size):
 
     found = items(router, id)
 
-    assert (texts(found), [item["role"] for item in found]) == (
-        ["u1", "a1", "u2", "a2"],
-        ["user", "assistant"] * 2,
-    )
+    assert texts(found) == ["u1", "a1", "u2", "a2"]
+    assert [item["role"] for item in found] == ["user", "assistant"] * 2
 
 
 @clause("AGENT-5")
@@ -164,8 +163,10 @@ def test_a_conversation_from_creation_to_deletion(router, agents):
     fetched, expected = fetch(router, id), details | {"backend": "managed-agents"}
     assert {name: fetched.get(name) for name in expected} == expected
     assert listed(router).count(id) == 1
-    assert (router.delete(f"/v1/conversations/{id}").json["deleted"], agents.session.deleted) == (True, True)
-    assert (router.get(f"/v1/conversations/{id}").status, listed(router).count(id)) == (404, 0)
+    assert router.delete(f"/v1/conversations/{id}").json["deleted"] is True
+    assert agents.session.deleted, "the session is deleted too"
+    assert router.get(f"/v1/conversations/{id}").status == 404
+    assert listed(router).count(id) == 0, "the conversation is no longer listed"
 
 
 @clause("AGENT-5")
@@ -183,7 +184,8 @@ def test_a_session_that_is_already_gone_does_not_block_deletion(router, agents):
 def test_a_refused_call_is_a_failure(router, agents, route):
     agents.refuse(route, 400, "E1")
 
-    assert (begin(router, agents, says(STALL)).ending, agents.requests != []) == ("failure", True)
+    assert begin(router, agents, says(STALL)).ending == "failure"
+    assert agents.requests, "the router asks the service"
 
 
 @clause("AGENT-6")
@@ -224,9 +226,8 @@ def test_a_session_that_cannot_be_deleted_keeps_its_conversation(router, agents)
     id = begin(router, agents).conversation
     agents.refuse("DELETE sessions", 500, "E1")
 
-    refused = router.delete(f"/v1/conversations/{id}").status >= 400
-
-    assert (refused, listed(router).count(id)) == (True, 1)
+    assert router.delete(f"/v1/conversations/{id}").status >= 400, "the deletion fails"
+    assert listed(router).count(id) == 1, "the conversation is still listed"
 
 
 @clause("AGENT-6")
@@ -234,7 +235,8 @@ def test_a_session_that_cannot_be_deleted_keeps_its_conversation(router, agents)
 def test_without_a_key_nothing_is_sent(router, sandbox):
     reply = router.respond(MODEL, store=True, wait=False).wait(sandbox.launch.time_to_start)
 
-    assert (reply.ending, sandbox.outside.requests) == ("failure", [])
+    assert reply.ending == "failure"
+    assert not sandbox.outside.requests, "nothing leaves the machine"
 
 
 @clause("AGENT-7")
@@ -283,7 +285,7 @@ def test_a_turn_streams_and_reports_usage(router, agents, golden):
     assert reply.transcript == golden
 
 
-@clause("AGENT-10")
+@clause("AGENT-12")
 def test_a_hang_up_stops_the_agent(router, sandbox, agents):
     id = begin(router, agents).conversation
     agents.script(says(STALL), says("a3"))
@@ -296,7 +298,7 @@ def test_a_hang_up_stops_the_agent(router, sandbox, agents):
     assert router.respond(MODEL, "u3", conversation=id).text == "a3"
 
 
-@clause("AGENT-10")
+@clause("AGENT-13")
 def test_a_failure_after_an_answer_does_not_leave_the_question_open(router, agents):
     id = begin(router, agents, asks(COLOUR)).conversation
     agents.script(says(Fault("E1")), says("a3"))
@@ -305,21 +307,21 @@ def test_a_failure_after_an_answer_does_not_leave_the_question_open(router, agen
     assert router.respond(MODEL, "u3", conversation=id).text == "a3"
 
 
-@clause("AGENT-10")
+@clause("AGENT-14")
 def test_a_failed_first_turn_leaves_no_session(router, sandbox, agents):
     assert begin(router, agents, says(Fault("E1"))).ending == "failure"
 
     sandbox.journal.wait_for("the session to be deleted", lambda: agents.session.deleted)
 
 
-@clause("AGENT-10")
+@clause("AGENT-15")
 def test_an_error_keeps_its_message_and_loses_the_key(router, agents):
     agents.refuse("POST sessions", 401, f"E1: {ANTHROPIC_KEY} is not valid")
 
     assert re.findall(f"E1|{ANTHROPIC_KEY}", begin(router, agents).failure) == ["E1"]
 
 
-@clause("AGENT-10")
+@clause("AGENT-16")
 def test_items_hold_images_and_questions(router, agents):
     linked = PICTURE | {"image_url": "https://images.invalid/a.png"}
     id = begin(router, agents, asks(SIZE), [user([PICTURE, linked])]).conversation
@@ -330,25 +332,26 @@ def test_items_hold_images_and_questions(router, agents):
     assert SIZE["question"] in json.dumps(rest)
 
 
-@clause("AGENT-10")
+@clause("AGENT-17")
 def test_a_turn_needs_no_echo_of_what_was_sent(router, agents):
     agents.echoes = False
 
     assert begin(router, agents).text == "a1"
 
 
-@clause("AGENT-10")
+@clause("AGENT-15")
 def test_a_failed_clean_up_does_not_hide_the_turns_error(router, agents):
     agents.refuse("DELETE sessions", 500, "E2")
 
     assert re.findall(r"E\d", begin(router, agents, says(Fault("E1"))).failure)[:1] == ["E1"]
 
 
-@clause("AGENT-10")
+@clause("AGENT-18")
 def test_the_agent_may_offer_options_with_its_question(router, agents):
     begin(router, agents)
 
     [tool] = agents.session.fields["agent"]["tools"]
 
     kinds = {name: schema.get("type") for name, schema in tool["input_schema"]["properties"].items()}
-    assert (kinds.get("question"), kinds.get("options")) == ("string", "array")
+    assert kinds.get("question") == "string"
+    assert kinds.get("options") == "array"

@@ -10,6 +10,7 @@ from woollama_fixtures.store import Store
 from woollama_fixtures.toolbox import Toolbox
 
 from ...client import Client
+from ...client.reply import Reply
 from ...target import Config, Sandbox, recipe
 from ..responses import MODEL, heard, text_of
 
@@ -70,3 +71,10 @@ def texts(messages: list[dict[str, Any]]) -> list[str]:
 def new_key() -> str:
     """Cases share a router, and so its keys."""
     return f"desk/{secrets.token_hex(4)} é"
+
+
+def invites_a_retry(reply: Reply) -> bool:
+    """Tell whether OpenAI's SDKs, on their default settings, would send the request again."""
+    if (advice := reply.headers.get("x-should-retry")) in ("true", "false"):
+        return advice == "true"
+    return reply.status in (408, 409, 429) or reply.status >= 500

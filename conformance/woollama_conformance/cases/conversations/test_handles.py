@@ -28,7 +28,8 @@ def test_a_new_conversation_is_fetched_and_listed(router, provider):
     fetched = fetch(router, id)
     expected = details | {"id": id, "backend": "store-backed", "status": "idle"}
     assert {name: fetched.get(name) for name in expected} == expected
-    assert (listed(router).count(id), provider.requests) == (1, [])
+    assert listed(router).count(id) == 1, "the conversation is listed once"
+    assert not provider.requests, "nothing reaches the provider"
 
 
 @clause("CONV-2")
@@ -36,7 +37,8 @@ def test_a_response_that_is_not_stored_makes_no_conversation(router, store):
     before = set(listed(router))
 
     assert router.respond(MODEL, "u1", store=False).text == "a1"
-    assert (set(listed(router)) - before, store.transcripts) == (set(), [])
+    assert len(set(listed(router)) - before) == 0, "no conversation is made"
+    assert store.transcripts == []
 
 
 @clause("CONV-4")
@@ -74,7 +76,8 @@ def test_a_deleted_conversation_is_not_found(router):
     assert router.delete(path).json["deleted"] is True
 
     afterwards = [router.get(path), router.get(f"{path}/items"), router.respond(MODEL, conversation=id)]
-    assert ([reply.status for reply in afterwards], id in listed(router)) == ([404] * 3, False)
+    assert [reply.status for reply in afterwards] == [404] * 3, "a fetch, its items and a turn all get 404"
+    assert listed(router).count(id) == 0, "the conversation is no longer listed"
 
 
 @clause("CONV-5")
@@ -84,7 +87,8 @@ def test_a_deleted_conversations_key_and_responses_lead_nowhere(router, provider
     router.delete(f"/v1/conversations/{first.conversation}")
 
     assert router.respond(MODEL, "u2", previous_response_id=first.id).status in (400, 404)
-    assert (router.respond(MODEL, "u3", key=key).text, shown(provider)) == ("a3", ["u3"])
+    assert router.respond(MODEL, "u3", key=key).text == "a3"
+    assert shown(provider) == ["u3"]
 
 
 @clause("CONV-5")
@@ -93,7 +97,8 @@ def test_a_conversation_without_a_turn_is_deleted_and_no_other(router):
 
     router.delete(f"/v1/conversations/{gone}")
 
-    assert (gone in listed(router), kept in listed(router)) == (False, True)
+    assert listed(router).count(gone) == 0, "the deleted conversation is no longer listed"
+    assert listed(router).count(kept) == 1, "the other conversation is still listed"
 
 
 @clause("CONV-9")
@@ -131,7 +136,8 @@ def test_item_ids_outlast_a_turn_and_differ_for_equal_texts(router):
     router.respond(MODEL, "u1", conversation=id)
 
     after = {item["id"] for item in items(router, id)}
-    assert (len(before & after), len(after)) == (2, 4)
+    assert len(before & after) == 2, "the first two items keep their ids"
+    assert len(after) == 4, "every item has an id of its own"
 
 
 @clause("CONV-18")
@@ -143,13 +149,13 @@ def test_the_newest_item_comes_first_when_asked(router):
 @each("order", asc=("asc", 1), desc=("desc", -1))
 def test_the_sdk_pages_through_items(router, order):
     first = router.openai.conversations.items.list(talk(router, "u1", "u2"), limit=3, order=order[0])
-    assert (len(first.data), first.has_more) == (3, True)
+    assert len(first.data) == 3
+    assert first.has_more is True
 
     second = first.get_next_page()
 
-    assert [item.content[0].text for item in first.data + second.data] == ["u1", "a1", "u2", "a2"][
-        :: order[1]
-    ]
+    expected = ["u1", "a1", "u2", "a2"][:: order[1]]
+    assert [item.content[0].text for item in first.data + second.data] == expected
     assert second.has_more is False
 
 
@@ -192,7 +198,8 @@ def test_the_sdk_creates_a_conversation_without_a_model(router, provider):
     for text in "u1", "u2":
         response = sdk.responses.create(model=MODEL, input=text, conversation=id)
 
-    assert (response.conversation.id, shown(provider)) == (id, ["u1", "a1", "u2"])
+    assert response.conversation.id == id, "the response names its conversation"
+    assert shown(provider) == ["u1", "a1", "u2"]
 
 
 @clause("CONV-20")
@@ -203,7 +210,8 @@ def test_the_sdk_seeds_and_extends_a_conversation(router, provider):
     added = sdk.items.create(id, items=[assistant("a0"), user("u1")])
 
     assert [item.id for item in added.data] == [item["id"] for item in items(router, id)[1:]]
-    assert (router.respond(MODEL, [], conversation=id).text, shown(provider)) == ("a1", ["u0", "a0", "u1"])
+    assert router.respond(MODEL, [], conversation=id).text == "a1"
+    assert shown(provider) == ["u0", "a0", "u1"]
 
 
 @clause("CONV-20")
@@ -213,18 +221,20 @@ def test_the_sdk_replaces_metadata(router):
     router.openai.conversations.update(id, metadata={"b": "2"})
 
     fetched = fetch(router, id)
-    assert (fetched["metadata"], fetched["title"]) == ({"b": "2"}, "Tea")
+    assert fetched["metadata"] == {"b": "2"}
+    assert fetched["title"] == "Tea"
 
 
-@clause("CONV-20")
+@clause("CONV-27")
 @each("metadata", large={"a": "x" * 100_000}, deep={"a": json.loads("[" * 50 + "]" * 50)})
 def test_metadata_that_would_burden_the_state_file_is_refused(router, metadata):
     paths = ("/v1/conversations", f"/v1/conversations/{create(router)}")
 
-    assert [router.post(path, {"metadata": metadata}).refuses("metadata") for path in paths] == [True, True]
+    for path in paths:
+        assert router.post(path, {"metadata": metadata}).rejects("metadata"), "`metadata` is refused by name"
 
 
-@clause("CONV-20")
+@clause("CONV-27")
 @each("query", limit="limit=0", order="order=up", after="after=msg_unknown")
 def test_a_bad_page_is_refused_by_name(router, query):
     reply = router.get(f"/v1/conversations/{create(router)}/items?{query}")
@@ -246,20 +256,21 @@ def test_a_new_title_leaves_the_metadata_alone(router):
 def test_a_turn_with_no_input_or_no_model_is_refused(router, provider):
     modelless = router.post("/v1/conversations", {}).json["id"]
 
-    refusals = [
-        router.post("/v1/responses", {"model": MODEL}).refuses("input"),
-        router.respond(MODEL, []).refuses("input"),
-        router.respond(MODEL, [], store=True).refuses("input"),
-        router.respond(None, conversation=modelless).refuses("model"),
-    ]
-
-    assert (refusals, provider.requests) == ([True] * 4, [])
+    assert router.post("/v1/responses", {"model": MODEL}).rejects("input"), "a missing `input` is refused"
+    assert router.respond(MODEL, []).rejects("input"), "an empty `input` is refused"
+    assert router.respond(MODEL, [], store=True).rejects("input"), "an empty stored `input` is refused"
+    assert router.respond(None, conversation=modelless).rejects("model"), "a missing `model` is refused"
+    assert not provider.requests, "nothing reaches the provider"
 
 
 @clause("CONV-25")
 def test_another_backend_is_refused(router):
-    assert router.post("/v1/conversations", {"model": MODEL, "backend": "attic"}).refuses("backend") is True
-    assert router.respond("claude-code/haiku", conversation=create(router)).refuses("model") is True
+    assert router.post("/v1/conversations", {"model": MODEL, "backend": "attic"}).rejects("backend"), (
+        "the request is refused by name"
+    )
+    assert router.respond("claude-code/haiku", conversation=create(router)).rejects("model"), (
+        "the request is refused by name"
+    )
 
 
 @clause("CONV-25")

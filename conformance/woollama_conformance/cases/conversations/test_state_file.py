@@ -37,7 +37,8 @@ def test_what_was_acknowledged_survives_a_kill(target, provider):
     router.process.stop(signal.SIGKILL)
     router = target.start()
 
-    assert (len(listed(router)), fetch(router, unused)["title"]) == (2, "Été")
+    assert len(listed(router)) == 2, "the two conversations that were not deleted are listed"
+    assert fetch(router, unused)["title"] == "Été"
     assert fetch(router, first.conversation)["status"] == "idle"
     router.respond(MODEL, "u3", previous_response_id=first.id)
     router.respond(MODEL, "u4", key=key)
@@ -55,11 +56,13 @@ def test_another_routers_conversations_go_on(target, provider, store, written):
     router = target.start()
 
     fetched = fetch(router, named["Été"]["id"])
-    assert (fetched["title"], fetched["metadata"]) == ("Été", {"topic": "tea"})
+    assert fetched["title"] == "Été"
+    assert fetched["metadata"] == {"topic": "tea"}
     router.respond(MODEL, "u2", previous_response_id=named["chained"]["response_ids"][-1])
     assert shown(provider) == ["chained", "u2"]
     router.respond(MODEL, "u2", key="desk")
-    assert (shown(provider), len(listed(router))) == (["desk", "u2"], 4)
+    assert shown(provider) == ["desk", "u2"]
+    assert len(listed(router)) == 4, "the file's four conversations are listed, and no other"
 
 
 @clause("CONV-14")
@@ -147,4 +150,5 @@ def test_two_routers_share_one_state_folder(target, provider):
     talk(other, "u9")
     gate.open()
 
-    assert (first.text, second.text, shown(provider)) == ("a1", "a2", ["u1", "a1", "u2"])
+    assert [first.text, second.text] == ["a1", "a2"]
+    assert shown(provider) == ["u1", "a1", "u2"]

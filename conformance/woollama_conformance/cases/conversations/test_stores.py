@@ -36,7 +36,8 @@ def test_a_conversations_whole_life(router, provider, store):
 
     router.delete(f"/v1/conversations/{id}")
 
-    assert (store.transcripts, router.get(f"/v1/conversations/{id}").status) == ([], 404)
+    assert store.transcripts == []
+    assert router.get(f"/v1/conversations/{id}").status == 404
 
 
 @clause("STORE-2")
@@ -80,11 +81,15 @@ def test_a_slow_store_delays_the_reply(router, provider, store):
 def test_a_turn_fails_with_its_store_and_the_next_one_works(router, provider, store, operation, failure):
     id = talk(router, "u1")
     store.failing[operation] = failure
-    assert router.respond(MODEL, "u2", conversation=id).status in SERVER_ERROR
+    status = router.respond(MODEL, "u2", conversation=id).status
+    # A write that got no answer may still happen. SDKs repeat a request after a 5xx, but not after a 424.
+    if (operation, failure, status) != ("append", "breakdown", 424):
+        assert status in SERVER_ERROR
 
     store.failing.clear()
 
-    assert (router.respond(MODEL, "u3", conversation=id).text, shown(provider)) == ("a3", ["u1", "a1", "u3"])
+    assert router.respond(MODEL, "u3", conversation=id).text == "a3"
+    assert shown(provider) == ["u1", "a1", "u3"]
 
 
 @clause("STORE-4")
@@ -113,7 +118,8 @@ def test_a_refused_deletion_can_be_tried_again(router, store):
 
     store.failing.clear()
 
-    assert (router.delete(path).json["deleted"], store.transcripts) == (True, [])
+    assert router.delete(path).json["deleted"] is True
+    assert store.transcripts == []
 
 
 @clause("STORE-6")
@@ -145,7 +151,8 @@ def test_a_configured_providers_model_is_stored(router, provider):
 
     answers = [router.respond("fake/m", text, conversation=id).text for text in ("u1", "u2")]
 
-    assert (answers, shown(provider)) == (["a1", "a2"], ["u1", "a1", "u2"])
+    assert answers == ["a1", "a2"]
+    assert shown(provider) == ["u1", "a1", "u2"]
 
 
 @clause("STORE-7")
@@ -154,10 +161,11 @@ def test_a_lost_thread_is_not_an_empty_history(router, provider, store):
     id = talk(router, "u1")
     store.transcripts[0].clear()
 
-    assert (router.respond(MODEL, "u2", conversation=id).ending, len(provider.requests)) == ("failure", 1)
+    assert router.respond(MODEL, "u2", conversation=id).ending == "failure"
+    assert len(provider.requests) == 1, "the model is not asked without the history"
 
 
-@clause("STORE-7")
+@clause("STORE-11")
 @rest_only
 def test_a_stores_own_fields_stay_there(router, provider, store):
     id = talk(router, "u1")
@@ -178,7 +186,7 @@ def test_a_thread_may_come_as_structured_content(router, provider, toolbox):
     assert shown(provider) == ["u0", "u2"]
 
 
-@clause("STORE-8")
+@clause("STORE-13")
 @mcp_only
 @each(
     "tool, answer",
@@ -192,7 +200,7 @@ def test_a_store_that_fails_in_a_plain_result_fails_the_turn(router, toolbox, to
     assert router.respond(MODEL, "u1", store=True).status in SERVER_ERROR
 
 
-@clause("STORE-8")
+@clause("STORE-14")
 @rest_only
 def test_a_hang_up_during_a_write_hides_nothing_from_the_next_turn(router, provider, store):
     id, other = talk(router, "u1"), talk(router, "u9")
@@ -218,10 +226,11 @@ def test_a_thread_that_is_already_gone_can_be_deleted(router, store):
     path = f"/v1/conversations/{talk(router, 'u1')}"
     store.failing["delete"] = "not_found"
 
-    assert (router.delete(path).status, router.get(path).status) == (200, 404)
+    assert router.delete(path).status == 200
+    assert router.get(path).status == 404
 
 
-@clause("STORE-9")
+@clause("STORE-15")
 @rest_only
 def test_a_thread_id_stays_one_segment_of_the_path(target, store):
     record = {"id": "conv_1", "backend": "store-backed", "model": MODEL, "created_at": 1, "updated_at": 1}
@@ -236,7 +245,7 @@ def test_a_thread_id_stays_one_segment_of_the_path(target, store):
     assert store.threads["other"] == [user("u1")]
 
 
-@clause("STORE-7")
+@clause("STORE-12")
 @rest_only
 def test_a_part_that_another_program_stored_is_listed(router, store):
     id = talk(router, "u1")

@@ -26,7 +26,8 @@ def test_a_turn_is_shown_the_history(router, provider, link):
 
     assert shown(provider) == ["u1", "a1", "u2", "a2", "u3"]
     assert [role for role, _ in heard(provider.requests[-1])] == ["user", "assistant"] * 2 + ["user"]
-    assert (last.text, last.conversation == first.conversation) == ("a3", True)
+    assert last.text == "a3"
+    assert last.conversation == first.conversation, "the turns are in one conversation"
 
 
 @clause("CONV-3")
@@ -51,8 +52,9 @@ def test_every_message_of_a_turn_is_kept(router, provider):
 def test_a_stored_turn_keeps_its_context_size(router, provider):
     reply = router.respond(MODEL, "u2", conversation=talk(router, "u1"), options={"num_ctx": 8192})
 
-    if not (reply.refuses("num_ctx") or reply.refuses("options")):
-        assert (provider.requests[-1].path, shown(provider)) == ("/api/chat", ["u1", "a1", "u2"])
+    if not reply.refuses("num_ctx", "options"):
+        assert provider.requests[-1].path == "/api/chat"
+        assert shown(provider) == ["u1", "a1", "u2"]
 
 
 @clause("CONV-6")
@@ -60,7 +62,8 @@ def test_a_conversation_given_as_an_object_is_continued_or_refused(router, provi
     reply = router.respond(MODEL, "u2", conversation={"id": talk(router, "u1")})
 
     if not reply.refuses("conversation"):
-        assert (reply.text, shown(provider)) == ("a2", ["u1", "a1", "u2"])
+        assert reply.text == "a2"
+        assert shown(provider) == ["u1", "a1", "u2"]
 
 
 @clause("CONV-6")
@@ -107,7 +110,8 @@ def test_a_second_turn_waits_for_the_first_and_others_do_not(router, provider):
     talk(router, "u8", "u9")
     gate.open()
 
-    assert (first.text, second.text, shown(provider)) == ("a1", "a2", ["u1", "a1", "u2"])
+    assert [first.text, second.text] == ["a1", "a2"]
+    assert shown(provider) == ["u1", "a1", "u2"]
 
 
 @clause("CONV-7")
@@ -179,7 +183,8 @@ def test_a_turn_that_must_not_be_stored_is_not_or_is_refused(router, provider, s
     first = router.respond(MODEL, "u1", store=True)
 
     if not router.respond(MODEL, "u2", previous_response_id=first.id, store=False).refuses("store"):
-        assert (shown(provider), list(map(texts, store.transcripts))) == (["u1", "a1", "u2"], [["u1", "a1"]])
+        assert shown(provider) == ["u1", "a1", "u2"]
+        assert list(map(texts, store.transcripts)) == [["u1", "a1"]]
 
 
 @clause("CONV-11")
@@ -207,7 +212,8 @@ def test_a_streamed_turn_arrives_live_and_can_be_continued(router, provider):
 
     second = router.respond(MODEL, "u2", previous_response_id=first.id, stream=True)
 
-    assert (second.conversation == first.conversation, shown(provider)) == (True, ["u1", "a1", "u2"])
+    assert second.conversation == first.conversation, "the turns are in one conversation"
+    assert shown(provider) == ["u1", "a1", "u2"]
 
 
 @clause("CONV-21")
@@ -222,7 +228,7 @@ def test_a_stream_that_the_store_cannot_keep_fails(router, store):
     assert texts(items(router, first.conversation)) == ["u1", "a1", "u3", "a3"]
 
 
-@clause("CONV-21")
+@clause("CONV-28")
 def test_instructions_last_for_one_turn(router, provider):
     id = talk(router, "u1")
 
@@ -243,29 +249,32 @@ def test_an_abandoned_stream_is_busy_and_then_forgotten(router, provider):
 
     left.hang_up()
 
-    assert (router.respond(MODEL, "u3", conversation=id).text, shown(provider)) == ("a3", ["u1", "a1", "u3"])
+    assert router.respond(MODEL, "u3", conversation=id).text == "a3"
+    assert shown(provider) == ["u1", "a1", "u3"]
+    assert fetch(router, id)["status"] == "idle"
 
 
 @clause("CONV-22")
 def test_a_call_is_answered_on_the_next_turn(router, provider):
     provider.script(says("Let me see.", call("count", {"n": 3}, id="c1")), says("Three."))
-    first = router.respond(MODEL, "u1", tools=[TOOL], store=True)
+    first = router.respond(router.model("chat"), "u1", tools=[TOOL], store=True)
 
-    router.respond(MODEL, [OUTPUT], tools=[TOOL], previous_response_id=first.id)
+    router.respond(router.model("chat"), [OUTPUT], tools=[TOOL], previous_response_id=first.id)
 
     _, turn, result = provider.requests[-1].json["messages"]
-    assert (turn["tool_calls"][0]["id"], result["tool_call_id"]) == ("c1", "c1")
+    assert turn["tool_calls"][0]["id"] == "c1"
+    assert result["tool_call_id"] == "c1"
     kinds = [item.type for item in router.openai.conversations.items.list(first.conversation, order="asc")]
     assert kinds == ["message", "message", "function_call", "function_call_output", "message"]
 
 
-@clause("CONV-22")
+@clause("CONV-29")
 def test_what_backends_refuse_does_not_spoil_a_history(router, provider):
     provider.script(says(finish="length"), says(call("count", fragments=["{oops"], id="c1")))
-    id = router.respond(MODEL, "u1", store=True).conversation
-    router.respond(MODEL, "u2", tools=[TOOL], conversation=id)
+    id = router.respond(router.model("chat"), "u1", store=True).conversation
+    router.respond(router.model("chat"), "u2", tools=[TOOL], conversation=id)
 
-    router.respond(MODEL, [OUTPUT], tools=[TOOL], conversation=id)
+    router.respond(router.model("chat"), [OUTPUT], tools=[TOOL], conversation=id)
 
     assert [role for role, _ in heard(provider.requests[-1])] == ["user", "user", "assistant", "tool"]
     assert provider.requests[-1].json["messages"][2]["tool_calls"][0]["function"]["arguments"] == "{}"
@@ -273,9 +282,9 @@ def test_what_backends_refuse_does_not_spoil_a_history(router, provider):
 
 @clause("CONV-22")
 def test_an_image_stays_in_the_history(router, provider):
-    id = router.respond(MODEL, [LOOK], store=True).conversation
+    id = router.respond(router.model("chat"), [LOOK], store=True).conversation
 
-    assert router.respond(MODEL, "u2", conversation=id).text == "a2"
+    assert router.respond(router.model("chat"), "u2", conversation=id).text == "a2"
     assert provider.requests[-1].json["messages"][0]["content"][1]["image_url"]["url"] == PICTURE
     assert items(router, id)[0]["content"][1]["image_url"] == PICTURE
 
@@ -290,10 +299,12 @@ def test_a_key_is_free_for_a_turn_that_waits_behind_its_deletion(router, provide
     talk(router, "u9")  # Time for that turn to find the old conversation.
     gate.open()
 
-    assert (waiting.text, waiting.conversation != id, shown(provider)) == ("a2", True, ["u2"])
+    assert waiting.text == "a2"
+    assert waiting.conversation != id, "the turn starts a new conversation"
+    assert shown(provider) == ["u2"]
 
 
-@clause("CONV-20")
+@clause("CONV-27")
 def test_items_that_were_refused_are_not_kept(router):
     id = create(router)
 
@@ -304,7 +315,9 @@ def test_items_that_were_refused_are_not_kept(router):
 
 @clause("CONV-25")
 def test_an_empty_list_of_items_is_refused(router):
-    assert router.post(f"/v1/conversations/{create(router)}/items", {"items": []}).refuses("items")
+    assert router.post(f"/v1/conversations/{create(router)}/items", {"items": []}).rejects("items"), (
+        "the request is refused by name"
+    )
 
 
 @clause("CONV-22")

@@ -1,0 +1,131 @@
+"""The rules of the hosted service that its types do not show, and what the router leaves in an account."""
+
+from woollama_fixtures import CLOSE, END, STALL, Fault, says
+from woollama_fixtures.agents import REDACTED, ManagedAgents
+
+from .. import clause, configured, each
+from ..conversations import invites_a_retry
+from . import MODEL, begin, with_agents
+
+pytestmark = configured(with_agents)
+
+
+def networking(agents):
+    return agents.environments[agents.session.fields["environment_id"]]["config"]["networking"]["type"]
+
+
+def start_and_ask(target, env):
+    """Start a router, and have it take one turn. It may load its SDK first, which counts as starting."""
+    target.fake(ManagedAgents).script(says("a1"))
+    router = target.start(env=env)
+    assert router.respond(MODEL, store=True, wait=False).wait(target.launch.time_to_start).text == "a1"
+    return router
+
+
+@clause("AGENT-14")
+def test_a_first_turn_that_loses_its_client_leaves_no_session(router, sandbox, agents):
+    agents.script(says(STALL))
+    reply = router.respond(MODEL, store=True, wait=False)
+    sandbox.journal.wait_for("the agent to start", lambda: agents.sessions and agents.session.running)
+
+    reply.hang_up()
+
+    sandbox.journal.wait_for("the session to be interrupted and deleted", lambda: agents.session.deleted)
+
+
+@clause("AGENT-19")
+def test_a_conversation_is_deleted_right_after_its_turn(router, agents):
+    id = begin(router, agents).conversation
+    agents.session.lag = 2
+
+    assert router.delete(f"/v1/conversations/{id}").status == 200
+    assert agents.session.deleted, "the session is deleted"
+
+
+@clause("AGENT-20")
+def test_a_restart_makes_no_second_environment_or_agent(target):
+    agents, env = target.fake(ManagedAgents), {"WOOLLAMA_MANAGED_AGENTS_PERSIST": "1"}
+    start_and_ask(target, env).process.stop()
+
+    start_and_ask(target, env)
+
+    made = {kind: len(getattr(agents, kind)) for kind in ("environments", "agents", "sessions")}
+    assert made == {"environments": 1, "agents": 1, "sessions": 2}
+
+
+@clause("AGENT-20")
+def test_an_environment_that_the_account_has_is_used(router, agents):
+    begin(router, agents)
+    old = agents.environments.pop(agents.session.fields["environment_id"])
+    new = agents.add_environment(old["name"], old["config"]["networking"]["type"])
+    agents.unique_names = True
+
+    assert begin(router, agents).text == "a1"
+    assert agents.sessions[-1].fields["environment_id"] == new["id"], "the listed environment is used"
+
+
+@clause("AGENT-25")
+def test_networking_is_limited_by_default(router, agents):
+    assert begin(router, agents).text == "a1"
+    assert networking(agents) == "limited"
+
+
+@clause("AGENT-25")
+def test_networking_follows_the_setting_and_not_an_older_environment(target):
+    agents = target.fake(ManagedAgents)
+    agents.add_environment("woollama-agents", "limited")
+
+    start_and_ask(target, {"WOOLLAMA_AGENT_NETWORKING": "unrestricted"})
+
+    assert networking(agents) == "unrestricted"
+
+
+@clause("AGENT-21")
+@each("route", session="POST sessions", send="POST events")
+def test_a_rate_limit_keeps_its_status_and_its_delay(router, agents, route):
+    agents.refuse(route, 429, "E1", {"retry-after": "7"})
+
+    reply = begin(router, agents)
+
+    assert reply.status == 429
+    assert reply.headers.get("retry-after") == "7"
+
+
+@clause("AGENT-21")
+def test_an_unknown_model_is_the_clients_fault(router, agents):
+    agents.refuse("POST agents", 400, "E1")
+
+    reply = router.respond("claude-agent/unknown", store=True)
+
+    assert reply.status == 400
+    assert "E1" in reply.error["message"]
+
+
+@clause("AGENT-22")
+def test_a_turn_that_the_agent_heard_is_not_retried(router, agents):
+    id = begin(router, agents).conversation
+    agents.script(says(Fault("E1")))
+
+    reply = router.respond(MODEL, "u2", conversation=id)
+
+    assert reply.ending == "failure"
+    assert not invites_a_retry(reply), "an SDK does not send the input again"
+
+
+@clause("AGENT-23")
+@each("cut", cleanly=END, abruptly=CLOSE)
+def test_a_dropped_stream_is_picked_up_where_it_stopped(router, agents, cut):
+    id = begin(router, agents).conversation
+    agents.script(says("One. ", cut, "Two."))
+    agents.page_size = 2
+
+    reply = router.respond(MODEL, "u2", conversation=id)
+
+    assert reply.text.split() == ["One.", "Two."]
+    assert [text for _, text in agents.session.heard] == ["u1", "u2"]
+
+
+@clause("AGENT-24")
+def test_a_withheld_answer_is_not_completed(router, agents):
+    assert begin(router, agents, says(REDACTED)).ending in ("incomplete", "failure")
+    assert agents.session.heard == [("", "u1")]

@@ -1,0 +1,139 @@
+"""OpenAI's Conversations API, on a router that has no store configured."""
+
+import signal
+
+from woollama_fixtures import Gate, call, says
+
+from .. import clause, each, needs, whole_and_streamed
+from ..conversations import items, new_key, texts
+from ..messages import assistant, user
+from . import COUNT, answering, output_of, shown
+
+
+def create(router, *first_items):
+    return router.post("/v1/conversations", {"items": list(first_items)}).json["id"]
+
+
+def on_disk(sandbox, *words):
+    """Give those of the words that some file of the state folder holds."""
+    contents = b"".join(path.read_bytes() for path in sandbox.state_dir.rglob("*") if path.is_file())
+    return [word for word in words if word.encode() in contents]
+
+
+@clause("STATE-11")
+@whole_and_streamed
+def test_turns_and_added_items_make_one_history(ask, router, provider, stream):
+    id = create(router, user("u0"))
+    ask("u1", conversation=id, stream=stream)
+    router.openai.conversations.items.create(id, items=[user("u2"), assistant("a2")])
+
+    reply = ask("u3", conversation={"id": id}, stream=stream)
+
+    assert shown(provider) == ["u0", "u1", "a1", "u2", "a2", "u3"]
+    assert reply.conversation == id, "the response names its conversation"
+
+
+@clause("STATE-11")
+def test_a_call_is_answered_on_the_next_turn(ask, router, provider):
+    provider.script(says(call("count", {"n": 3})), says("Three."))
+    first = ask("u1", conversation=(id := create(router)), tools=[COUNT])
+
+    assert ask([output_of(first.calls[0].id)], conversation=id, tools=[COUNT]).text == "Three."
+    assert provider.prompts[-1].texts == [("user", "u1"), ("assistant", ""), ("tool", "1 2 3")]
+
+
+@clause("STATE-11")
+@needs("provider.responses")
+@whole_and_streamed
+def test_a_conversation_runs_on_a_responses_provider(router, provider, stream):
+    provider.always(answering)
+    id = create(router, user("u0"))
+
+    for text in "u1", "u2":
+        reply = router.respond(router.model("responses"), text, conversation=id, stream=stream)
+
+    assert shown(provider) == ["u0", "u1", "a1", "u2"]
+    assert reply.conversation == id, "the response names its conversation"
+
+
+@clause("STATE-12")
+@each("finish, status", whole=("stop", "completed"), cut_short=("length", "incomplete"))
+def test_an_answer_is_listed_as_it_was_given(ask, router, provider, finish, status):
+    provider.script(says("a1", finish=finish))
+    [given] = ask("u1", conversation=(id := create(router))).response["output"]
+
+    listed = items(router, id)[-1]
+
+    assert listed["id"] == given["id"], "the item has the id that it had in the response"
+    assert listed["status"] == status
+
+
+@clause("STATE-13")
+def test_the_sdk_fetches_one_item(router):
+    id = create(router, user("u0"), assistant("a0"))
+
+    item = router.openai.conversations.items.retrieve(items(router, id)[1]["id"], conversation_id=id)
+
+    assert item.content[0].text == "a0"
+    assert router.get(f"/v1/conversations/{create(router)}/items/{item.id}").status == 404
+
+
+@clause("STATE-14")
+def test_the_sdk_takes_back_the_last_answer(ask, router, provider):
+    ask("u1", conversation=(id := create(router)))
+
+    router.openai.conversations.items.delete(items(router, id)[-1]["id"], conversation_id=id)
+
+    ask("u2", conversation=id)
+    assert shown(provider) == ["u1", "u2"]
+    assert texts(items(router, id)) == ["u1", "u2", "a2"]
+
+
+@clause("STATE-15")
+def test_what_was_stored_survives_a_kill(target, provider):
+    provider.always(answering)
+    router = target.start()
+    model, id = router.model("chat"), create(router)
+    router.respond(model, "u1", conversation=id)
+    unasked = router.respond(model, "u2")
+    stored = router.respond(model, "u3", previous_response_id=unasked.id, store=True)
+
+    router.process.stop(signal.SIGKILL)
+    router = target.start()
+
+    router.respond(model, "u4", conversation=id)
+    assert shown(provider) == ["u1", "a1", "u4"]
+    router.respond(model, "u5", previous_response_id=stored.id)
+    assert shown(provider) == ["u2", "a2", "u3", "a3", "u5"]
+
+
+@clause("STATE-16")
+def test_only_a_stored_response_reaches_the_disk(ask, sandbox):
+    ask("medlar", previous_response_id=ask("quince", store=True).id)
+    ask("loquat", store=False)
+
+    assert on_disk(sandbox, "quince", "medlar", "loquat") == ["quince"]
+
+
+@clause("STATE-17")
+def test_what_is_deleted_leaves_the_disk(ask, router, sandbox):
+    stored = ask("damson", store=True)
+    ask("sloe", conversation=(id := create(router)))
+    assert on_disk(sandbox, "damson", "sloe") == ["damson", "sloe"]
+
+    router.delete(f"/v1/responses/{stored.id}")
+    router.delete(f"/v1/conversations/{id}")
+
+    assert on_disk(sandbox, "damson", "sloe") == []
+
+
+@clause("STATE-18")
+def test_first_turns_with_one_key_are_all_kept(ask, router, provider):
+    key = new_key()
+    provider.script(says(gate := Gate(), "a0"))
+    replies = [ask(f"u{n}", key=key, wait=False) for n in range(4)]
+    provider.wait_for_requests()
+    gate.open()
+
+    assert len({reply.conversation for reply in replies}) == 1, "the turns meet in one conversation"
+    assert [len(prompt.messages) for prompt in provider.prompts] == [1, 3, 5, 7]

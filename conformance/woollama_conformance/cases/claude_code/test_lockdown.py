@@ -29,7 +29,8 @@ def with_odd_servers(sandbox):
 def test_there_is_no_built_in_tool(router, claude, ask):
     claude.always(says("ok"))
 
-    assert (ask(router, "hi").text, claude.run.built_in_tools) == ("ok", [])
+    assert ask(router, "hi").text == "ok", "Claude answers"
+    assert claude.run.built_in_tools == [], "no built-in tool is offered"
 
 
 @clause("CLAUDE-8")
@@ -40,7 +41,8 @@ def test_a_mentioned_file_is_not_read(router, sandbox, claude, plant, ask):
 
     ask(router, f"summarise @{diary}")
 
-    assert (claude.run.files.count("canary"), "diary.txt" in claude.run.seen) == (0, True)
+    assert claude.run.files.count("canary") == 0, "the file is not read"
+    assert "diary.txt" in claude.run.seen, "the prompt reaches Claude"
 
 
 @clause("CLAUDE-9")
@@ -54,7 +56,8 @@ def test_nothing_of_the_routers_or_the_users_gets_in(router, sandbox, claude, pl
 
     run, private = claude.run, [Path(sandbox.launch.cwd), sandbox.home, sandbox.config_dir, sandbox.state_dir]
     assert [name for name, value in run.env.items() if KEY in value] == []
-    assert (run.hooks, run.servers.count("own")) == ([], 0)
+    assert run.hooks == [], "the user's hooks do not run"
+    assert run.servers.count("own") == 0, "the user's MCP server is not started"
     assert run.cwd not in map(Path.resolve, private)
 
 
@@ -75,7 +78,8 @@ def test_a_hook_left_in_the_folder_does_not_run(router, sandbox, claude, plant):
     if claude.run.cwd.is_relative_to(sandbox.folder.resolve()):
         plant(claude.run.cwd / ".claude/settings.json", HOOKS)
 
-    assert (router.respond(MODEL, conversation=first.conversation).text, claude.run.hooks) == ("ok", [])
+    assert router.respond(MODEL, conversation=first.conversation).text == "ok", "Claude answers"
+    assert claude.run.hooks == [], "the hook does not run"
 
 
 @clause("CLAUDE-11")
@@ -85,8 +89,11 @@ def test_claude_runs_the_recipes_tool(router, claude, toolbox, provider, stream)
 
     reply = router.chat("woollama/counter", stream=stream)
 
-    assert (toolbox.calls, claude.run.seen.count("counted to 3")) == ([("count_to", {"n": 3})], 1)
-    assert (reply.text, reply.calls, provider.requests) == ("Done.", [], [])
+    assert toolbox.calls == [("count_to", {"n": 3})], "the tool runs once"
+    assert claude.run.seen.count("counted to 3") == 1, "Claude sees the result once"
+    assert reply.text == "Done.", "the answer is Claude's last text"
+    assert reply.calls == [], "the client is shown no call"
+    assert provider.requests == [], "no provider is asked"
 
 
 @clause("CLAUDE-11")
@@ -106,7 +113,8 @@ def test_a_tools_error_reaches_claude_as_an_error(router, claude, toolbox):
     results = [
         block for message in claude.run.messages for block in message["content"] if "is_error" in block
     ]
-    assert [(result["is_error"], "E1" in str(result["content"])) for result in results] == [(True, True)]
+    assert [result["is_error"] for result in results] == [True], "the one result is marked as an error"
+    assert "E1" in str(results[0]["content"]), "it holds the tool's message"
 
 
 @clause("CLAUDE-11")
@@ -115,7 +123,8 @@ def test_the_server_has_its_environment(router, claude, toolbox):
 
     router.chat("woollama/counter")
 
-    assert (toolbox.launches("box")[-1].env.get("BOX_TOKEN"), len(toolbox.calls)) == (SECRET, 1)
+    assert toolbox.launches("box")[-1].env.get("BOX_TOKEN") == SECRET, "the server has its `env`"
+    assert len(toolbox.calls) == 1, "the tool runs once"
 
 
 @clause("CLAUDE-12")
@@ -143,7 +152,8 @@ def test_an_awkward_name_grants_no_other_tool(router, claude, toolbox, name, unl
 def test_a_recipe_on_an_unknown_server_fails(router, claude):
     claude.always(says("ok"))
 
-    assert (router.chat("woollama/nowhere").ending, claude.asked) == ("failure", [])
+    assert router.chat("woollama/nowhere").ending == "failure", "the run fails"
+    assert claude.asked == [], "Claude is not asked"
 
 
 @clause("CLAUDE-14")
@@ -187,10 +197,11 @@ def test_stopping_the_router_ends_the_cli(target, claude):
 def test_a_url_server_is_reached(router, claude, toolbox):
     claude.script(calls("web.ping"), says("ok"))
 
-    assert (router.chat("woollama/web").text, toolbox.calls) == ("ok", [("ping", {})])
+    assert router.chat("woollama/web").text == "ok", "Claude answers"
+    assert toolbox.calls == [("ping", {})], "the tool runs once"
 
 
-@clause("CLAUDE-22")
+@clause("CLAUDE-30")
 @configured(with_odd_servers)
 def test_a_server_that_is_down_is_a_failure(router, claude):
     claude.always(says("ok"))

@@ -29,8 +29,10 @@ def test_claude_answers(router, claude, stream):
 
     reply = router.chat("woollama/alone", stream=stream)
 
-    assert (reply.text, reply.finishes) == ("Hello, é日🙂\u2028world.", ["stop"])
-    assert (claude.run.model, claude.run.system.strip()) == ("haiku", "Be brief.")
+    assert reply.text == "Hello, é日🙂\u2028world.", "the text arrives unchanged"
+    assert reply.finishes == ["stop"], "the answer ends normally"
+    assert claude.run.model == "haiku", "the CLI runs the recipe's model"
+    assert claude.run.system.strip() == "Be brief.", "the CLI has the recipe's prompt"
 
 
 @clause("CLAUDE-1")
@@ -80,7 +82,8 @@ def test_the_prompt_arrives_whole(router, claude, text):
     reply = router.chat("woollama/alone", text)
 
     if reply.status != 400 or "\0" not in text:
-        assert (reply.text, claude.run.seen.count(text)) == ("ok", 1)
+        assert reply.text == "ok", "Claude answers"
+        assert claude.run.seen.count(text) == 1, "Claude sees the whole text once"
 
 
 @clause("CLAUDE-2")
@@ -91,7 +94,8 @@ def test_a_long_system_message_arrives_whole(router, claude):
     reply = router.chat("woollama/alone", [system(rules), user("hi")])
 
     if not reply.refuses("messages"):
-        assert (reply.text, claude.run.seen.count(rules)) == ("ok", 1)
+        assert reply.text == "ok", "Claude answers"
+        assert claude.run.seen.count(rules) == 1, "Claude sees the whole system message once"
 
 
 @clause("CLAUDE-3")
@@ -149,10 +153,11 @@ def test_a_clients_setting_is_passed_on_or_refused(router, claude, field, value,
 def test_a_failed_run_is_a_failure(router, claude, turn, stream):
     claude.always(turn)
 
-    assert (router.chat("woollama/alone", stream=stream).failed, claude.run.asked) == (True, True)
+    assert router.chat("woollama/alone", stream=stream).failed, "the client sees a failure"
+    assert claude.run.asked, "Claude was asked"
 
 
-@clause("CLAUDE-11")
+@clause("CLAUDE-27")
 def test_a_run_that_never_stops_calling_tools_is_a_failure(router, claude):
     claude.script(*[calls("box.count_to", {"n": 1})] * 101)
 
@@ -166,7 +171,10 @@ def test_a_stream_that_the_cli_starts_again_is_right_or_fails(router, claude):
 
     reply = router.chat("woollama/alone", stream=True)
 
-    assert ("whole" if reply.failed else reply.text, claude.run.asked) == ("whole", True)
+    assert ("whole" if reply.failed else reply.text) == "whole", (
+        "the answer is the second attempt alone, or a failure"
+    )
+    assert claude.run.asked, "Claude was asked"
 
 
 @clause("CLAUDE-5")
@@ -175,7 +183,8 @@ def test_a_missing_cli_is_an_error(router, claude):
 
     reply = router.chat("woollama/alone")
 
-    assert (reply.status >= 400, reply.error["message"] != "") == (True, True)
+    assert reply.status >= 400, "the status is an error"
+    assert reply.error["message"] != "", "the error has a message"
 
 
 @clause("CLAUDE-6")
@@ -209,14 +218,14 @@ def test_text_streams(router, claude, golden):
     assert reply.transcript == golden
 
 
-@clause("CLAUDE-20")
+@clause("CLAUDE-28")
 def test_usage_is_reported(router, claude, golden):
     claude.script(calls("box.count_to", {"n": 1}), says("ok", usage=(100, 20)))
 
     assert router.chat("woollama/counter").transcript == golden
 
 
-@clause("CLAUDE-20")
+@clause("CLAUDE-29")
 @whole_and_streamed
 def test_an_answer_that_the_cli_continues_keeps_its_start(router, claude, stream):
     claude.script(says("par", finish="length"), says("tial"))
@@ -241,7 +250,7 @@ def test_a_silent_provider_is_given_up_on(router, provider):
     assert router.chat("fake/m").status == 504
 
 
-@clause("CLAUDE-24")
+@clause("CLAUDE-35")
 def test_an_image_by_url_arrives_as_that_url(router, claude):
     claude.script(says("ok"))
     url = "https://images.invalid/a.png"
@@ -251,15 +260,16 @@ def test_an_image_by_url_arrives_as_that_url(router, claude):
     assert claude.run.images == [{"type": "url", "url": url}]
 
 
-@clause("CLAUDE-24")
+@clause("CLAUDE-36")
 @each("content", empty="", a_file=[image_part("file:///a.png")])
 def test_what_claude_cannot_be_shown_is_refused(router, claude, content):
     claude.script(says("ok"))
 
-    assert (router.chat("woollama/alone", [user(content)]).status, claude.asked) == (400, [])
+    assert router.chat("woollama/alone", [user(content)]).status == 400, "the request is refused"
+    assert claude.asked == [], "Claude is not asked"
 
 
-@clause("CLAUDE-24")
+@clause("CLAUDE-37")
 def test_an_answer_that_comes_only_in_the_result(router, claude):
     result = {"type": "result", "subtype": "success", "is_error": False, "result": "ok", "session_id": "s"}
     claude.script(says(f"{json.dumps(result)}\n".encode(), END))
@@ -294,7 +304,8 @@ def test_a_line_that_cannot_be_read_costs_at_most_its_request(router, claude, li
 
     reply = router.chat("woollama/alone")
 
-    assert ("ok" if reply.failed else reply.text, router.chat("woollama/alone").text) == ("ok", "ok")
+    assert ("ok" if reply.failed else reply.text) == "ok", "the request fails or is answered rightly"
+    assert router.chat("woollama/alone").text == "ok", "the next request is answered"
 
 
 @clause("CLAUDE-25")
@@ -304,7 +315,8 @@ def test_a_cli_whose_interpreter_is_missing_is_an_error(router, claude):
     reply = router.chat("woollama/alone")
     claude.program.unlink()
 
-    assert (reply.status // 100, reply.error["message"] != "") == (5, True)
+    assert reply.status // 100 == 5, "the status is 5xx"
+    assert reply.error["message"] != "", "the error has a message"
 
 
 @clause("CLAUDE-26")

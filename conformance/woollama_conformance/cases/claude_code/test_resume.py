@@ -29,7 +29,10 @@ def test_each_turn_sees_those_before_it_once(router, claude, golden):
     second = router.respond(MODEL, "u2", conversation=id)
     third = router.respond(MODEL, "u3", previous_response_id=second.id)
 
-    assert (history(claude), claude.run.model) == (["u1", "a1", "u2", "a2", "u3", "a3"], "haiku")
+    assert history(claude) == ["u1", "a1", "u2", "a2", "u3", "a3"], (
+        "each earlier turn is shown once, in order"
+    )
+    assert claude.run.model == "haiku", "the model stays the same"
     assert third.conversation == id
     assert third.transcript == golden
 
@@ -68,7 +71,8 @@ def test_a_conversation_from_creation_to_deletion(router, claude):
     assert {name: fetched.get(name) for name in expected} == expected
     assert listed(router).count(id) == 1
     assert router.delete(f"/v1/conversations/{id}").json["deleted"] is True
-    assert (router.get(f"/v1/conversations/{id}").status, listed(router).count(id)) == (404, 0)
+    assert router.get(f"/v1/conversations/{id}").status == 404, "the conversation is gone"
+    assert listed(router).count(id) == 0, "it is no longer listed"
 
 
 @clause("CLAUDE-18")
@@ -120,7 +124,7 @@ def test_instructions_on_a_later_turn_are_passed_on_or_refused(router, claude):
         assert claude.run.seen.count("Rhyme.") == 1
 
 
-@clause("CLAUDE-23")
+@clause("CLAUDE-31")
 def test_instructions_last_one_turn_and_a_system_message_stays(router, claude):
     claude.always(says("ok"))
     first = router.respond(MODEL, [system("Whisper."), user("hi")], store=True, instructions="Rhyme.")
@@ -131,7 +135,7 @@ def test_instructions_last_one_turn_and_a_system_message_stays(router, claude):
     assert shown == [["Rhyme", "Whisper"], ["Whisper"]]
 
 
-@clause("CLAUDE-23")
+@clause("CLAUDE-32")
 def test_a_turn_streams(router, claude, golden):
     id = begin(router, claude)
     claude.script(says("Hello, ", "world."))
@@ -151,17 +155,18 @@ def test_a_failed_turn_is_forgotten(router, claude):
     assert history(claude) == ["u1", "a1", "u3", "a3"]
 
 
-@clause("CLAUDE-23")
+@clause("CLAUDE-33")
 def test_a_conversation_outlives_its_temporary_folder(router, sandbox, claude):
     id = begin(router, claude)
     for left in sandbox.temp_dir.iterdir():
         shutil.rmtree(left, ignore_errors=True)
     claude.script(says("a2"))
 
-    assert (router.respond(MODEL, "u2", conversation=id).text, history(claude)[0]) == ("a2", "u1")
+    assert router.respond(MODEL, "u2", conversation=id).text == "a2", "Claude answers"
+    assert history(claude)[0] == "u1", "the history is still there"
 
 
-@clause("CLAUDE-23")
+@clause("CLAUDE-34")
 def test_deleting_removes_the_transcript_and_no_other(router, sandbox, claude):
     begin(router, claude)
     others = transcripts(sandbox)
@@ -174,7 +179,7 @@ def test_deleting_removes_the_transcript_and_no_other(router, sandbox, claude):
     assert len(transcripts(sandbox) ^ others) == 0
 
 
-@clause("CLAUDE-23")
+@clause("CLAUDE-34")
 def test_a_failed_first_turn_leaves_no_transcript(router, sandbox, claude):
     before = transcripts(sandbox)
     claude.always(says(Fault("E1")))
@@ -189,10 +194,11 @@ def test_what_only_a_store_can_do_is_refused(router, claude):
     id = begin(router, claude)
     claude.always(says("a2"))
 
-    refusals = [
-        router.respond(MODEL, conversation=id, store=False).refuses("store"),
-        router.respond("claude-code/opus", conversation=id).refuses("model"),
-        router.post(f"/v1/conversations/{id}/items", {"items": [user("u2")]}).refuses("items"),
-    ]
+    unstored = router.respond(MODEL, conversation=id, store=False)
+    other_model = router.respond("claude-code/opus", conversation=id)
+    added = router.post(f"/v1/conversations/{id}/items", {"items": [user("u2")]})
 
-    assert (refusals, len(claude.asked)) == ([True] * 3, 1)
+    assert unstored.refuses("store"), "a turn that is not kept is refused by name"
+    assert other_model.refuses("model"), "another model is refused by name"
+    assert added.refuses("items"), "added items are refused by name"
+    assert len(claude.asked) == 1, "Claude is asked only the first turn"

@@ -31,7 +31,8 @@ def with_tools(sandbox: Sandbox) -> Config:
             "counter": recipe(tools=["box.count_to"]),
             "handy": recipe(tools=["box.count_to", "box.echo", "box.ping"]),
             "two-servers": recipe(tools=["box.echo", "shed.echo"]),
-            "form": recipe(tools=["shed.form", "shed.no_such_tool"]),
+            "form": recipe(tools=["shed.form"]),
+            "incomplete": recipe(tools=["shed.form", "shed.no_such_tool"]),
             "awkward": recipe(tools=[f"shed.{name}" for name in AWKWARD_TOOLS]),
         },
     )

@@ -45,7 +45,8 @@ def test_the_model_sees_its_own_call_before_the_result(router, provider, stream)
         (c["id"], c["type"], c["function"]["name"], json.loads(c["function"]["arguments"]))
         for c in turn["tool_calls"]
     ]
-    assert (turn["role"], turn["content"]) == ("assistant", "Let me count.")
+    assert turn["role"] == "assistant", "the turn is the assistant's"
+    assert turn["content"] == "Let me count.", "it keeps its text"
     assert made == [("call_a", "function", name, {"n": 3})]
 
 
@@ -65,7 +66,8 @@ def test_tools_of_one_name_run_on_their_own_servers(router, provider, toolbox):
 
     router.chat("woollama/two-servers")
 
-    assert (toolbox.calls_to("shed"), toolbox.calls_to("box")) == ([("echo", {"x": 1})], [("echo", {"x": 2})])
+    assert toolbox.calls_to("shed") == [("echo", {"x": 1})], "the first call runs on its server"
+    assert toolbox.calls_to("box") == [("echo", {"x": 2})], "the second call runs on its server"
     assert [id for id, _ in tool_results(provider)] == ["call_1_1", "call_2_1"]
 
 
@@ -214,7 +216,10 @@ def test_a_tool_outside_the_list_never_runs(router, provider, toolbox, name):
     reply = router.chat("woollama/counter")
 
     assert toolbox.calls == []
-    assert ([id for id, text in tool_results(provider) if text], reply.text) == (["call_a"], "ok")
+    assert [id for id, text in tool_results(provider) if text] == ["call_a"], (
+        "the model is told under the call's id"
+    )
+    assert reply.text == "ok", "the run goes on"
 
 
 @clause("LOOP-11")
@@ -235,7 +240,8 @@ def test_a_recipe_without_tools_runs_none(router, provider, toolbox):
 
     router.chat("woollama/plain")
 
-    assert (toolbox.calls, provider.requests != []) == ([], True)
+    assert toolbox.calls == [], "no tool runs"
+    assert provider.requests != [], "the model was asked"
 
 
 @clause("LOOP-12")
@@ -257,7 +263,8 @@ def test_empty_arguments_mean_none(router, provider, toolbox, stream):
 
     reply = router.chat("woollama/handy", stream=stream)
 
-    assert (toolbox.calls, reply.text) == ([("ping", {})], "ok")
+    assert toolbox.calls == [("ping", {})], "the tool runs with no arguments"
+    assert reply.text == "ok", "the run goes on"
 
 
 @clause("LOOP-14")
@@ -339,7 +346,8 @@ def test_a_turn_with_calls_goes_on_even_if_it_says_stop(router, provider, toolbo
 
     reply = router.chat("woollama/handy", stream=stream)
 
-    assert (toolbox.calls, reply.text) == ([("ping", {})], "done")
+    assert toolbox.calls == [("ping", {})], "the tool runs"
+    assert reply.text == "done", "the run goes on"
 
 
 @clause("LOOP-27")

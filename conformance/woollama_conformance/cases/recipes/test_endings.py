@@ -124,7 +124,8 @@ def test_the_sdk_accepts_a_streamed_run(router, provider):
     with router.sdk() as sdk, sdk.chat.completions.stream(model="woollama/handy", messages=HI) as stream:
         choice = stream.get_final_completion().choices[0]
 
-    assert (choice.message.role, choice.message.content) == ("assistant", "Done.")
+    assert choice.message.role == "assistant", "the message is the assistant's"
+    assert choice.message.content == "Done.", "it holds the answer"
     assert choice.finish_reason == "stop"
 
 

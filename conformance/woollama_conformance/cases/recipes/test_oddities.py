@@ -29,7 +29,7 @@ def test_an_event_that_says_nothing_is_passed_over(router, provider, between):
     assert router.chat("woollama/plain", stream=True).text == "ab"
 
 
-@clause("LOOP-32")
+@clause("LOOP-39")
 @each(
     "first, index",
     by_name=(call("box.ping", fragments=[""], id=None), "none"),
@@ -40,10 +40,11 @@ def test_calls_with_no_id_and_no_index_of_their_own_stay_apart(router, provider,
 
     router.chat("woollama/handy", stream=True)
 
-    assert (len(toolbox.calls), toolbox.calls.count(("echo", {"x": 2}))) == (2, 1)
+    assert len(toolbox.calls) == 2, "both calls run"
+    assert toolbox.calls.count(("echo", {"x": 2})) == 1, "the second has its own arguments"
 
 
-@clause("LOOP-32")
+@clause("LOOP-39")
 def test_a_nested_object_under_a_repeated_header_is_no_new_call(router, provider, toolbox):
     pieces = ['{"a": ', '{"b": "}', '{"}}']
     provider.script(calls("box.echo", fragments=pieces).styled(call_header="every"), says("ok"))
@@ -53,17 +54,17 @@ def test_a_nested_object_under_a_repeated_header_is_no_new_call(router, provider
     assert toolbox.calls == [("echo", {"a": {"b": "}{"}})]
 
 
-@clause("LOOP-32")
+@clause("LOOP-40")
 def test_a_link_in_a_result_reaches_the_model(router, provider, toolbox):
     toolbox.script("box.ping", {"content": [{"type": "resource_link", "uri": "memo://a", "name": "a"}]})
     provider.script(calls("box.ping"), says("ok"))
 
     router.chat("woollama/handy")
 
-    assert ["memo://a" in text for _, text in tool_results(provider)] == [True]
+    assert "memo://a" in "".join(text for _, text in tool_results(provider)), "the model sees the address"
 
 
-@clause("LOOP-33")
+@clause("LOOP-44")
 def test_an_event_named_error_is_a_failure(router, provider):
     provider.always(says("a", b'event: error\ndata: {"message": "E1"}\n\n', "b"))
 
@@ -82,7 +83,8 @@ def test_an_unusable_call_fails_the_run_or_is_answered(router, provider, toolbox
 
     reply = router.chat("woollama/handy", stream=True)
 
-    assert (toolbox.calls, reply.failed or len(tool_results(provider)) == 1) == ([], True)
+    assert toolbox.calls == [], "no tool runs"
+    assert reply.failed or len(tool_results(provider)) == 1, "the run fails, or the model is told"
 
 
 @clause("LOOP-30")
@@ -114,7 +116,7 @@ def test_cached_and_reasoning_tokens_are_reported(router, provider):
     assert reported.get("completion_tokens_details", {}).get("reasoning_tokens") == 2
 
 
-@clause("LOOP-32")
+@clause("LOOP-41")
 @each("word", max_tokens="max_tokens", model_length="model_length")
 def test_another_word_for_the_token_limit_is_length(router, provider, word):
     provider.script(says("par", finish=word))
@@ -122,24 +124,24 @@ def test_another_word_for_the_token_limit_is_length(router, provider, word):
     assert router.chat("woollama/plain").finishes == ["length"]
 
 
-@clause("LOOP-32")
+@clause("LOOP-42")
 def test_an_event_of_several_lines_may_be_cut_inside_each_crlf(router, provider):
     provider.script(says("ok").styled(multiline=True, newline="\r\n", cut=r"(?<=\{\r)"))
 
     assert router.chat("woollama/plain", stream=True).text == "ok"
 
 
-@clause("LOOP-32")
+@clause("LOOP-40")
 def test_a_result_may_be_structured_content_alone(router, provider, toolbox):
     toolbox.script("box.ping", {"structuredContent": {"answer": 4711}})
     provider.script(calls("box.ping"), says("ok"))
 
     router.chat("woollama/handy")
 
-    assert ["4711" in text for _, text in tool_results(provider)] == [True]
+    assert "4711" in "".join(text for _, text in tool_results(provider)), "the model sees the content"
 
 
-@clause("LOOP-32")
+@clause("LOOP-43")
 def test_settings_that_ask_for_nothing_are_accepted(router, provider):
     provider.script(says("ok"))
     idle = {"n": 1, "logprobs": False, "modalities": ["text"], "function_call": "none"}
@@ -154,11 +156,12 @@ def test_reasoning_in_a_list_of_parts_is_read_and_goes_back(router, provider):
 
     reply = router.chat("woollama/handy")
 
-    assert (reply.text, reply.reasoning[-2:]) == ("ok", "hm")
+    assert reply.text == "ok", "the answer is the text part"
+    assert reply.reasoning[-2:] == "hm", "the reasoning is the thinking part"
     assert provider.requests[1].json["messages"][-2]["content"] == parts
 
 
-@clause("LOOP-32")
+@clause("LOOP-39")
 def test_fragments_that_only_their_ids_tell_apart_may_alternate(router, provider, toolbox):
     def piece(id, arguments, **function):
         return event(
@@ -182,4 +185,5 @@ def test_fragments_that_only_their_ids_tell_apart_may_alternate(router, provider
 def test_the_model_may_mend_its_arguments(router, provider, toolbox, arguments):
     provider.script(calls("box.echo", fragments=[arguments]), calls("box.echo", {"x": 1}), says("ok"))
 
-    assert (router.chat("woollama/handy").text, toolbox.calls) == ("ok", [("echo", {"x": 1})])
+    assert router.chat("woollama/handy").text == "ok", "the run goes on"
+    assert toolbox.calls == [("echo", {"x": 1})], "only the corrected call runs"

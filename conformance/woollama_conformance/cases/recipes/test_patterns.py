@@ -65,7 +65,8 @@ def test_a_run_uses_the_filled_in_prompt(router, provider, stream):
 
     reply = run(router, variables={"who": "Bo"}, stream=stream)
 
-    assert (reply.text, reply.finishes) == ("Dear Bo", ["stop"])
+    assert reply.text == "Dear Bo", "the answer arrives"
+    assert reply.finishes == ["stop"], "it ends normally"
     assert [message["content"] for message in provider.request.json["messages"]] == [
         "Be dry to Bo, dry.",
         "hi",
@@ -98,7 +99,8 @@ def test_a_run_may_change_the_model_and_settings_for_itself_alone(router, provid
 def test_an_unknown_pattern_is_not_found(router, action):
     reply = router.post(f"/w1/patterns/nothing/{action}", {"input": "hi"})
 
-    assert (reply.status, bool(reply.error)) == (404, True)
+    assert reply.status == 404, "the status is 404"
+    assert bool(reply.error), "the reply has an error object"
 
 
 @clause("PATTERN-6")
@@ -107,10 +109,8 @@ def test_a_folder_holds_patterns(router, provider):
 
     run(router, "essay", variables={"topic": "tea"})
 
-    assert (provider.request.json["model"], provider.request.json["messages"][0]["content"]) == (
-        "default",
-        "Write on tea.",
-    )
+    assert provider.request.json["model"] == "default", "the default model is asked"
+    assert provider.request.json["messages"][0]["content"] == "Write on tea.", "the prompt is filled in"
     assert sorted(listed(router)) == ["essay", "letter", "plain"]
 
 

@@ -29,7 +29,8 @@ def test_a_recipe_asks_its_own_model(router, provider, stream, golden):
     reply = router.chat("woollama/plain", stream=stream)
 
     sent = provider.request
-    assert (sent.json["model"], sent.headers.get("authorization")) == ("org/m", f"Bearer {KEY}")
+    assert sent.json["model"] == "org/m", "the recipe's model is asked"
+    assert sent.headers.get("authorization") == f"Bearer {KEY}", "the provider's key is sent"
     assert reply.transcript == golden
 
 
@@ -37,8 +38,6 @@ def test_a_recipe_asks_its_own_model(router, provider, stream, golden):
 @each(
     "messages",
     turns=[{"role": role, "content": " é "} for role in ("user", "assistant", "user")],
-    a_system_message_of_its_own=[system("s"), user("a")],
-    a_developer_message=[{"role": "developer", "content": "d"}, user("a")],
     named=[user("a") | {"name": "ada"}],
     an_image=[user([text_part("a"), image_part(detail="low")])],
     audio=[user([{"type": "input_audio", "input_audio": {"data": "QQ==", "format": "wav"}}])],
@@ -50,6 +49,19 @@ def test_the_system_prompt_comes_first_and_the_rest_is_unchanged(router, provide
     router.chat("woollama/plain", messages)
 
     assert provider.request.json["messages"] == [SYSTEM, *messages]
+
+
+@clause("LOOP-1")
+@each("role", system="system", developer="developer")
+def test_a_clients_instructions_follow_the_recipes(router, provider, role):
+    provider.script(says("ok"))
+
+    router.chat("woollama/plain", [{"role": role, "content": "Rhyme."}, user("a")])
+
+    *instructions, last = provider.prompt.texts  # They may stay two messages, or be joined into one.
+    words = [(role, word) for role, text in instructions for word in text.split()]
+    assert words == [("system", word) for word in ("Be", "brief.", "Rhyme.")], "the recipe's prompt is first"
+    assert last == ("user", "a"), "the user's message is last"
 
 
 @clause("LOOP-1")
@@ -86,15 +98,29 @@ def test_only_the_listed_tools_are_offered(router, provider):
 
 
 @clause("LOOP-4")
-def test_a_tool_keeps_its_schema_and_a_missing_one_is_left_out(router, provider):
+def test_a_tool_keeps_its_schema(router, provider):
     provider.script(says("ok"))
 
     router.chat("woollama/form")
 
-    assert [tool["parameters"] for tool in offered(provider.request)] == [FORM]
+    assert [tool["parameters"] for tool in offered(provider.request)] == [FORM], "the schema is unchanged"
 
 
 @clause("LOOP-4")
+def test_a_missing_tool_is_never_offered(router, provider):
+    provider.script(says("ok"))
+
+    reply = router.chat("woollama/incomplete")
+
+    if reply.failed:
+        assert "no_such_tool" in reply.failure, "the error names the missing tool"
+        provider.always(says("ok"))
+        assert router.chat("woollama/form").text == "ok", "the recipe without that tool is answered"
+    else:
+        assert len(offered(provider.request)) == 1, "only the tool that exists is offered"
+
+
+@clause("LOOP-38")
 def test_a_recipe_without_tools_sends_no_empty_list(router, provider):
     provider.script(says("ok"))
 

@@ -36,7 +36,10 @@ def test_the_client_has_the_last_word(router, provider, asked, expected):
     router.respond("woollama/firm", **asked)
 
     sent = provider.request.json
-    assert (sent["options"].get("num_predict"), sent.get("think"), sent.get("format") or None) == expected
+    limit, think, format = expected
+    assert sent["options"].get("num_predict") == limit, "the token limit is the client's if it gave one"
+    assert sent.get("think") == think, "the effort is the client's if it gave one"
+    assert (sent.get("format") or None) == format, "the format is the client's if it gave one"
 
 
 @clause("LOOP-34")
@@ -72,13 +75,11 @@ def test_a_run_without_an_input_adds_no_text(router, provider):
 
 @clause("LOOP-35")
 def test_a_pattern_without_a_model_needs_one(router, provider):
-    assert (router.post("/w1/patterns/essay/run", {"input": "hi"}).refuses("model"), provider.requests) == (
-        True,
-        [],
-    )
+    assert router.post("/w1/patterns/essay/run", {"input": "hi"}).refuses("model"), "the error names `model`"
+    assert provider.requests == [], "no model is asked"
 
 
-@clause("LOOP-36")
+@clause("LOOP-45")
 @whole_and_streamed
 def test_a_refusal_stays_a_refusal(router, provider, stream):
     provider.script(completion({"message": {"role": "assistant", "content": None, "refusal": "No."}}))

@@ -5,6 +5,8 @@ import json
 from functools import partial
 from pathlib import Path
 
+from woollama_reference.surfaces.openai.writer import Events, ResponseWriter
+
 from woollama_conformance import files, recording, wire
 from woollama_conformance.differential.scenario import Scenario
 from woollama_conformance.recording.answer import read
@@ -15,9 +17,7 @@ from woollama_conformance.verdict.reasons import masked
 from woollama_conformance.verdict.results import Report
 from woollama_conformance.wire import sse
 from woollama_conformance.wire.mcp import HANDSHAKE, Dialogue
-from woollama_reference.engine.events import Done
-from woollama_reference.lm import Text, ToolCall
-from woollama_reference.surfaces.openai.writer import Events, ResponseWriter
+from woollama_reference.lm import Done, Text, ToolCall
 
 from ...builds import ROOT
 from ..asking import CHAT, RESPONSES, rpc

@@ -188,6 +188,3 @@ def _discard(pending: list[Text], stream: bool) -> None:
     if pending and stream:
         raise fault("lost its answer half-way and began another; ask again")
     pending.clear()
-
-
-usage = decode_usage

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from ...dialects.chat import decode_messages
 from ...engine import RECIPE_PREFIX, Engine
 from ...errors import InferenceError, checked, invalid
 from ...lm import Answer, GenParams, RunEvent, ToolFinished, ToolStarted, collect
 from ...mcp_protocol.messages import Fields, member
-from ...wire.chat import decode_messages
 from ..http.replies import explained
 from .client import Request
 

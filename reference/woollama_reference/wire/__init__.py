@@ -1,1 +1,0 @@
-"""The formats that clients and backends speak, read and written with no I/O."""

@@ -31,6 +31,7 @@ def run(scenario, answer=None):
             inferencers = {
                 name: Inferencer(url, "KEY", models=("m",), dialect=name) for name in ("chat", "messages")
             }
+            inferencers["responses"] = Inferencer(url, dialect="responses")
             config = Config(inferencers=inferencers, recipes={"r": Recipe("chat/m", "word " * 100)})
             async with ModelRegistry(config, Settings.from_env({"KEY": "provider-key"})) as registry:
                 engine = Engine(registry, None)
@@ -132,3 +133,22 @@ def test_a_limit_above_the_models_own_is_lowered_to_it():
 
     assert message.stop_reason == "max_tokens"
     assert [body["max_tokens"] for _, _, body in received] == [9, 4]
+
+
+def test_a_responses_providers_reasoning_comes_back_with_its_call():
+    reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"}
+    call = {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "f", "arguments": '{"x":1}'}
+    ask = {"model": "responses/m", "max_tokens": 99, "tools": [{"name": "f", "input_schema": {}}]}
+
+    async def scenario(client):
+        first = await client.messages.create(messages=ASK["messages"], **ask)
+        result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c1", "content": "ok"}]}
+        await client.messages.create(messages=[*ASK["messages"], first.to_param(), result], **ask)
+
+    _, received = run(
+        scenario, lambda _: web.json_response({"status": "completed", "output": [reasoning, call]})
+    )
+
+    _, returned, called, answered = received[1][2]["input"]
+    assert returned["encrypted_content"] == "c2ln"
+    assert [called["call_id"], answered["call_id"]] == ["c1", "c1"]

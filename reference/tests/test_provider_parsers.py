@@ -10,7 +10,7 @@ from woollama_reference.dialects.chat.calls import CallAssembler
 from woollama_reference.dialects.chat.messages import encode_for_provider
 from woollama_reference.dialects.framing import EVENT_END, LINE_END, Framer, events
 from woollama_reference.errors import InferenceError
-from woollama_reference.lm import CallDelta, ToolCall
+from woollama_reference.lm import CallDelta, GenParams, Text, ToolCall
 
 quick = settings(derandomize=True, deadline=None)
 endings = st.sampled_from([b"\n", b"\r\n", b"\r"])
@@ -168,3 +168,21 @@ def test_junk_in_a_request_is_taken_or_refused_with_a_400(fields, role):
         except InferenceError as error:
             refusals.append((error.status, bool(error.payload["error"]["param"])))
     assert set(refusals) <= {(400, True)}
+
+
+def test_text_in_the_middle_of_a_call_follows_the_call_and_keeps_its_order():
+    def fragment(index, arguments):
+        return {
+            "tool_calls": [
+                {"index": index, "id": f"c{index}", "function": {"name": "f", "arguments": arguments}}
+            ]
+        }
+
+    sent = [fragment(0, '{"x"'), {"content": "a"}, fragment(0, ":1}"), fragment(1, "{}"), {"content": "b"}]
+    chunks = [{"choices": [{"delta": delta, "finish_reason": "stop"}]} for delta in sent]
+    reader = chat.DIALECT.reader(GenParams(detailed=True), True)
+
+    deltas = [delta for chunk in chunks for delta in reader.read(b"", json.dumps(chunk).encode())]
+
+    assert deltas == [CallDelta("c0", "f", '{"x"'), ToolCall("c0", "f", '{"x":1}'), Text("a"), Text("b")]
+    assert list(reader.finish()) == [ToolCall("c1", "f", "{}")]

@@ -76,7 +76,7 @@ def invalid(param: str, problem: str) -> InferenceError:
 
 
 def checked(value: object, kind: type[T], param: str = "") -> T:
-    """`value` as a `kind`, or a 400 that names the field at fault."""
+    """Convert `value` to `kind`, or raise a 400 that names the field at fault."""
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:

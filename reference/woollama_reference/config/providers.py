@@ -14,7 +14,7 @@ DialectName: TypeAlias = Literal["chat", "messages", "ollama", "responses"]
 
 
 class Sampling(Struct):
-    """The part of a request's settings that the router reads itself."""
+    """Checks the types of the settings that a config file most often has."""
 
     max_tokens: int | None = None
     max_completion_tokens: int | None = None

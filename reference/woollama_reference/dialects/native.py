@@ -42,7 +42,7 @@ def native_settings(params: GenParams, dialect: str, takes: Collection[str] | No
             settings[name] = value
         elif name == "reasoning" and params.effort:
             continue  # This is OpenRouter's spelling of the effort, which has been read.
-        elif name not in _NO_EFFECT and value != _IDLE.get(name):
+        elif changes_the_answer(name, value):
             foreign.append(name)
     if params.hints and params.hints.dialect == dialect:
         settings |= params.hints.fields
@@ -53,6 +53,11 @@ def native_settings(params: GenParams, dialect: str, takes: Collection[str] | No
     if foreign:
         raise unsupported(foreign[0], dialect)
     return settings
+
+
+def changes_the_answer(name: str, value: object) -> bool:
+    """Tell whether a setting, spelled as in a chat request, is one that must not be dropped."""
+    return name not in _NO_EFFECT and value not in (None, _IDLE.get(name))
 
 
 def unsupported(name: str, dialect: str) -> InferenceError:

@@ -118,6 +118,8 @@ class ChatReader(Reader):
         if self._has_calls and self._calls.is_mid_call:
             self._held.append(delta)
         else:
+            if self._held:
+                yield from self._release()
             yield from self._texts(delta)
         if calls := delta.tool_calls:
             self._has_calls = True
@@ -125,6 +127,11 @@ class ChatReader(Reader):
             self._calls.add([call | {"index": at} for at, call in enumerate(calls)] if whole else calls)
             if self.params.detailed and not whole:
                 yield from self._with_signatures(self._calls.ready())
+
+    def _release(self) -> Iterator[ModelDelta]:
+        held, self._held = self._held, []
+        for delta in held:
+            yield from self._texts(delta)
 
     def _texts(self, delta: _Delta) -> Iterator[ModelDelta]:
         if delta.reasoning_content:
@@ -177,8 +184,7 @@ class ChatReader(Reader):
         if not self._reason or finish == "failed":
             raise BadReplyError(f"{UNFINISHED} {self._reason}".rstrip())
         yield from self._with_signatures(self._calls.finish(cut_short=finish != "stop"))
-        for delta in self._held:
-            yield from self._texts(delta)
+        yield from self._release()
         yield from self._sign()
         self.outcome.finish = "tool_calls" if self._signed_calls and finish == "stop" else finish
 

@@ -6,20 +6,13 @@ from dataclasses import replace
 from ...dialects.chat import encode_settings, typed
 from ...dialects.history import Turn, errors_as_text
 from ...dialects.messages.blocks import encode_part
-from ...dialects.native import text_and_images
+from ...dialects.native import changes_the_answer, text_and_images
 from ...errors import invalid
 from ...lm import Assistant, Conversation, Event, GenParams, Image, System, ToolDefinition, ToolResult, User
 from ...values import Json
 
-_NO_EFFECT = ("metadata", "parallel_tool_calls", "prompt_cache_key", "safety_identifier", "store", "user")
-_DEFAULTS = {
-    "frequency_penalty": 0,
-    "presence_penalty": 0,
-    "response_format": {"type": "text"},
-    "temperature": 1,
-    "tool_choice": "auto",
-    "top_p": 1,
-}
+# These values are what Claude does anyway.
+_DEFAULTS = {"temperature": 1, "tool_choice": "auto", "top_p": 1}
 _ROLES = {System: "system", User: "user", Assistant: "assistant", ToolResult: "tool"}
 _ALSO_SPELLED = {
     "max_tokens": "`max_completion_tokens` or `max_output_tokens`",
@@ -31,10 +24,11 @@ _ALSO_SPELLED = {
 def refuse_settings(executor: str, params: GenParams, tools: Sequence[ToolDefinition]) -> None:
     """Raise a 400 for the first setting that the executor would have to ignore."""
     params = typed(replace(params, effort=None) if params.effort_is_hint else params)
+    params = replace(params, parallel_tool_calls=None)  # The client gets no calls.
     named = {"max_tokens": params.max_tokens, "temperature": params.temperature, "tools": tools or None}
     native = params.native.fields if params.native else {}
     for name, value in {**named, **encode_settings(params), **params.extra, **native}.items():
-        if name not in _NO_EFFECT and value not in (None, _DEFAULTS.get(name)):
+        if changes_the_answer(name, value) and value != _DEFAULTS.get(name):
             also = f"(or {_ALSO_SPELLED[name]}) " if name in _ALSO_SPELLED else ""
             raise invalid(name, f"{also}cannot be set on {executor}; leave it out, or use anthropic/<model>")
 

@@ -8,6 +8,8 @@ from typing import Any
 import click
 import msgspec
 import tomlkit
+from tomlkit.exceptions import InvalidStringError
+from tomlkit.items import String
 
 from .. import files
 from ..reports.text import printable
@@ -76,8 +78,16 @@ def _new_document(asked: dict[str, Any], time_to_start: float | None) -> tomlkit
             text = template.read_text(encoding="utf-8-sig")
         except (OSError, ValueError) as error:
             raise files.NoVerdict(f"{template} cannot be read: {error}") from None
-        document["files"] = {template.name.removesuffix(".j2"): tomlkit.string(text, multiline=True)}
+        document["files"] = {template.name.removesuffix(".j2"): _readable(text)}
     return document
+
+
+def _readable(text: str) -> String:
+    """Write a config without escapes if TOML allows that, so that the user can go on editing it."""
+    try:
+        return tomlkit.string(text, literal=True, multiline=True)
+    except InvalidStringError:
+        return tomlkit.string(text, multiline=True)
 
 
 def _try(described: Gateway, path: Path, patience: float, time_to_start: float) -> Survey:

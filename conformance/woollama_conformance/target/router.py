@@ -15,6 +15,8 @@ from .process import Process
 
 class Router(Client):
     mcp_path, sse_path = "/mcp", "/sse"
+    client_key = "the-clients-own"
+    """What a case may present as its key. For a gateway that asks for a key, the transport sends that."""
 
     def __init__(self, url: str, process: Process | None, journal: Journal, replies: list[Reply]) -> None:
         super().__init__(url, journal, replies)
@@ -41,6 +43,7 @@ class Router(Client):
     def adapt_to(self, gateway: Gateway, headers: Mapping[str, str], ids: Callable[[str, str], str]) -> None:
         """Use a described gateway's own paths, headers and model ids from now on."""
         self.mcp_path, self.sse_path, self._model_id = gateway.mcp.path, gateway.mcp.sse_path, ids
+        self.client_key = gateway.client_key or self.client_key
         transport = GatewayTransport(gateway, headers)
         self._http = httpx.Client(transport=transport, timeout=None, trust_env=False)
 

@@ -51,7 +51,6 @@ def after_a_success(ask, router, provider, answer):
 def check_arrival(provider, path, fields):
     sent = provider.request
     assert sent.path.endswith(path), f"the request goes to the provider's {path}"
-    assert sent.headers.get("authorization") == f"Bearer {KEY}", "the provider gets its own key"
     expected = {"model": "m", **fields}
     assert {name: sent.json.get(name) for name in expected} == expected, "the provider gets each field"
 
@@ -102,6 +101,16 @@ def test_an_embeddings_request_reaches_the_provider(router, provider, input):
 
 
 @clause("EMBED-2")
+@needs("provider.key")
+def test_an_embeddings_request_carries_the_providers_key(router, provider):
+    provider.script(succeeds)
+
+    embed(router)
+
+    assert provider.request.headers.get("authorization") == f"Bearer {KEY}", "the provider gets its own key"
+
+
+@clause("EMBED-2")
 def test_dimensions_go_along_or_are_refused_by_name(router, provider):
     provider.script(vectors([0.5, 1.0]))
 
@@ -143,6 +152,16 @@ def test_images_arrive(router, provider, key, value):
     provider.script(pictures({key: value}, {key: value}))
 
     assert [image.get(key) for image in draw(router).json["data"]] == [value, value], "both images arrive"
+
+
+@clause("IMAGE-2")
+@needs("provider.key")
+def test_an_image_request_carries_the_providers_key(router, provider):
+    provider.script(succeeds)
+
+    draw(router)
+
+    assert provider.request.headers.get("authorization") == f"Bearer {KEY}", "the provider gets its own key"
 
 
 @clause("IMAGE-2")

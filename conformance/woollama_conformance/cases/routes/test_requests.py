@@ -7,7 +7,7 @@ from woollama_fixtures.prompts import Image, Message, Prompt, Text, ToolCall, To
 
 from ...routes.properties import messages_arrive, settings_arrive
 from ...target import KEY
-from .. import clause, whole_and_streamed
+from .. import clause, needs, whole_and_streamed
 from ..messages import PICTURE
 from . import DIRECT, EVERY_ROUTE, on
 from .prompts import COMMON_SETTINGS, RARER_SETTINGS, WEATHER
@@ -61,13 +61,14 @@ def test_a_rarer_setting_is_honoured_or_refused(route, prompt):
 @clause("CHAT-18")
 @on([route for route in DIRECT if route.provider != "ollama"])
 @whole_and_streamed
+@needs("provider.key")
 def test_the_provider_gets_its_own_key(route, router, provider, stream):
     provider.script(says("ok"))
 
     route.send(stream=stream, headers={"authorization": "Bearer the-clients-own"})
 
     headers = provider.request.headers
-    assert [name for name in headers if "the-clients-own" in headers[name]] == [], "the client's key stays"
+    assert [name for name in headers if router.client_key in headers[name]] == [], "the client's key stays"
     # Where Ollama stands in for the route's provider, there is no key to send.
     if route.model == router.model(route.route.provider):
         sent = headers.get("authorization") or f"Bearer {headers.get('x-api-key')}"

@@ -29,7 +29,7 @@ honoured or refused by name.
 
 
 def clause_or_area(text: str) -> str:
-    return text if text in AREAS or text in PROFILES else options.known_clause(text)
+    return text if text in AREAS or text in PROFILES else options.successors_of(options.known_clause(text))[0]
 
 
 @click.command()

@@ -10,6 +10,7 @@ import click
 import httpx
 
 from ..contract import AREAS, CLAUSES, FEATURES, PROFILES
+from ..verdict.renamed import Successors
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -29,9 +30,19 @@ def http_url(context: click.Context, parameter: click.Parameter, text: str | Non
 
 
 def known_clause(text: str) -> str:
-    if text.upper() not in CLAUSES:
+    """Accept the id of a clause, or of an earlier one that has been merged into others."""
+    id = text.upper()
+    if id in CLAUSES:
+        return id
+    if not (successors := successors_of(id)):
         raise ValueError(f"there is no clause {text}; `woollama-conformance clauses` lists them")
-    return text.upper()
+    click.echo(f"{id} is now part of {' and '.join(successors)}.", err=True)
+    return id
+
+
+def successors_of(clause: str) -> list[str]:
+    """Return the clauses of today that stand for this one."""
+    return [id for id in Successors([]).of_clause(clause) if id in CLAUSES]
 
 
 def own_command() -> str:

@@ -9,11 +9,12 @@ from typing import Any
 import click
 
 from .. import files, recording
-from ..contract import DEFAULT_PROFILE
+from ..contract import CLAUSES, DEFAULT_PROFILE
 from ..plugin.plan import Inventory, Plan
 from ..reports import terminal
 from ..runner import CASES, Run
 from ..target import Launch, Sandbox
+from ..verdict.renamed import version_1_ids
 from ..verdict.results import EXIT_STATUS, Case
 from . import options
 from .gate import Gate, Subject, named_cases, publish
@@ -76,6 +77,9 @@ class Asked:
 def run(**given: Any) -> None:
     """Judge a router. Exits with 0 if it conforms, 1 if it does not, and 2 if there is no verdict."""
     choice = choose(given, "all" if given["clauses"] or given["cases"] else DEFAULT_PROFILE)
+    # A clause that has been merged into others selects the successors of the cases that it had.
+    merged = tuple(f"{id}/" for id in given["clauses"] if id not in CLAUSES)
+    given["cases"] += tuple(id for id in version_1_ids().values() if id.startswith(merged))
     asked = Asked(choice=choice, **given)
     gate = Gate(asked.baseline, asked.write_baseline, asked.strict)
     result, inventory, version = _execute(asked, gate)

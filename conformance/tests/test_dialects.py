@@ -193,5 +193,5 @@ def test_a_property_holds_on_sound_trips_and_fails_on_its_own_fault(property):
             property(trip)
 
     assert property.applies(SPOILED[property.clause])
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError, match=r"expected .+, received .+"):
         property(SPOILED[property.clause])

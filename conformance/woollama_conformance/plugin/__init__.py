@@ -4,7 +4,6 @@ import pytest
 
 from .plan import PLAN, Plan
 
-pytest.register_assert_rewrite("woollama_conformance.routes.properties")
 pytest_plugins = [
     f"{__name__}.{name}"
     for name in ("ids", "selection", "scheduling", "history", "fixtures", "routes", "golden", "outcomes")

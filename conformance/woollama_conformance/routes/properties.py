@@ -45,6 +45,15 @@ def holds(clause: str, when: Callable[[Trip], object]) -> Callable[[Callable[[Tr
     return register
 
 
+def require(what: str, expected: object, received: object) -> None:
+    """Fail, in words and with both values, unless they are equal. Properties also run outside pytest."""
+    if received != expected:
+        wanted, found = (
+            json.dumps(value, ensure_ascii=False, default=vars) for value in (expected, received)
+        )
+        raise AssertionError(f"expected {what}: {wanted}, received {found}")
+
+
 def _breaks(trip: Trip) -> list[Fault | Ending]:
     return [part for part in trip.turn.parts if isinstance(part, Fault | Ending)] if trip.turn else []
 
@@ -65,7 +74,7 @@ def answer_of(trip: Trip) -> Outcome:
     outcome = trip.outcome
     if outcome.error is not None:
         how = outcome.error[:200] or "a broken connection"
-        raise AssertionError(f"expected an answer, received status {outcome.status} with {how}")
+        raise AssertionError(f"expected an answer, received {outcome.status} {how}")
     if not trip.received:
         raise AssertionError("expected the request to reach the provider, received a reply without that")
     return outcome
@@ -73,7 +82,7 @@ def answer_of(trip: Trip) -> Outcome:
 
 def _received(trip: Trip) -> Prompt:
     answer_of(trip)
-    assert len(trip.received) == 1, "the provider gets one request"
+    require("this number of requests to the provider", 1, received=len(trip.received))
     return trip.received[0]
 
 
@@ -88,7 +97,7 @@ def messages_arrive(trip: Trip) -> None:
     for position, ((role, ours), (_, theirs)) in enumerate(zip(sent, received, strict=False)):
         if _is_joined(ours, theirs, after_a_prompt=trip.route.recipe and role == "system"):
             received[position] = received[position][0], ours
-    assert received == sent, "the model gets each part of the messages, in order and under its role"
+    require("the model to get these parts, in order and under their roles", sent, received=received)
 
 
 def _content(prompt: Prompt, trip: Trip) -> list[tuple[str, Any]]:
@@ -142,10 +151,12 @@ def settings_arrive(trip: Trip) -> None:
         # A model that is offered no tools calls none.
         sent.pop("tool_choice")
     else:
-        assert list(prompt.tools) == list(trip.prompt.tools), "the model is offered the client's tools"
+        require(
+            "the model to be offered the client's tools", list(trip.prompt.tools), received=list(prompt.tools)
+        )
     if _keeps_one_call(trip):
         del sent["parallel_tool_calls"]
-    assert {name: received.get(name) for name in sent} == sent, "the model gets each setting with its value"
+    require("the model to get these settings", sent, received={name: received.get(name) for name in sent})
 
 
 # The answer
@@ -153,19 +164,19 @@ def settings_arrive(trip: Trip) -> None:
 
 @holds("CHAT-9", when=_is_answered)
 def text_arrives(trip: Trip) -> None:
-    assert answer_of(trip).text == _turn(trip).text, "the client gets the model's text"
+    require("the model's text", _turn(trip).text, received=answer_of(trip).text)
 
 
 @holds("CHAT-10", when=_is_answered)
 def finish_arrives(trip: Trip) -> None:
-    assert list(answer_of(trip).finishes) == [_turn(trip).finish], "the client learns why the answer ended"
+    require("the provider's finish reason", [_turn(trip).finish], received=list(answer_of(trip).finishes))
 
 
 @holds("CHAT-11", when=lambda trip: _is_answered(trip) and _turn(trip).usage)
 def usage_arrives(trip: Trip) -> None:
     read, written = _turn(trip).usage or (0, 0)
     expected = (read, written, read + written)
-    assert answer_of(trip).usage == expected, "the client gets the input, output and total tokens"
+    require("the provider's input, output and total tokens", expected, received=answer_of(trip).usage)
 
 
 @holds("CHAT-12", when=_is_answered)
@@ -174,27 +185,29 @@ def calls_arrive(trip: Trip) -> None:
     if _keeps_one_call(trip):
         made = made[:1]
     expected = [(call.tool, parse_arguments("".join(call.fragments))) for call in made]
-    assert [call[1:] for call in received] == expected, "the client gets each call's name and arguments"
+    require("each call's name and arguments", expected, received=[call[1:] for call in received])
     if trip.route.client == "ollama":
         return
     ids = [call.id for call in received]
-    assert len(set(ids) - {""}) == len(ids), "each call has an id of its own"
+    require("this number of distinct call ids", len(ids), received=len(set(ids) - {""}))
     if trip.route.provider != "ollama" and all(call.id for call in made):
-        assert ids == [call.id for call in made], "each call keeps the id that the provider gave it"
+        require("the provider's call ids", [call.id for call in made], received=ids)
 
 
 @holds("CHAT-13", when=_is_answered)
 def reasoning_arrives(trip: Trip) -> None:
     outcome, turn = answer_of(trip), _turn(trip)
     expected = {"reasoning": "".join(thought.text for thought in turn.thoughts), "text": turn.text}
-    assert {"reasoning": outcome.reasoning, "text": outcome.text} == expected, "reasoning and text stay apart"
+    require(
+        "reasoning and text apart", expected, received={"reasoning": outcome.reasoning, "text": outcome.text}
+    )
 
 
 @holds("CHAT-23", when=_is_answered)
 def refusal_arrives(trip: Trip) -> None:
     outcome, turn = answer_of(trip), _turn(trip)
     expected = {"refusal": turn.refusal, "text": turn.text}
-    assert {"refusal": outcome.refusal, "text": outcome.text} == expected, "a refusal is marked as one"
+    require("refusal and text apart", expected, received={"refusal": outcome.refusal, "text": outcome.text})
 
 
 # Failures
@@ -202,7 +215,7 @@ def refusal_arrives(trip: Trip) -> None:
 
 def _reached_the_provider(trip: Trip) -> None:
     if not trip.received:
-        raise AssertionError(f"expected the provider to be asked, received status {trip.outcome.status}")
+        raise AssertionError(f"expected the provider to be asked, received {trip.outcome.status}")
 
 
 def _ending(outcome: Outcome) -> str:
@@ -215,26 +228,27 @@ def error_status_arrives(trip: Trip) -> None:
     status, outcome = trip.provider_status or 0, trip.outcome
     # A Responses stream may begin before the model is asked, and then has only its events to fail with.
     if trip.route.client == "responses" and trip.prompt.stream and outcome.status == 200:
-        assert _ending(outcome) == "an error", "the stream ends in an error"
+        require("the stream to end in", "an error", received=_ending(outcome))
     elif status >= 500:
-        assert outcome.status in range(500, 600), "a provider's 5xx stays a 5xx"
+        if outcome.status not in range(500, 600):
+            raise AssertionError(f"expected a 5xx status like the provider's, received {outcome.status}")
     elif status in (401, 403):
         # The key is the gateway's own, so the gateway may take the blame.
-        assert outcome.status in range(400, 600), "a rejected key is an error"
+        if outcome.status not in range(400, 600):
+            raise AssertionError(f"expected an error status, received {outcome.status}")
     else:
-        assert outcome.status == status, "the status is the provider's"
+        require("the provider's status", status, received=outcome.status)
 
 
 def says_in_its_error(outcome: Outcome, message: str) -> None:
     """Require the message in the error. It may stand in a quoted body, with that body's JSON escapes."""
-    assert _ending(outcome) == "an error", "the client is told of a failure"
+    require("the reply to end in", "an error", received=_ending(outcome))
     spellings = [message]
     for _ in range(2):
         spellings += [json.dumps(each, ensure_ascii=a)[1:-1] for each in spellings for a in (True, False)]
     if not any(spelling in (outcome.error or "") for spelling in spellings):
-        raise AssertionError(
-            f"expected an error that says {message!r}, received {(outcome.error or '')[:200]}"
-        )
+        said = (outcome.error or "")[:200]
+        raise AssertionError(f"expected an error that says {message!r}, received {outcome.status} {said}")
 
 
 def _is_cut_off(trip: Trip) -> bool:
@@ -253,7 +267,7 @@ def a_cut_is_no_success(trip: Trip) -> None:
         # The client sees the same unfinished reply that it would have got from the provider.
         return
     if not (trip.route.client == "responses" and _ending(outcome) in _INCOMPLETE):
-        assert _ending(outcome) == "an error", "a reply that breaks off ends in an error"
+        require("a reply that breaks off to end in", "an error", received=_ending(outcome))
 
 
 @holds("ERR-16", when=lambda trip: any(isinstance(part, Fault) for part in _breaks(trip)))
@@ -265,11 +279,11 @@ def error_event_arrives(trip: Trip) -> None:
 def no_finish_beside_an_error(trip: Trip) -> None:
     _reached_the_provider(trip)
     if trip.outcome.failed:
-        assert list(trip.outcome.finishes) == [], "a reply that ends in an error has no finish reason"
+        require("no finish reason beside an error", [], received=list(trip.outcome.finishes))
 
 
 def nonsense_is_no_success(trip: Trip) -> None:
     """Hold a trip to ERR-7. Only the case knows that the bytes which it wrote are no answer."""
     _reached_the_provider(trip)
     if not (trip.route.may_relay and trip.relayed):
-        assert _ending(trip.outcome) == "an error", "what is no answer becomes an error, or passes unchanged"
+        require("the provider's bytes unchanged, or else", "an error", received=_ending(trip.outcome))

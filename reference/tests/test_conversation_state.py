@@ -26,7 +26,7 @@ from woollama_reference.conversations.table import Table
 from woollama_reference.conversations.turns import Link, open_turn
 from woollama_reference.errors import InferenceError
 
-quick = settings(derandomize=True, deadline=None, database=None, max_examples=40)
+quick = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 FULL = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 

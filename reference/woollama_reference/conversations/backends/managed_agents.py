@@ -103,7 +103,7 @@ async def _session_events(api: Any, session: str, said: Json) -> AsyncGenerator[
     A stream starts from the moment when it is opened. So it is opened before the input is sent. If it drops,
     a new one is opened first, and then the session's log gives the events that came in between.
     """
-    http = await lazy.load("httpx2")
+    sdk = await lazy.load("anthropic")
     ours: set[str] | None = None
     seen: set[str] = set()
     drops = 0
@@ -117,8 +117,9 @@ async def _session_events(api: Any, session: str, said: Json) -> AsyncGenerator[
                         seen.update([id] if id else [])
                         drops = 0
                         yield event, id in ours
-            except (http.NetworkError, http.RemoteProtocolError):
-                pass
+            except sdk.APIConnectionError as error:
+                if isinstance(error, sdk.APITimeoutError):
+                    raise
         drops += 1
     raise fault("closed its stream before the turn ended")
 

@@ -215,6 +215,21 @@ def test_memory_drops_what_was_used_least_recently_and_touches_no_file(tmp_path)
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_stored_response_takes_along_an_ancestor_that_memory_dropped_during_its_turn(tmp_path):
+    async def run():
+        responses = Responses(database := Database(tmp_path), memory_bytes=1)
+        responses.remember(record("a"))
+        chain = await responses.chain(await responses.get("a"))
+        responses.remember(record("other"))
+
+        await responses.store([*chain, record("b", previous="a")])
+
+        assert [each.id for each in await responses.chain(await responses.get("b"))] == ["a", "b"]
+        await database.close()
+
+    asyncio.run(run())
+
+
 def test_no_statement_of_a_conversations_life_scans_a_table(tmp_path):
     statements, connect = [], sqlite3.connect
 

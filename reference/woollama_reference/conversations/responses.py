@@ -80,7 +80,11 @@ class Responses:
 
     async def store(self, chain: Sequence[Record]) -> None:
         """Write the last record to the disk, with those before it that were only in memory."""
-        new = [record for record in chain[:-1] if record.id in self._memory] + [chain[-1]]
+        new = []
+        for record in reversed(chain):
+            if await self._database.read("SELECT 1 FROM responses WHERE id = ?", record.id):
+                break
+            new.append(record)
         await self._database.write([statement for record in new for statement in record.statements()])
         for record in new:
             self._forget(record.id)

@@ -65,9 +65,7 @@ def test_progress_that_does_not_rise_is_held_back(mcp, toolbox, sandbox):
 
 
 def call_with_logs(mcp, level):
-    """Ask for log messages in the way of the client's revision, and make a call."""
-    if mcp.revision == STATELESS:
-        return mcp.call("box.ping", meta={META + "logLevel": level})
+    """Ask for log messages of this level and above, and make a call."""
     mcp.tool("box.ping")
     mcp.listen()
     mcp.request("logging/setLevel", {"level": level})
@@ -81,7 +79,6 @@ def logged(mcp, last):
 
 
 @clause("RELAY-10")
-@both_revisions
 def test_log_messages_reach_the_caller(connect, toolbox):
     mcp = connect()
     toolbox.script("box.ping", (Log("debug", {"rows": [1, None]}), Log("error", "é")))
@@ -106,7 +103,6 @@ def test_another_clients_level_costs_no_log_message(connect, toolbox):
 
 
 @clause("RELAY-11")
-@both_revisions
 def test_log_messages_below_the_level_are_left_out(connect, toolbox):
     mcp = connect()
     toolbox.script("box.ping", (Log("info", "low"), Log("warning", "equal"), Log("error", "high")))
@@ -114,6 +110,25 @@ def test_log_messages_below_the_level_are_left_out(connect, toolbox):
     call_with_logs(mcp, "warning")
 
     assert logged(mcp, "high") == ["equal", "high"]
+
+
+@clause("RELAY-42")
+def test_a_stateless_client_gets_the_log_messages_of_an_older_server(connect, toolbox):
+    toolbox.script("box.ping", (Log("info", "low"), Log("warning", "equal"), Log("error", "high")))
+
+    reply = connect(STATELESS).call("box.ping", meta={META + "logLevel": "warning"})
+
+    assert [each.get("data") for each in reply.notifications(LOG)] == ["equal", "high"]
+
+
+@clause("RELAY-43")
+def test_a_stateless_call_without_a_level_gets_no_log_message(connect, toolbox):
+    toolbox.script("box.ping", Log("error", "unwanted"))
+
+    reply = connect(STATELESS).call("box.ping")
+
+    assert reply.text == "pong"
+    assert reply.notifications(LOG) == [], "no log message is sent"
 
 
 @clause("RELAY-12")

@@ -5,6 +5,7 @@ from jsonschema import Draft202012Validator
 from woollama_fixtures import Gate
 from woollama_fixtures.toolbox import RpcError
 
+from ...verdict.refusals import refused_by_name
 from .. import clause, configured, each, needs
 from . import AUDIO, IMAGE, block, both_revisions, both_transports, without_uris
 from .servers import EMBEDDED, HINTS, LINK, ORDER, TOOLS, TOTAL, one_server
@@ -96,10 +97,28 @@ def test_a_call_without_arguments_runs(mcp, toolbox):
 
 @clause("MCP-9")
 @both_transports
-def test_a_megabyte_goes_there_and_back(mcp):
+def test_a_megabyte_goes_there_and_back(mcp, toolbox):
     text = "é" * 500_000
 
-    assert mcp.call("box.echo", {"x": text}).text.count("é") == len(text)
+    reply = mcp.call("box.echo", {"x": text})
+
+    if reply.http and reply.http.status == 413:
+        assert toolbox.calls == [], "a call that is refused as too large runs nothing"
+        refused_by_name("a megabyte of arguments")
+    else:
+        assert reply.text.count("é") == len(text)
+
+
+@clause("MCP-47")
+def test_a_megabyte_of_arguments_is_accepted(mcp):
+    assert mcp.call("box.ping", {"x": "a" * 1_000_000}).text == "pong"
+
+
+@clause("MCP-10")
+def test_a_megabyte_of_text_reaches_the_client(mcp, toolbox):
+    toolbox.script("box.ping", text := "é" * 500_000)
+
+    assert mcp.call("box.ping").text.count("é") == len(text)
 
 
 @clause("RELAY-14")

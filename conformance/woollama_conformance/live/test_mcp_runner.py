@@ -174,7 +174,7 @@ def test_the_official_runner_passes_on_what_is_relayed(sandbox, router, mcp, sce
 
 
 @configured(with_a_stateless_server)
-@needs("mcp.upstream.stateless")
+@needs("mcp.upstream.stateless", "mcp.translation")
 @pytest.mark.parametrize(
     ("scenario", "revision"),
     [

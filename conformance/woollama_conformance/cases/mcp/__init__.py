@@ -1,6 +1,8 @@
 """The gateway as an MCP server: the ways in which a client reaches it, and content that cases share."""
 
+import time
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from woollama_fixtures.journal import Overdue
@@ -72,8 +74,15 @@ def spawn_on_stdio(sandbox: Sandbox, revision: str = HANDSHAKE, **env: str) -> t
     return process, client
 
 
+@cache
+def _first_used(router: Router) -> float:
+    """A gateway's servers get the start timeout once, and not again for each client."""
+    return time.monotonic()
+
+
 def connect_over_http(sandbox: Sandbox, router: Router, channel: Channel = ANY) -> McpClient:
-    arguments = channel.revision, router, sandbox.noticed, sandbox.launch.time_to_start
+    left_to_start = sandbox.launch.time_to_start - (time.monotonic() - _first_used(router))
+    arguments = channel.revision, router, sandbox.noticed, left_to_start
     if channel.transport(sandbox) == "sse":
         return McpOverSse(*arguments, router.sse_path)
     return McpOverHttp(*arguments)

@@ -111,6 +111,9 @@ def serve(sandbox: Sandbox, name: str, tools: list[Tool], **options: Any) -> Jso
     """Add a server, on the first transport by which the gateway can reach one."""
     transports: list[Literal["stdio", "http", "sse"]] = ["stdio", "http", "sse"]
     options.setdefault("transport", next(each for each in transports if has(sandbox, f"mcp.upstream.{each}")))
+    # A gateway that does not translate needs a server which speaks the revision of each client.
+    if has(sandbox, "mcp.stateless") and not has(sandbox, "mcp.translation") and "revision" not in options:
+        options["also_stateless"] = True
     return sandbox.fake(Toolbox).serve(name, tools, **options)
 
 

@@ -136,20 +136,18 @@ def play(step: Step, client: McpClient, toolbox: Toolbox) -> Json:
     earlier, since = len(toolbox.log), len(client.inbox)
     toolbox.script("box.echo", step.script)
     reply = client.call("box.echo", **step.request)
-    return {
-        "the server's calls": [
-            {"arguments": call.arguments, "_meta": _own(call.meta)} for call in toolbox.log[earlier:]
-        ],
+    calls = [{"arguments": call.arguments, "_meta": _own(call.meta)} for call in toolbox.log[earlier:]]
+    observed: Json = {
+        "the server's calls": calls,
         "progress": client.received("notifications/progress", since),
-        **_outcome(reply, "content", "structuredContent", "isError", "_meta"),
     }
+    if isinstance(error := step.script[-1], RpcError):
+        # A gateway may turn a protocol error into an `isError` result, and add words of its own.
+        return observed | {"ending": reply.ending, "the presence of the message": error.message in reply.text}
+    return observed | _outcome(reply, "content", "structuredContent", "isError", "_meta")
 
 
 def _outcome(reply: Exchange, *keys: str) -> Json:
-    if "error" in reply.response:
-        error = reply.response["error"]
-        # An SDK may put the code in front of the message.
-        return {"error": error | {"message": error["message"].rpartition(": ")[2]}}
     result = reply.result | {"isError": reply.failed, "_meta": _own(reply.result.get("_meta") or {})}
     return {key: without_uris(result.get(key)) for key in keys}
 

@@ -72,10 +72,10 @@ def call_with_logs(mcp, level):
     return mcp.call("box.ping")
 
 
-def logged(mcp, last):
-    """Return the data of all log messages, once `last` has come. They need not come ahead of the result."""
-    mcp.wait_for("a log message", lambda: last in [each.get("data") for each in mcp.received(LOG)])
-    return [each.get("data") for each in mcp.received(LOG)]
+def levels_logged(mcp):
+    """Return the levels of all log messages, once an error has come. They need not precede the result."""
+    mcp.wait_for("a log message", lambda: "error" in [each.get("level") for each in mcp.received(LOG)])
+    return [each.get("level") for each in mcp.received(LOG)]
 
 
 @clause("RELAY-10")
@@ -85,8 +85,8 @@ def test_log_messages_reach_the_caller(connect, toolbox):
 
     call_with_logs(mcp, "debug")
 
-    assert logged(mcp, "é") == [{"rows": [1, None]}, "é"]
-    assert [each["level"] for each in mcp.received(LOG)] == ["debug", "error"]
+    assert levels_logged(mcp) == ["debug", "error"]
+    assert [each.get("data") for each in mcp.received(LOG)] == [{"rows": [1, None]}, "é"]
 
 
 @clause("RELAY-10")
@@ -99,7 +99,7 @@ def test_another_clients_level_costs_no_log_message(connect, toolbox):
 
     curious.call("box.ping")
 
-    assert logged(curious, "last") == ["detail", "last"]
+    assert levels_logged(curious) == ["debug", "error"]
 
 
 @clause("RELAY-11")
@@ -109,7 +109,7 @@ def test_log_messages_below_the_level_are_left_out(connect, toolbox):
 
     call_with_logs(mcp, "warning")
 
-    assert logged(mcp, "high") == ["equal", "high"]
+    assert levels_logged(mcp) == ["warning", "error"]
 
 
 @clause("RELAY-42")
@@ -118,7 +118,7 @@ def test_a_stateless_client_gets_the_log_messages_of_an_older_server(connect, to
 
     reply = connect(STATELESS).call("box.ping", meta={META + "logLevel": "warning"})
 
-    assert [each.get("data") for each in reply.notifications(LOG)] == ["equal", "high"]
+    assert [each.get("level") for each in reply.notifications(LOG)] == ["warning", "error"]
 
 
 @clause("RELAY-43")
@@ -138,7 +138,7 @@ def test_a_log_message_goes_to_no_other_client(connect, toolbox):
     toolbox.script("box.ping", Log("error", "private"))
 
     call_with_logs(caller, "debug")
-    logged(caller, "private")
+    levels_logged(caller)
     bystander.call("box.ping")
 
     assert bystander.received(LOG) == [], "the other client gets no log message"

@@ -250,6 +250,15 @@ def test_a_servers_protocol_error_is_a_failure(mcp, toolbox):
     assert "E1" in reply.text
 
 
+@clause("RELAY-44")
+def test_an_error_keeps_its_code_and_data(mcp, toolbox):
+    toolbox.script("box.ping", RpcError(7, "E1", {"retry": False}))
+
+    error = mcp.call("box.ping").response.get("error", {})
+
+    assert {key: error.get(key) for key in ("code", "data")} == {"code": 7, "data": {"retry": False}}
+
+
 @clause("RELAY-15")
 def test_an_error_keeps_the_url_that_the_user_must_open(mcp, toolbox):
     visit = {"mode": "url", "elicitationId": "e1", "url": "https://example.org/connect", "message": "Sign in"}

@@ -3,13 +3,15 @@
 import json
 from itertools import repeat
 
+import pytest
+
 from woollama_fixtures.toolbox import DIE, Computed, Log, Tool, Toolbox
 
 from ...client.mcp import META
 from ...target import Config, portable
 from ...wire.mcp import STATELESS
-from .. import clause, configured, each, needs
-from ..mcp import block, both_revisions
+from .. import clause, configured, each, needing, needs
+from ..mcp import ANY, ANY_STATELESS, block, has
 from ..mcp.servers import (
     ANSWERS,
     ELICIT,
@@ -23,6 +25,16 @@ from ..mcp.servers import (
 )
 
 pytestmark = needs("mcp.upstream.stateless")
+
+both_revisions = each(
+    "channel", handshake=needing(ANY, "mcp.translation"), stateless=needing(ANY_STATELESS, "mcp.stateless")
+)
+
+
+@pytest.fixture
+def channel(sandbox):
+    """A client with a handshake asks more of the gateway, so it is used wherever the gateway translates."""
+    return ANY if has(sandbox, "mcp.translation") else ANY_STATELESS
 
 
 def in_a_header(name):
@@ -74,6 +86,7 @@ def test_a_stateless_server_is_called_in_its_own_way(mcp, toolbox):
 
 @clause("MCPX-6")
 @configured(stateless_server)
+@needs("mcp.translation")
 def test_a_bare_value_reaches_a_client_that_takes_only_objects(mcp):
     reply = mcp.call("box.number")
 
@@ -155,7 +168,7 @@ def test_a_requests_log_level_reaches_a_stateless_server(connect, toolbox):
 
     reply = connect(STATELESS).call("box.ping", meta={META + "logLevel": "info"})
 
-    assert [each["data"] for each in reply.notifications("notifications/message")][-1:] == ["high"]
+    assert [each["level"] for each in reply.notifications("notifications/message")][-1:] == ["error"]
 
 
 @clause("RELAY-7")

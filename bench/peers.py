@@ -25,6 +25,7 @@ def _conda(*packages: str) -> tuple[str, ...]:
 
 
 _PIP = ("bin/pip", "install", "--quiet")
+_NPM = ("npm", "install", "--prefix", ".")
 # Its baseline holds for these libraries. It needs fastmcp without saying so, and cannot start on fastmcp 4.
 _WOOLLAMA = (
     *("woollama[agents]==0.17.0", "woollama-core==0.9.0", "anthropic==2.25.0"),
@@ -50,6 +51,11 @@ PEERS = {
     "tensorzero": Peer("bin/python", (*_PIP, "tensorzero==2026.6.0")),
     "mlflow": Peer("bin/uvicorn", (*_PIP, "mlflow[gateway]==3.18.0")),
     "cliproxyapi": Peer("bin/cli-proxy-api", ("sh", "-ec", _BUILD_CLIPROXYAPI)),
+    "fastmcp": Peer("bin/fastmcp", (*_PIP, "fastmcp==4.2.12")),
+    "mcp-proxy-py": Peer("bin/mcp-proxy", (*_PIP, "mcp-proxy==0.13.0", "mcp==1.30.0")),
+    "mcp-proxy-npm": Peer("node_modules/.bin/mcp-proxy", (*_NPM, "mcp-proxy@6.7.19")),
+    "supergateway": Peer("node_modules/.bin/supergateway", (*_NPM, "supergateway@4.0.0")),
+    "mcp-hub": Peer("node_modules/.bin/mcp-hub", (*_NPM, "mcp-hub@4.2.1")),
 }
 
 

@@ -1,5 +1,6 @@
 """The MCP client over Streamable HTTP, over the older HTTP+SSE, and over stdin and stdout."""
 
+import base64
 import json
 import threading
 from collections import deque
@@ -18,6 +19,11 @@ from .mcp import Exchange, Json, McpClient
 from .reply import LARGEST_BODY, MOST_LINES, Hung, Reply
 
 STREAM_OPENS_WITHIN = 2
+
+
+def _header_value(text: str) -> str:
+    is_plain = text.isascii() and text.isprintable() and text == text.strip()
+    return text if is_plain else f"=?base64?{base64.b64encode(text.encode()).decode()}?="
 
 
 class McpOverHttp(McpClient):
@@ -48,8 +54,7 @@ class McpOverHttp(McpClient):
         first = message[0] if isinstance(message, list) else message
         method, usual = first.get("method"), dict[str, str | None]()
         if self.revision == STATELESS:
-            params = first.get("params", {})
-            usual = {"mcp-method": method, "mcp-name": params.get("name", params.get("uri"))}
+            usual = {"mcp-method": method, **self._mirrored_headers(first.get("params", {}))}
         elif method == "initialize":
             usual = {"mcp-protocol-version": None}
         reply = self.http("POST", message, headers={**usual, **(headers or {})})
@@ -64,6 +69,16 @@ class McpOverHttp(McpClient):
         if method and "id" in first:
             self._reading[reply] = 0
         return reply
+
+    def _mirrored_headers(self, params: Json) -> dict[str, str]:
+        """The stateless revision repeats a request's name, and any argument marked `x-mcp-header`."""
+        values = {"mcp-name": params.get("name", params.get("uri"))}
+        for tool in self._listed.get("tools", []):
+            if tool["name"] == params.get("name"):
+                for name, schema in tool["inputSchema"].get("properties", {}).items():
+                    if "x-mcp-header" in schema:
+                        values[f"mcp-param-{schema['x-mcp-header']}"] = params.get("arguments", {}).get(name)
+        return {header: _header_value(value) for header, value in values.items() if isinstance(value, str)}
 
     def listen(self, wanted: Json | None = None) -> None:
         super().listen(wanted)

@@ -64,6 +64,14 @@ def test_templates_of_one_uri_lead_to_their_own_servers(mcp):
         assert mcp.read(uri).result["contents"][0].get("text") == f"{server} has note://days/monday"
 
 
+@clause("RELAY-45")
+def test_renamed_contents_have_the_uri_that_was_read(mcp):
+    for server in TWINS:
+        uri = mcp.uri(f"{server}.today")
+
+        assert [read["uri"] for read in mcp.read(uri).result["contents"]] == [uri]
+
+
 @clause("RELAY-5")
 def test_links_of_one_uri_lead_to_their_own_servers(mcp, toolbox):
     links = {}

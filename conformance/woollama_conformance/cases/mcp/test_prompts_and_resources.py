@@ -58,12 +58,16 @@ def test_a_resource_is_listed(mcp, name, kind, media_type):
     binary=("box.logo", {"mimeType": "image/png", "blob": "QUJD"}),
 )
 def test_a_resource_is_read(mcp, name, contents):
-    uri = mcp.uri(name)
-
-    [read] = mcp.read(uri).result["contents"]
+    [read] = mcp.read(mcp.uri(name)).result["contents"]
 
     assert {key: read.get(key) for key in contents} == contents
-    assert read["uri"] == uri
+
+
+@clause("RELAY-45")
+def test_contents_have_the_uri_that_was_read(mcp):
+    uri = mcp.uri("box.today")
+
+    assert [read["uri"] for read in mcp.read(uri).result["contents"]] == [uri]
 
 
 @clause("RELAY-4")

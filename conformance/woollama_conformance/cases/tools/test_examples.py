@@ -14,7 +14,7 @@ from . import tools_of
 
 
 class NoFiles(Config):
-    def files(self, provider):
+    def files(self, provider, claimed=frozenset()):
         return {}
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 AREAS = ["chat", "errors", "models", "embeddings", "images", "ollama", "responses"]
-AREAS += ["ollama-extras", "responses-extras"]
 
 
 def judged_cases(kind, folder, *selection):

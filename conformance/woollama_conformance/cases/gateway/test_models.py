@@ -16,4 +16,4 @@ def test_a_configured_model_is_listed_once_and_answers(router, provider):
     provider.script(says("ok"))
 
     assert router.models().count(router.model()) == 1, "the configured model is listed once"
-    assert router.chat(router.model()).text == "ok"
+    assert router.chat(router.model()).text == "ok", "the client gets the model's text"

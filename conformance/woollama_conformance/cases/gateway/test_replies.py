@@ -13,8 +13,8 @@ def test_a_whole_reply_is_json(router, provider):
 
     reply = router.chat(router.model())
 
-    assert reply.text == "é"
-    assert "application/json" in reply.headers.get("content-type", "")
+    assert reply.text == "é", "the client gets the model's text"
+    assert "application/json" in reply.headers.get("content-type", ""), "the type is JSON"
 
 
 @clause("CHAT-1")
@@ -29,7 +29,9 @@ def test_a_request_that_leaves_out_stream_gets_a_whole_reply(router, provider):
     provider.script(says("ok"))
 
     # As a null, which is how some clients leave a field out.
-    assert router.chat(router.model(), stream=None).json["choices"][0]["message"]["content"] == "ok"
+    assert router.chat(router.model(), stream=None).json["choices"][0]["message"]["content"] == "ok", (
+        "the client gets the model's text"
+    )
 
 
 @clause("CHAT-1")
@@ -39,7 +41,7 @@ def test_the_sdk_accepts_a_completion(router, provider):
     with router.sdk() as sdk:
         reply = sdk.chat.completions.create(model=router.model(), messages=HI)
 
-    assert reply.choices[0].message.content == "ok"
+    assert reply.choices[0].message.content == "ok", "the client gets the model's text"
 
 
 @clause("CHAT-12")
@@ -50,7 +52,9 @@ def test_tool_calls_reach_the_client(router, provider, stream, golden):
 
     reply = router.chat(router.model(), stream=stream)
 
-    assert reply.calls == [("call_a", "weather", {"city": "Malmö"}), ("call_b", "clock", {})]
+    assert reply.calls == [("call_a", "weather", {"city": "Malmö"}), ("call_b", "clock", {})], (
+        "the client gets both calls"
+    )
     assert reply.transcript == golden
 
 
@@ -59,7 +63,9 @@ def test_tool_calls_reach_the_client(router, provider, stream, golden):
 def test_an_answer_of_a_megabyte_in_one_piece_arrives(router, provider, stream):
     provider.script(says("é" * (1 << 19)))
 
-    assert router.chat(router.model(), stream=stream).text.count("é") == 1 << 19
+    assert router.chat(router.model(), stream=stream).text.count("é") == 1 << 19, (
+        "the client gets the model's text"
+    )
 
 
 @clause("CHAT-20")

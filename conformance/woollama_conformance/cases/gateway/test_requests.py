@@ -71,5 +71,7 @@ def test_an_image_of_three_megabytes_reaches_the_provider(router, provider):
 
     reply = router.chat(router.model(), [user([image_part(url)])])
 
-    assert reply.text == "ok"
-    assert provider.request.json["messages"][0]["content"][0]["image_url"]["url"] == url
+    assert reply.text == "ok", "the client gets the model's text"
+    assert provider.request.json["messages"][0]["content"][0]["image_url"]["url"] == url, (
+        "the provider gets the whole image"
+    )

@@ -16,8 +16,8 @@ def test_a_stream_is_server_sent_events(router, provider):
 
     reply = router.chat(router.model(), stream=True)
 
-    assert "text/event-stream" in reply.headers.get("content-type", "")
-    assert reply.text == "aé"
+    assert "text/event-stream" in reply.headers.get("content-type", ""), "the type is that of an event stream"
+    assert reply.text == "aé", "the client gets the model's text"
 
 
 @clause("CHAT-2")
@@ -36,8 +36,10 @@ def test_the_sdk_puts_a_stream_together(router, provider):
     with router.sdk() as sdk, sdk.chat.completions.stream(model=router.model(), messages=HI) as stream:
         message = stream.get_final_completion().choices[0].message
 
-    assert message.content == "ab"
-    assert [call.function.arguments.replace(" ", "") for call in message.tool_calls] == ['{"x":1}']
+    assert message.content == "ab", "the client gets the model's text"
+    assert [call.function.arguments.replace(" ", "") for call in message.tool_calls] == ['{"x":1}'], (
+        "the SDK joins the call's arguments"
+    )
 
 
 @clause("CHAT-3")
@@ -71,4 +73,4 @@ def test_text_in_the_event_after_a_byte_order_mark_is_not_lost(router, provider)
     chunk = event({"delta": assistant("a"), "finish_reason": "stop"})
     provider.script(Response([BOM_UTF8 + chunk + DONE], headers=SSE))
 
-    assert router.chat(router.model(), stream=True).text == "a"
+    assert router.chat(router.model(), stream=True).text == "a", "the client gets the model's text"

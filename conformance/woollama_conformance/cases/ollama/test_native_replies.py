@@ -31,7 +31,7 @@ def test_a_streamed_answer(router, provider, golden):
 def test_text_on_the_last_line_is_kept(router, provider):
     provider.script(says("a", "b").styled(crowded_finish=True))
 
-    assert ask(router, stream=True).text == "ab"
+    assert ask(router, stream=True).text == "ab", "the client gets the model's text"
 
 
 @clause("CHAT-10")
@@ -73,18 +73,18 @@ def test_a_stream_with_text_and_a_call(router, provider, golden):
 def test_a_missing_model_says_what_to_pull(router, provider):
     provider.always(refuses(404, "model 'm' not found"))
 
-    assert "ollama pull m" in router.chat("ollama/m").error["message"]
+    assert "ollama pull m" in router.chat("ollama/m").error["message"], "the error gives the command"
 
 
 @clause("OLLAMA-20")
 def test_an_absent_ollama_says_how_to_start_it(target):
     router = target.start(env={"WOOLLAMA_OLLAMA_URL": f"http://{target.free_address()}"})
 
-    assert "ollama serve" in router.chat("ollama/m").error["message"]
+    assert "ollama serve" in router.chat("ollama/m").error["message"], "the error gives the command"
 
 
 @clause("OLLAMA-17")
 def test_a_call_with_null_arguments_has_none(router, provider):
     provider.script(says(call("f", fragments=["null"])))
 
-    assert [made[1:] for made in ask(router).calls] == [("f", {})]
+    assert [made[1:] for made in ask(router).calls] == [("f", {})], "the call has no arguments"

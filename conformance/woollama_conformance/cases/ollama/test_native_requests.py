@@ -47,7 +47,7 @@ def test_num_ctx_takes_effect(router, provider, stream):
 
     assert context_size(provider.request) == 8192, "Ollama uses the context size"
     assert provider.prompt.model == "org/m:7b", "Ollama gets its own name for the model"
-    assert reply.text == "ok"
+    assert reply.text == "ok", "the client gets the model's text"
 
 
 @clause("OLLAMA-1")
@@ -65,7 +65,7 @@ def test_another_provider_keeps_the_openai_route(router, provider):
 
     router.chat("fake/m", options=CONTEXT)
 
-    assert provider.request.path == "/fake/v1/chat/completions"
+    assert provider.request.path == "/fake/v1/chat/completions", "the request goes to the chat API"
 
 
 @clause("OLLAMA-26")
@@ -113,7 +113,7 @@ def test_the_clients_own_options_win(router, provider):
 
     ask(router, options=options, temperature=1, max_tokens=9)
 
-    assert provider.request.json["options"] == options
+    assert provider.request.json["options"] == options, "Ollama gets these options"
 
 
 @clause("OLLAMA-4")
@@ -123,7 +123,7 @@ def test_format_is_passed_on(router, provider, format):
 
     ask(router, format=format)
 
-    assert provider.request.json.get("format") == format
+    assert provider.request.json.get("format") == format, "Ollama gets the format"
 
 
 @clause("OLLAMA-5")
@@ -139,7 +139,7 @@ def test_keep_alive_is_passed_on_or_refused(router, provider):
     provider.script(says("ok"))
 
     if not ask(router, keep_alive=0).refuses("keep_alive"):
-        assert provider.request.json.get("keep_alive") == 0
+        assert provider.request.json.get("keep_alive") == 0, "Ollama gets `keep_alive`"
 
 
 @clause("OLLAMA-5")
@@ -149,7 +149,7 @@ def test_two_choices_are_given_or_refused(router, provider):
     reply = ask(router, n=2)
 
     if not reply.refuses("n"):
-        assert len(reply.json["choices"]) == 2
+        assert len(reply.json["choices"]) == 2, "there are two choices"
 
 
 @clause("OLLAMA-5")
@@ -170,12 +170,14 @@ def test_tools_and_their_history_are_translated(router, provider):
     provider.script(says("ok"))
     history = [user("hi"), *tool_round("f", '{"a": 1}', "two")]
 
-    assert ask(router, history, tools=[TOOL]).text == "ok"
+    assert ask(router, history, tools=[TOOL]).text == "ok", "the client gets the model's text"
 
     _, called, result = provider.request.json["messages"]
     assert provider.request.path == "/api/chat", NATIVE
     assert provider.request.json["tools"] == [TOOL], "Ollama is offered the client's tool"
-    assert [call["function"]["arguments"] for call in called["tool_calls"]] == [{"a": 1}]
+    assert [call["function"]["arguments"] for call in called["tool_calls"]] == [{"a": 1}], (
+        "the arguments are an object"
+    )
     expected = {"role": "tool", "content": "two", "tool_name": "f"}
     assert {name: result.get(name) for name in expected} == expected, "the result names its tool"
 
@@ -190,8 +192,12 @@ def test_a_tool_loop_stays_on_the_native_route(router, provider, toolbox, stream
 
     assert reply.text == "Counted.", "the client gets the answer"
     assert toolbox.calls == [("count_to", {"n": 3})], "the tool runs once"
-    assert [context_size(request) for request in provider.requests] == [8192, 8192]
-    assert provider.requests[1].json["messages"][-1]["content"] == "counted to 3"
+    assert [context_size(request) for request in provider.requests] == [8192, 8192], (
+        "both turns use the context size"
+    )
+    assert provider.requests[1].json["messages"][-1]["content"] == "counted to 3", (
+        "the model gets the tool's result"
+    )
 
 
 @clause("OLLAMA-19")
@@ -206,7 +212,7 @@ def test_a_tool_loop_stays_on_the_native_route(router, provider, toolbox, stream
 def test_an_openai_field_is_translated(router, provider, fields, native, translated):
     provider.script(says("{}"))
 
-    assert ask(router, **fields).text == "{}"
+    assert ask(router, **fields).text == "{}", "the client gets the model's text"
     assert provider.request.path == "/api/chat", NATIVE
     assert provider.request.json.get(native) == translated, f"Ollama gets this as `{native}`"
 
@@ -215,8 +221,8 @@ def test_an_openai_field_is_translated(router, provider, fields, native, transla
 def test_an_effort_that_ollama_lacks_becomes_one_that_it_has(router, provider):
     provider.script(says("ok"))
 
-    assert ask(router, reasoning_effort="minimal").text == "ok"
-    assert provider.request.json.get("think") in ("low", False)
+    assert ask(router, reasoning_effort="minimal").text == "ok", "the client gets the model's text"
+    assert provider.request.json.get("think") in ("low", False), "Ollama gets its lowest effort"
 
 
 @clause("OLLAMA-19")
@@ -225,7 +231,7 @@ def test_earlier_reasoning_goes_back_as_thinking(router, provider):
 
     ask(router, [user("a"), assistant("b", reasoning="hmm"), user("c")])
 
-    assert provider.request.json["messages"][1].get("thinking") == "hmm"
+    assert provider.request.json["messages"][1].get("thinking") == "hmm", "Ollama gets the reasoning"
 
 
 @clause("OLLAMA-16")
@@ -234,7 +240,9 @@ def test_an_earlier_call_without_arguments_has_an_empty_object(router, provider)
 
     ask(router, called_with(""), tools=[TOOL])
 
-    assert provider.request.json["messages"][0]["tool_calls"][0]["function"]["arguments"] == {}
+    assert provider.request.json["messages"][0]["tool_calls"][0]["function"]["arguments"] == {}, (
+        "the arguments are an empty object"
+    )
 
 
 @clause("OLLAMA-22")
@@ -263,7 +271,7 @@ def test_images_in_ollamas_own_form_arrive(router, provider):
 
     ask(router, [user("hi") | {"images": ["QUJD"]}])
 
-    assert provider.request.json["messages"][0].get("images") == ["QUJD"]
+    assert provider.request.json["messages"][0].get("images") == ["QUJD"], "Ollama gets the image"
 
 
 @clause("OLLAMA-25")
@@ -274,7 +282,7 @@ def test_ollamas_own_options_work_at_the_top_level(router, provider):
 
     ask(router, **own)
 
-    assert provider.request.json["options"] == CONTEXT | own
+    assert provider.request.json["options"] == CONTEXT | own, "Ollama gets these options"
 
 
 @clause("OLLAMA-16")
@@ -284,4 +292,6 @@ def test_a_tool_without_parameters_has_no_other_schema_than_an_object(router, pr
     ask(router, tools=[{"type": "function", "function": {"name": "f"}}])
 
     [tool] = provider.request.json["tools"]
-    assert (tool["function"].get("parameters") or {"type": "object"})["type"] == "object"
+    assert (tool["function"].get("parameters") or {"type": "object"})["type"] == "object", (
+        "the schema is that of an object"
+    )

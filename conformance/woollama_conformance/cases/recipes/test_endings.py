@@ -16,8 +16,8 @@ failures = each("answer", refused=refuses(500, "E1"), error_event=CUTS["error_ev
 def test_a_run_may_take_eight_requests(router, provider, toolbox):
     provider.script(*(calls("box.count_to", {"n": n}) for n in range(1, 8)), says("ok"))
 
-    assert router.chat("woollama/counter").text == "ok"
-    assert toolbox.calls == [("count_to", {"n": n}) for n in range(1, 8)]
+    assert router.chat("woollama/counter").text == "ok", "the client gets the model's text"
+    assert toolbox.calls == [("count_to", {"n": n}) for n in range(1, 8)], "each call runs once"
 
 
 @clause("LOOP-16")
@@ -25,8 +25,8 @@ def test_a_run_may_take_eight_requests(router, provider, toolbox):
 def test_a_run_that_never_ends_is_a_failure(router, provider, stream):
     provider.script(*[calls("box.ping")] * 100)
 
-    assert "failure" in router.chat("woollama/handy", stream=stream).ending
-    assert len(provider.requests) in range(8, 101)
+    assert "failure" in router.chat("woollama/handy", stream=stream).ending, "the run ends in an error"
+    assert len(provider.requests) in range(8, 101), "the run stops after 8 to 100 requests"
 
 
 @clause("LOOP-17")
@@ -34,7 +34,9 @@ def test_a_run_that_never_ends_is_a_failure(router, provider, stream):
 def test_usage_is_summed(router, provider, fields):
     provider.script(says(call("box.ping"), usage=(100, 20)), says("ok", usage=(7, 3)))
 
-    assert router.chat("woollama/handy", **fields).usage == (107, 23, 130)
+    assert router.chat("woollama/handy", **fields).usage == (107, 23, 130), (
+        "the usage is the sum over both turns"
+    )
 
 
 @clause("CHAT-10")
@@ -81,7 +83,9 @@ def test_a_failure_on_a_later_turn_keeps_its_message(router, provider, answer, s
     provider.script(says("Let me see.", call("box.ping")))
     provider.always(answer)
 
-    assert "E1" in router.chat("woollama/handy", stream=stream).failure
+    assert "E1" in router.chat("woollama/handy", stream=stream).failure, (
+        "the error holds the provider's message"
+    )
 
 
 @clause("LOOP-19")
@@ -90,7 +94,7 @@ def test_an_event_that_is_not_json_is_a_failure(router, provider):
     assert router.chat("woollama/plain").text == "ok", "a plain request is served first"
     provider.always(says("a", b'data: {"choices": [{"delta": {"content": "b\n\n', "c"))
 
-    assert router.chat("woollama/plain", stream=True).ending == "failure"
+    assert router.chat("woollama/plain", stream=True).ending == "failure", "the run ends in an error"
 
 
 @clause("LOOP-19")
@@ -126,7 +130,7 @@ def test_the_sdk_accepts_a_streamed_run(router, provider):
 
     assert choice.message.role == "assistant", "the message is the assistant's"
     assert choice.message.content == "Done.", "it holds the answer"
-    assert choice.finish_reason == "stop"
+    assert choice.finish_reason == "stop", "the run finishes"
 
 
 @clause("CHAT-14")
@@ -141,7 +145,7 @@ def test_text_is_streamed_on_every_turn(router, provider):
     reply.wait_for_text("two")
     second.open()
 
-    assert "".join(reply.text.split()) == "onetwothree"
+    assert "".join(reply.text.split()) == "onetwothree", "the client gets the model's text"
 
 
 @clause("CHAT-15")
@@ -162,6 +166,6 @@ def test_a_calls_signature_goes_back_to_the_provider(router, provider, stream):
     signed = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
     provider.script(calls("box.ping", extra=signed), says("ok"))
 
-    assert router.chat("woollama/handy", stream=stream).text == "ok"
+    assert router.chat("woollama/handy", stream=stream).text == "ok", "the client gets the model's text"
     made = provider.requests[1].json["messages"][-2]["tool_calls"][0]
-    assert made.get("extra_content") == signed["extra_content"]
+    assert made.get("extra_content") == signed["extra_content"], "the provider gets the signature back"

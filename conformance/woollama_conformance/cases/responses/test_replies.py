@@ -26,8 +26,8 @@ def test_events_are_named_for_their_type(router, provider, model):
 
     reply = router.respond(model, stream=True)
 
-    assert reply.text == "ab"
-    assert {event.name for event in reply.events} - {""} <= set(reply.kinds)
+    assert reply.text == "ab", "the client gets the model's text"
+    assert {event.name for event in reply.events} - {""} <= set(reply.kinds), "each event's name is a type"
 
 
 @clause("RESP-3")
@@ -127,7 +127,7 @@ def test_the_sdks_snapshot_is_the_text_so_far(router, provider, model):
     with router.sdk() as sdk, sdk.responses.stream(model=model, input="hi") as stream:
         snapshots = [event.snapshot for event in stream if event.type == "response.output_text.delta"]
 
-    assert snapshots[-1:] == ["ok"]
+    assert snapshots[-1:] == ["ok"], "the snapshot is the text so far"
 
 
 @clause("RESP-31")
@@ -136,4 +136,4 @@ def test_a_response_that_has_begun_is_in_progress(router, provider, model):
 
     first = router.respond(model, stream=True).events[0].json
 
-    assert first["response"].get("status") == "in_progress"
+    assert first["response"].get("status") == "in_progress", "the first event's response is in progress"

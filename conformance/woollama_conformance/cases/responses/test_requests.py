@@ -24,8 +24,8 @@ FORMAT = {"type": "json_schema", "name": "count", "schema": SCHEMA, "strict": Tr
 def test_input_is_one_user_message(router, provider, model, given):
     provider.script(says("ok"))
 
-    assert router.respond(model, given).text == "ok"
-    assert heard(provider.request) == [("user", "é 🙂\n")]
+    assert router.respond(model, given).text == "ok", "the client gets the model's text"
+    assert heard(provider.request) == [("user", "é 🙂\n")], "the model gets these messages"
 
 
 @clause("RESP-8")
@@ -36,7 +36,12 @@ def test_a_history_keeps_its_roles_and_order(router, provider, model, role):
 
     router.respond(model, [{"role": role, "content": "s"}, user("u1"), answer, user("u2")])
 
-    assert heard(provider.request) == [("system", "s"), ("user", "u1"), ("assistant", "a1"), ("user", "u2")]
+    assert heard(provider.request) == [
+        ("system", "s"),
+        ("user", "u1"),
+        ("assistant", "a1"),
+        ("user", "u2"),
+    ], "the model gets these messages"
 
 
 @clause("RESP-8")
@@ -46,7 +51,9 @@ def test_a_responses_output_can_be_sent_back_as_input(router, provider, model):
     output = router.respond(model, "u1").response["output"]
     router.respond(model, [user("u1"), *output, user("u2")])
 
-    assert heard(provider.requests[-1]) == [("user", "u1"), ("assistant", "a1"), ("user", "u2")]
+    assert heard(provider.requests[-1]) == [("user", "u1"), ("assistant", "a1"), ("user", "u2")], (
+        "the model gets these messages"
+    )
 
 
 @clause("RESP-8")
@@ -55,7 +62,7 @@ def test_null_content_is_refused_or_says_nothing(route, router, provider, model)
     provider.script(says("ok"))
 
     if router.respond(model, [user(None), user("hi")]).status not in range(400, 500):
-        assert "".join(text for _, text in heard(provider.request)) == "hi"
+        assert "".join(text for _, text in heard(provider.request)) == "hi", "null adds no text"
 
 
 @clause("RESP-30")
@@ -63,11 +70,11 @@ def test_null_content_is_refused_or_says_nothing(route, router, provider, model)
 def test_a_provider_from_the_config_is_served(router, provider, stream):
     provider.script(says("ok"))
 
-    assert router.respond("fake/org/m:7b", stream=stream).text == "ok"
+    assert router.respond("fake/org/m:7b", stream=stream).text == "ok", "the client gets the model's text"
     sent = provider.request
     assert sent.path == "/fake/v1/chat/completions", "the request goes to the configured address"
     assert sent.json["model"] == "org/m:7b", "the provider gets its own name for the model"
-    assert sent.headers.get("authorization") == f"Bearer {KEY}"
+    assert sent.headers.get("authorization") == f"Bearer {KEY}", "the provider gets its own key"
 
 
 @clause("RESP-9")
@@ -105,10 +112,12 @@ def test_settings_reach_ollamas_own_api(router, provider):
     router.respond("ollama/m", [LOOK], options={"num_ctx": 8192}, **fields)
 
     sent = provider.request.json
-    assert sent["options"] == {"num_ctx": 8192, "num_predict": 16, "temperature": 0}
+    assert sent["options"] == {"num_ctx": 8192, "num_predict": 16, "temperature": 0}, (
+        "Ollama gets these options"
+    )
     assert sent.get("format") == SCHEMA, "the schema becomes `format`"
     assert sent["messages"][-1].get("images") == ["QUJD"], "the image moves beside the text"
-    assert heard(provider.request) == [("system", "s"), ("user", "look")]
+    assert heard(provider.request) == [("system", "s"), ("user", "look")], "the model gets these messages"
 
 
 @clause("RESP-22")
@@ -121,7 +130,7 @@ def test_a_context_size_takes_ollamas_own_api(router, provider, stream):
     if not reply.refuses("num_ctx"):
         assert provider.request.path == "/api/chat", "the request goes to Ollama's own API"
         assert provider.request.json.get("options", {}).get("num_ctx") == 8192, "Ollama gets the context size"
-        assert reply.text == "ok"
+        assert reply.text == "ok", "the client gets the model's text"
 
 
 @clause("RESP-12")
@@ -170,7 +179,9 @@ def test_a_coding_agents_usual_fields_are_accepted_and_kept_from_the_model(route
     assert reply.text == "ok", "the request is answered"
     assert heard(provider.request) == [("user", "hi")], "the model gets the user's message alone"
     # The others are fields of a chat request too. These a strict provider would refuse.
-    assert {"include", "truncation", "background"} & provider.request.json.keys() == set()
+    assert {"include", "truncation", "background"} & provider.request.json.keys() == set(), (
+        "the provider gets no field that only Responses has"
+    )
 
 
 @clause("RESP-20")
@@ -202,7 +213,7 @@ def test_a_response_repeats_its_settings(router, provider, model):
 
     response = router.respond(model, tools=[TOOL], **fields).response
 
-    assert {name: response.get(name) for name in fields} == fields
+    assert {name: response.get(name) for name in fields} == fields, "the response repeats each setting"
 
 
 @clause("RESP-33")
@@ -212,4 +223,6 @@ def test_an_earlier_answer_gains_nothing_on_its_way(router, provider, model):
     router.respond(model, [user("u1"), assistant("a1"), user("u2")])
 
     earlier = provider.request.json["messages"][1]
-    assert {name for name, value in earlier.items() if value} == {"role", "content"}
+    assert {name for name, value in earlier.items() if value} == {"role", "content"}, (
+        "the message has no further field"
+    )

@@ -71,7 +71,7 @@ STATELESS_CAPABILITIES: Json = {
     "completions": {},
     "logging": {},
 }
-CAPABILITIES = STATELESS_CAPABILITIES | {
+CAPABILITIES: Json = STATELESS_CAPABILITIES | {
     "tasks": {"list": {}, "cancel": {}, "requests": {"tools": {"call": {}}}}
 }
 

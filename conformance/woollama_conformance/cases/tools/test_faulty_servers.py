@@ -213,6 +213,7 @@ def test_a_redirect_to_another_path_is_followed(mcp):
 
 @clause("RELAY-33")
 def test_a_server_without_tools_is_not_asked_for_them(mcp, toolbox):
+    mcp.tool("box.ping")
     toolbox.wait_for_requests("toolless", "notifications/initialized")
 
     # A whole call in between gives the router time to ask.

@@ -54,14 +54,14 @@ def test_a_restart_makes_no_second_environment_or_agent(target):
 
 
 @clause("AGENT-20")
-def test_an_environment_that_the_account_has_is_used(router, agents):
-    begin(router, agents)
-    old = agents.environments.pop(agents.session.fields["environment_id"])
-    new = agents.add_environment(old["name"], old["config"]["networking"]["type"])
+def test_an_environment_that_the_account_has_is_used(target):
+    agents = target.fake(ManagedAgents)
+    earlier = agents.add_environment("woollama-agents", "limited")
     agents.unique_names = True
 
-    assert begin(router, agents).text == "a1"
-    assert agents.sessions[-1].fields["environment_id"] == new["id"], "the listed environment is used"
+    start_and_ask(target, {})
+
+    assert agents.session.fields["environment_id"] == earlier["id"], "the earlier environment is used"
 
 
 @clause("AGENT-25")

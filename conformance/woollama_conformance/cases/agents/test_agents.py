@@ -232,7 +232,10 @@ def test_a_session_that_cannot_be_deleted_keeps_its_conversation(router, agents)
 
 @clause("AGENT-6")
 @configured(plain)
-def test_without_a_key_nothing_is_sent(router, sandbox):
+def test_without_a_key_nothing_is_sent(router, sandbox, provider):
+    provider.script(says("ok"))
+    assert router.respond("ollama/m").text == "ok", "the route works"
+
     reply = router.respond(MODEL, store=True, wait=False).wait(sandbox.launch.time_to_start)
 
     assert reply.ending == "failure"

@@ -177,6 +177,7 @@ def test_items_given_at_creation_are_kept_or_refused(router, provider):
     a_number_as_metadata=b'{"model": "ollama/m", "metadata": 7}',
 )
 def test_a_bad_creation_is_the_clients_fault(router, body):
+    create(router)
     reply = router.post("/v1/conversations", content=body)
     if reply.status < 300:  # Left in place, it would spoil the list for whichever case comes next.
         router.delete(f"/v1/conversations/{reply.json['id']}")
@@ -186,6 +187,7 @@ def test_a_bad_creation_is_the_clients_fault(router, body):
 
 @clause("CONV-19")
 def test_a_number_is_not_a_conversation(router, provider):
+    create(router)
     assert router.respond(MODEL, conversation=7).status in range(400, 500)
     assert provider.requests == []
 

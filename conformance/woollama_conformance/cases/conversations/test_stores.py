@@ -95,6 +95,7 @@ def test_a_turn_fails_with_its_store_and_the_next_one_works(router, provider, st
 @clause("STORE-4")
 @both
 def test_a_first_turn_fails_when_no_thread_can_be_made(router, store):
+    talk(router, "u0")
     store.failing["create"] = "refusal"
 
     assert router.respond(MODEL, "u1", store=True).status in SERVER_ERROR
@@ -195,6 +196,7 @@ def test_a_thread_may_come_as_structured_content(router, provider, toolbox):
     no_id=("create_thread", "null"),
 )
 def test_a_store_that_fails_in_a_plain_result_fails_the_turn(router, toolbox, tool, answer):
+    talk(router, "u0")
     toolbox.script(f"store.{tool}", answer)
 
     assert router.respond(MODEL, "u1", store=True).status in SERVER_ERROR

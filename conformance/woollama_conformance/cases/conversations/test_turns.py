@@ -87,8 +87,9 @@ def test_a_response_of_another_conversation_is_refused(router):
 @clause("CONV-6")
 @each("link", conversation={"conversation": "conv_0"}, previous_response={"previous_response_id": "resp_0"})
 def test_an_unknown_history_is_refused(router, provider, link):
+    talk(router, "u0")
     assert router.respond(MODEL, **link).status in (400, 404)
-    assert provider.requests == []
+    assert len(provider.requests) == 1, "the model is not asked again"
 
 
 @clause("CONV-6")
@@ -171,6 +172,7 @@ def test_a_failed_first_turn_leaves_no_conversation(router, provider):
 @clause("CONV-11")
 @configured(plain)
 def test_without_a_store_a_stored_turn_is_remembered_or_refused(router, provider):
+    assert router.respond(MODEL, "u0", store=False).text == "a0", "the route works"
     first = router.respond(MODEL, "u1", store=True)
 
     if first.status not in REFUSED:

@@ -132,7 +132,7 @@ def test_first_turns_with_one_key_are_all_kept(ask, router, provider):
     key = new_key()
     provider.script(says(gate := Gate(), "a0"))
     replies = [ask(f"u{n}", key=key, wait=False) for n in range(4)]
-    provider.wait_for_requests()
+    replies[0].wait_until("a request to the provider", lambda: provider.requests)
     gate.open()
 
     assert len({reply.conversation for reply in replies}) == 1, "the turns meet in one conversation"

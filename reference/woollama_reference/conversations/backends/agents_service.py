@@ -123,7 +123,7 @@ class AgentsService:
 
 def is_rejection(error: BaseException) -> bool:
     """Tell whether the service answered with a 4xx, and so did nothing."""
-    return getattr(error, "status_code", 0) in range(400, 500)
+    return 400 <= int(getattr(error, "status_code", 0)) < 500
 
 
 def _rejection(error: Any, message: str) -> InferenceError:

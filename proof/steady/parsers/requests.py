@@ -11,6 +11,9 @@ from woollama_reference.config import ConfigError, Recipe, Settings, load_config
 from woollama_reference.conversations.table import Table
 from woollama_reference.dialects import chat
 from woollama_reference.dialects.base import Prompt
+from woollama_reference.dialects.responses.items import as_items, decode_items
+from woollama_reference.dialects.responses.request import Asked, decode_settings
+from woollama_reference.dialects.responses.tools import ClientTools
 from woollama_reference.engine.recipes import render, variable_names
 from woollama_reference.errors import InferenceError, checked
 from woollama_reference.lm import Conversation, GenParams, ToolDefinition
@@ -20,7 +23,6 @@ from woollama_reference.providers.dialects import DIALECTS
 from woollama_reference.providers.registry import ModelRegistry
 from woollama_reference.surfaces.http.bodies import read_json
 from woollama_reference.surfaces.http.guard import _is_local
-from woollama_reference.surfaces.openai import items, responses
 
 from .. import samples
 from .parser import GOLDEN, Parser, lines, runner, saved
@@ -38,9 +40,11 @@ def _chat(data: bytes) -> Decoded:
 
 
 def _responses(data: bytes) -> Decoded:
-    asked = checked(fields := read_json(data), responses._Request)
-    messages = items.decode_items(asked.input, "input")
-    return messages, responses._params(asked, fields), responses._tools(asked.tools or [])
+    asked, tools = checked(fields := read_json(data), Asked), ClientTools()
+    messages = decode_items(as_items(asked.input, "input"), "input", tools)
+    tools.add(asked.tools or [], "tools")
+    params, definitions = decode_settings(asked, fields, tools)
+    return messages, params, tuple(definitions)
 
 
 def request(decode: Callable[[bytes], Decoded], data: bytes) -> bool:

@@ -39,7 +39,7 @@ def _for_provider(item: Json) -> Json | None:
 
 def has_effects(fields: Fields) -> bool:
     """Tell whether the provider may store the response, or run a hosted tool."""
-    kinds = {tool.get("type") for tool in peek(fields, "tools") or ()}
+    kinds = {str(tool.get("type")) for tool in peek(fields, "tools") or ()}
     return peek(fields, "store") is not False or not kinds <= {"function", "custom", "namespace"}
 
 

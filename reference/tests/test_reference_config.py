@@ -83,12 +83,10 @@ def test_an_error_names_the_file_the_place_and_the_cause(tmp_path, name, text, w
 
 
 def test_settings_of_features_that_are_not_here_draw_a_warning_and_comments_do_not(tmp_path):
-    keys = "capabilities management_url management_protocol parallel pool_max queue_max queue_timeout virtual"
-    pooling = "\n".join(f"{key} = 1" for key in keys.split())
     servers = {"_comment": "${GONE}", "s": {"type": "stdio", "command": "c", "_note": "${GONE}"}}
     files = {
         "mcp.json": {"_comment": "c", "fabric": {}, "mcpServers": servers},
-        "inferencers.toml": f"[inferencers.ollama]\n{pooling}\n[management_protocols.p]",
+        "inferencers.toml": "[inferencers.ollama]\npool_max = 1\n[management_protocols.device]",
         "recipes.toml": "",
     }
 
@@ -96,7 +94,7 @@ def test_settings_of_features_that_are_not_here_draw_a_warning_and_comments_do_n
 
     assert list(config.servers) == ["s"]
     ignored = {warning.split(": ")[1].split(".")[-1] for warning in config.warnings}
-    assert ignored == {"fabric", "management_protocols", *keys.split()}
+    assert ignored == {"fabric", "device", "ollama"}
 
 
 @pytest.mark.parametrize(
@@ -140,3 +138,21 @@ def test_a_file_that_was_saved_wrongly_is_pointed_out(tmp_path, name, content, w
 def test_a_folder_of_patterns_that_holds_none_draws_a_warning(tmp_path):
     config = load(tmp_path, {"recipes.toml": '[patterns]\ndir = "misspelt"'})
     assert [str(tmp_path / "misspelt") in warning for warning in config.warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[inferencers.ollama]\nparallel = -1", ["parallel"]),
+        ("[inferencers.ollama]\nqueue_timeout = nan", ["queue_timeout"]),
+        ("[inferencers.ollama]\nmanagement_url = 'localhost:11434'", ["management_url"]),
+        ("[inferencers.ollama]\ncapabilities.chat = 'a*'", ["capabilities", "array"]),
+        ("[inferencers.ollama]\nfallbacks.m = ['opnai/gpt']", ["fallbacks.m", "opnai/gpt"]),
+        ("[management_protocols.p]", ["management_protocols.p", "kind"]),
+        ("[management_protocols.p]\nkind = 'rest'\nendpoints.running.url = '{base}/ps'", ["path"]),
+    ],
+)
+def test_a_mistake_in_pooling_or_fallbacks_is_named(tmp_path, text, words):
+    with pytest.raises(ConfigError) as caught:
+        load(tmp_path, {"inferencers.toml": text})
+    assert [word for word in words if word not in str(caught.value)] == []

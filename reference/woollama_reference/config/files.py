@@ -4,9 +4,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from .document import Document
+from .pooling import BUILT_IN_PROTOCOLS, Protocol
 from .providers import Inferencer, read_inferencers
 from .recipes import Recipe, read_recipes
 from .servers import Server, Store, read_servers
@@ -22,6 +23,7 @@ class Config(Struct, frozen=True):
     inferencers: Mapping[str, Inferencer] = {}
     warnings: Sequence[str] = ()
     """What the files ask for and will not get."""
+    management_protocols: Mapping[str, Protocol] = field(default_factory=lambda: BUILT_IN_PROTOCOLS)
 
 
 def load_config(settings: Settings) -> Config:
@@ -48,10 +50,10 @@ def load_config(settings: Settings) -> Config:
         )
         return Document(path if path.exists() or path.is_symlink() else _DEFAULTS / name, variables, warnings)
 
-    built_in = read_inferencers(Document(_DEFAULTS / "inferencers.toml", variables, warnings), {})
+    built_in, _ = read_inferencers(Document(_DEFAULTS / "inferencers.toml", variables, warnings), {})
     own = file("inferencers.toml", variables)
-    inferencers = built_in | read_inferencers(own, built_in)
+    inferencers, protocols = read_inferencers(own, built_in)
     servers, store = read_servers(file("mcp.json", variables))
     # Prompts talk about shell syntax, so recipes are never expanded.
     recipes = read_recipes(file("recipes.toml", None), inferencers, servers)
-    return Config(servers, store, recipes, inferencers, warnings)
+    return Config(servers, store, recipes, inferencers, warnings, protocols)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from .document import Document, entries, read_text
-from .providers import Inferencer, Sampling
+from .providers import Inferencer, Sampling, check_fallbacks
 from .servers import Server
 
 
@@ -25,6 +25,8 @@ class Recipe(Struct, frozen=True):
     """The allow-list, each entry spelled `server.tool`."""
     params: dict[str, Any] = {}
     variables: dict[str, Variable] = {}
+    fallbacks: tuple[str, ...] | None = None
+    """The models to try when `inferencer` fails. None takes that model's own fallbacks."""
 
     def __post_init__(self) -> None:
         convert(self.params, Sampling)
@@ -59,6 +61,11 @@ def read_recipes(
             file.decode(f"{key}.variables.{variable}", fields, Variable)
         if (provider := recipe.inferencer.partition("/")[0]) not in (*inferencers, "claude-code"):
             file.warn(key, f"there is no provider {provider!r}; add it to inferencers.toml")
+        check_fallbacks(file, f"{key}.fallbacks", recipe.fallbacks or (), inferencers)
+        if provider == "claude-code" and recipe.tools and recipe.fallbacks:
+            raise file.error(
+                f"{key}.fallbacks", "Claude Code runs tools unseen, so a fallback could repeat one"
+            )
         for tool in recipe.tools:
             if not any(tool.startswith(f"{server}.") for server in servers):
                 file.warn(key, f"no server in mcp.json offers {tool!r}, so the recipe will fail")

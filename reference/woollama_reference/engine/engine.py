@@ -9,6 +9,7 @@ from ..dialects.chat import decode_params, encode_settings, typed
 from ..errors import InferenceError, invalid
 from ..lm import Conversation, GenParams, RunEvent, System, ToolDefinition
 from ..providers.claude import model as claude_code
+from ..providers.fallbacks import first_to_answer
 from ..providers.registry import ModelRegistry
 from . import loop
 from .recipes import overlay, render
@@ -47,7 +48,10 @@ class Engine:
         params: GenParams,
         tools: Sequence[ToolDefinition] = (),
     ) -> AsyncGenerator[RunEvent]:
-        """Run a model or a recipe. It starts when the first event is asked for, and stops when closed."""
+        """Run a model or a recipe. It starts when the first event is asked for, and stops when closed.
+
+        A model's fallbacks are for the caller to try, since any of them may be relayed instead.
+        """
         if not model_id.startswith(RECIPE_PREFIX):
             return loop.run(self.models.model(model_id), conversation, params, tools)
         recipe = self.recipe(model_id.removeprefix(RECIPE_PREFIX))
@@ -64,13 +68,28 @@ class Engine:
         """Run a recipe. One that has no tools of its own accepts the client's, whose calls end the run."""
         if tools and recipe.tools:
             raise invalid("tools", "cannot be added to a recipe that runs tools of its own")
-        toolbox = Toolbox(self.tools, recipe.tools)
         params = overlay(decode_params(recipe.params), typed(params))
         if prompt := render(recipe, variables):
             conversation = [System(prompt), *conversation]
-        provider, _, name = recipe.inferencer.partition("/")
+        first, *others = self.models.candidates(recipe.inferencer)
+        return first_to_answer(
+            [first, *(others if recipe.fallbacks is None else recipe.fallbacks)],
+            lambda model_id: self._run_on(model_id, conversation, params, tools, recipe.tools),
+        )
+
+    def _run_on(
+        self,
+        model_id: str,
+        conversation: Conversation,
+        params: GenParams,
+        tools: Sequence[ToolDefinition],
+        allowed: Sequence[str],
+    ) -> AsyncGenerator[RunEvent]:
+        """Run a recipe's loop on one model, with the default settings of that model's provider."""
+        toolbox = Toolbox(self.tools, allowed)
+        provider, _, name = model_id.partition("/")
         if provider == claude_code.PROVIDER:  # It runs the recipe's tools itself.
-            model = claude_code.ClaudeCode(self.models.settings, name, toolbox if recipe.tools else None)
+            model = claude_code.ClaudeCode(self.models.settings, name, toolbox if allowed else None)
             return loop.run(model, conversation, params, tools)
         if provider in self.models.added:
             # The library's manual promises a user's own model these settings in `extra`.
@@ -80,4 +99,4 @@ class Engine:
         else:
             message = f"the recipe's provider {provider!r} is unknown; add it to inferencers.toml"
             raise InferenceError("not_implemented", message)
-        return loop.run(self.models.model(recipe.inferencer), conversation, params, tools or toolbox)
+        return loop.run(self.models.model(model_id), conversation, params, tools or toolbox)

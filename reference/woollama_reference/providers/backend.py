@@ -14,7 +14,8 @@ from ..dialects.base import BadReplyError, ReportedError
 from ..dialects.messages import errors as anthropic
 from ..errors import STATUS, InferenceError, Kind
 from ..values import Json, present
-from .pool import Pool, proxy_for
+from .devices import Device
+from .pool import Pool, proxy_for, timeout_for
 
 ANTHROPIC_VERSION = "2023-06-01"
 
@@ -37,6 +38,10 @@ class Backend:
         self.name = name
         self.inferencer = inferencer
         self.pool = pool
+        self.device: Device | None = None
+        """The queue that its requests wait in, if it is pooled."""
+        own = inferencer.timeout
+        self._timeout = pool.timeout if own is None else timeout_for(own or None)
         self.is_ollama = "ollama" in inferencer.dialects
         base = URL(inferencer.base_url)
         key = settings.environ.get(inferencer.api_key_env, "").strip()
@@ -71,13 +76,19 @@ class Backend:
         if self.proxy and not self.proxy.startswith(("http://", "https://")):
             raise self.fault("cannot be reached: only an HTTP proxy works; set HTTPS_PROXY or NO_PROXY")
         sending = self.pool.session(reuse).request(
-            method, url, data=data, headers=headers, proxy=self.proxy, allow_redirects=False
+            method,
+            url,
+            data=data,
+            headers=headers,
+            proxy=self.proxy,
+            allow_redirects=False,
+            timeout=self._timeout,
         )
         if len(data or b"") < _ALWAYS_BUFFERED_BYTES:
             return await sending
         # aiohttp's clock starts once the body is sent, and a frozen provider never takes a long one.
         try:
-            async with asyncio.timeout(self.pool.timeout.sock_read) as timeout:
+            async with asyncio.timeout(self._timeout.sock_read) as timeout:
                 return await sending
         except TimeoutError:
             if timeout.expired():

@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.json import Decoder
 
 from ..dialects.base import BadReplyError, decoded
 from ..errors import InferenceError
+from ..values import Json
 from .backend import Backend
+from .capabilities import declared
 from .exchange import Exchange
 
 DISCOVERY_SECONDS = 2
@@ -31,7 +34,38 @@ class _Page(Struct):
 _PAGE = Decoder(_Page | list[Listed])
 
 
-async def models_of(backend: Backend) -> list[Listed]:
+class Entry(NamedTuple):
+    id: str
+    created: Any
+    facts: Json
+    """What the router knows of the model beyond OpenAI's fields: `capabilities`, `loaded`, `undeclared`."""
+
+
+async def entries_of(backend: Backend) -> list[Entry]:
+    """List a provider's models, and after them any others that its device has loaded."""
+    models, loaded = await asyncio.gather(_models_of(backend), _loaded_on(backend))
+    entries = [Entry(model.id, model.created, {}) for model in models]
+    for entry in entries:
+        if capabilities := declared(backend.inferencer, entry.id):
+            entry.facts["capabilities"] = capabilities
+    if loaded is None or not backend.device:
+        return entries
+    canonical = backend.device.residency.canonical
+    for entry in entries:
+        entry.facts["loaded"] = canonical(entry.id) in loaded
+    others = sorted(loaded - {canonical(entry.id) for entry in entries})
+    return entries + [Entry(id, None, {"loaded": True, "undeclared": True}) for id in others]
+
+
+async def _loaded_on(backend: Backend) -> set[str] | None:
+    """Return the loaded models, or None if that is not known."""
+    if backend.device and backend.has_key:
+        with suppress(InferenceError, TimeoutError):
+            return set(await asyncio.wait_for(backend.device.residency.loaded(), DISCOVERY_SECONDS))
+    return None
+
+
+async def _models_of(backend: Backend) -> list[Listed]:
     inferencer = backend.inferencer
     models = {name: Listed(name) for name in inferencer.models}
     if inferencer.discover and backend.has_key:

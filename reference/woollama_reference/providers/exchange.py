@@ -16,7 +16,9 @@ from yarl import URL
 
 from ..dialects.framing import EVENT_END, LINE_END, Framer
 from ..errors import NO_RETRY, InferenceError
+from . import capabilities
 from .backend import Backend
+from .devices import Ticket
 from .pool import opened_sockets
 
 MAX_REPLY_BYTES = 256 << 20
@@ -33,6 +35,7 @@ class Exchange:
 
     Entering waits for a 2xx status, and leaving disconnects. So the block lasts exactly as long as the
     provider works on `model`, which is the provider's own name for it, or "" if no model is asked.
+    On a pooled provider, it holds one of the model's places for that long.
     A request that `has_effects` is never sent twice.
     """
 
@@ -49,11 +52,36 @@ class Exchange:
         self.backend = backend
         self.model = model
         self._url = url
-        self._data = None if body is None else msgspec.json.encode(body)
+        self._body = body
+        self._ticket: Ticket | None = None
         self._headers = {**backend.headers, **headers} if headers else backend.headers
         self._has_effects = has_effects
 
     async def __aenter__(self) -> Self:
+        if self.model and (self.backend.device or self.backend.inferencer.capabilities):
+            await self._take_place()
+        try:
+            return await self._begin()
+        except BaseException as failure:
+            self._give_place_back(failure)
+            raise
+
+    async def _take_place(self) -> None:
+        provider, capability = self.backend.inferencer, capabilities.needed_for(self._url.path)
+        capabilities.check(provider, self.model, capability)
+        if device := self.backend.device:
+            self.model = await device.resolve(provider, self.model, capability)
+            capabilities.check(provider, self.model, capability)
+            self._body = {**(self._body or {}), "model": self.model}
+            self._ticket = await device.acquire(self.model)
+
+    def _give_place_back(self, failure: object) -> None:
+        if self._ticket and self.backend.device:
+            # A model that has crashed, or that somebody else has unloaded, fails with one of these.
+            status = failure.status if isinstance(failure, InferenceError) else 0
+            self.backend.device.release(self._ticket, may_have_crashed=status in (404, 500, 502, 503))
+
+    async def _begin(self) -> Self:
         try:
             self.response = response = await self._send()
         except (aiohttp.ClientError, OSError) as error:
@@ -69,7 +97,7 @@ class Exchange:
         finally:
             response.release()
 
-    async def __aexit__(self, failure: object, *_: object) -> None:
+    async def __aexit__(self, kind: object, failure: object, traceback: object) -> None:
         try:
             if not failure and not self.response.closed:
                 # The body's end is usually just behind its last event. Reading it saves the connection.
@@ -77,6 +105,7 @@ class Exchange:
                     await asyncio.wait_for(self.response.content.wait_eof(), 0.05)
         finally:
             self.response.release()
+            self._give_place_back(failure)
 
     def disconnect(self) -> None:
         if hasattr(self, "response"):
@@ -110,20 +139,20 @@ class Exchange:
         it goes on a new connection.
         """
         backend, clock = self.backend, asyncio.get_running_loop().time
-        method = "GET" if self._data is None else "POST"
+        method, data = ("GET", None) if self._body is None else ("POST", msgspec.json.encode(self._body))
         if not self._has_effects:
             began = clock()
             opened: list[socket.socket] = []
             opened_sockets.set(opened)
             try:
-                return await backend.send(method, self._url, self._data, self._headers)
+                return await backend.send(method, self._url, data, self._headers)
             except _DROPPED as error:
                 if opened or isinstance(error, _NOT_CONNECTED) or clock() - began > 1:
                     raise
             log.warning(
                 "provider %r dropped a kept-alive connection; sending the request again", backend.name
             )
-        return await backend.send(method, self._url, self._data, self._headers, reuse=False)
+        return await backend.send(method, self._url, data, self._headers, reuse=False)
 
     async def _receive(self, limited: bool = True) -> bytes:
         try:
@@ -147,7 +176,8 @@ class Exchange:
             through = " through the proxy" if backend.proxy else ""
             return backend.fault(f"cannot be reached at {backend.origin}{through} ({cause}); {advice}")
         if isinstance(error, aiohttp.SocketTimeoutError):
-            failure = backend.fault("went silent for longer than WOOLLAMA_BACKEND_TIMEOUT_SECS", "timeout")
+            limit = "its `timeout`" if backend.inferencer.timeout else "WOOLLAMA_BACKEND_TIMEOUT_SECS"
+            failure = backend.fault(f"went silent for longer than {limit}", "timeout")
         else:
             failure = backend.fault(f"broke off its reply ({type(error).__name__})")
         if self._has_effects:  # The provider may have done the work.

@@ -30,11 +30,15 @@ def _open_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     return opened
 
 
+def timeout_for(silence: float | None) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(sock_connect=10, sock_read=silence)
+
+
 class Pool:
     """Holds the connections, which open on first use. `silence` is the longest wait for the next byte."""
 
     def __init__(self, silence: float | None) -> None:
-        self.timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=silence)
+        self.timeout = timeout_for(silence)
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
 
     def session(self, reuse: bool = True) -> aiohttp.ClientSession:

@@ -10,8 +10,9 @@ from ..errors import InferenceError, invalid
 from ..lm import LanguageModel
 from .backend import Backend
 from .claude import model as claude_code
+from .devices import Devices
 from .dialects import for_relay
-from .discovery import Listed, models_of
+from .discovery import Entry, entries_of
 from .pool import Pool
 from .relay import Relay
 from .remote import RemoteModel
@@ -24,6 +25,7 @@ class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
         self.settings = settings or Settings.from_env()
         self.added: dict[str, Callable[[str], LanguageModel]] = {}
         self._pool = Pool(self.settings.backend_timeout)
+        self._devices = Devices()
         self.reload(config or load_config(self.settings))
 
     def reload(self, config: Config) -> None:
@@ -32,12 +34,15 @@ class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
             name: Backend(name, inferencer, self.settings, self._pool)
             for name, inferencer in config.inferencers.items()
         }
+        self._devices.attach(self.backends.values(), config.management_protocols, self.settings.environ)
         self.config = config
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
     async def close(self) -> None:
+        for device in self._devices.values():
+            device.close()
         await self._pool.close()
 
     def add(self, provider: str, factory: Callable[[str], LanguageModel]) -> None:
@@ -59,6 +64,12 @@ class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
             raise InferenceError("invalid_request_error", message)
         return backend, name
 
+    def candidates(self, model_id: str) -> tuple[str, ...]:
+        """List the id and then its fallbacks. Their own fallbacks are not followed, so the list ends."""
+        provider, _, name = model_id.partition("/")
+        backend = self.backends.get(provider)
+        return (model_id, *backend.inferencer.fallbacks.get(name, ())) if backend else (model_id,)
+
     def relay(
         self,
         client: Dialect,
@@ -79,7 +90,7 @@ class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
         provider, _, name = model_id.partition("/")
         return self.added[provider](name) if provider in self.added else RemoteModel(*self.backend(model_id))
 
-    async def listing(self) -> dict[str, list[Listed]]:
+    async def listing(self) -> dict[str, list[Entry]]:
         """List each provider's models."""
         backends = self.backends
-        return dict(zip(backends, await asyncio.gather(*map(models_of, backends.values())), strict=True))
+        return dict(zip(backends, await asyncio.gather(*map(entries_of, backends.values())), strict=True))

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from ..dialects.base import Fields
 from ..dialects.messages import COUNTING, DIALECT, reply
 from ..dialects.messages.errors import error_event
 from ..dialects.messages.request import decode_request, estimate_tokens
@@ -17,7 +18,7 @@ from ..lm import Done, RunEvent, System, collect
 from .http.bodies import read_json
 from .http.endpoint import route
 from .http.replies import EventStream, json_reply
-from .relaying import Unread, whole_reply
+from .relaying import Unread, first_reply, whole_reply
 
 
 def routes(engine: Engine) -> list[Route]:
@@ -29,6 +30,14 @@ def routes(engine: Engine) -> list[Route]:
 
 async def _create(engine: Engine, request: Request, body: bytes) -> ASGIApp:
     model_id, stream, unread = Unread.of(request, body)
+    ask = partial(_ask, engine, request, body, stream, unread)
+    streamed = partial(EventStream, failed=error_event, keep_alive=reply.PING) if stream else None
+    return await first_reply(engine.models.candidates(model_id), ask, streamed)
+
+
+async def _ask(
+    engine: Engine, request: Request, body: bytes, stream: bool, unread: Fields, model_id: str
+) -> ASGIApp:
     if relay := engine.models.relay(DIALECT, model_id, unread, _anthropic_headers(request)):
         if stream:
             return EventStream(relay.stream(), error_event, reply.PING, relay.headers)

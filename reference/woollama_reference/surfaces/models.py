@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from ..engine import Engine
 from ..errors import InferenceError, invalid
-from ..providers.discovery import Listed
+from ..providers.discovery import Entry
 from ..values import Json
 from .http.endpoint import route
 from .http.replies import json_reply, speaks_messages
@@ -23,10 +23,13 @@ def routes(engine: Engine) -> list[Route]:
     started = int(time.time())
 
     async def models(request: Request) -> list[Json]:
-        listing = await engine.models.listing() | {"woollama": list(map(Listed, engine.recipes))}
+        listing = await engine.models.listing() | {
+            "woollama": [Entry(name, None, {}) for name in engine.recipes]
+        }
         entry = _anthropic_entry if speaks_messages(request.scope) else _openai_entry
         return [
             entry(f"{owner}/{model.id}", model.created if type(model.created) is int else started)
+            | model.facts
             for owner, listed in listing.items()
             for model in listed
         ]

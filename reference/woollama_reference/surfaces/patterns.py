@@ -50,7 +50,7 @@ def routes(engine: Engine) -> list[Route]:
         asked = checked(fields := read_json(body), _Run)
         note_model(request, label := asked.model or RECIPE_PREFIX + name)
         if asked.model:
-            recipe = msgspec.structs.replace(recipe, inferencer=asked.model)
+            recipe = msgspec.structs.replace(recipe, inferencer=asked.model, fallbacks=None)
         if not recipe.inferencer:
             raise invalid("model", "is required, since [patterns] in recipes.toml has no default_inferencer")
         settings = without(fields, *_Run.__struct_fields__) | (asked.options or {})

@@ -79,10 +79,10 @@ class EventStream:
         keep_alive: bytes = b": keep-alive\n\n",
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        self._chunks = chunks
+        self.chunks = chunks
         self._failed = failed
         self._keep_alive = keep_alive
-        self._headers = headers
+        self.headers = headers
         self._unsent = bytearray()
         self._flushing: asyncio.Task[None] | None = None
 
@@ -92,7 +92,7 @@ class EventStream:
         self._last_sent = self._loop.time()
         self._timer = self._loop.call_later(KEEP_ALIVE_SECONDS, self._keep_alive_if_quiet)
         try:
-            async with aclosing(self._chunks) as chunks:
+            async with aclosing(self.chunks) as chunks:
                 async for chunk in chunks:
                     flushing = self._write(chunk)
                     if len(self._unsent) > _MAX_UNSENT_BYTES:
@@ -120,7 +120,7 @@ class EventStream:
 
     async def _flush(self, first: bool) -> None:
         if first:
-            headers = [(name.encode(), value.encode()) for name, value in (self._headers or {}).items()]
+            headers = [(name.encode(), value.encode()) for name, value in (self.headers or {}).items()]
             await self._send(STREAM_START | {"headers": _STREAM_HEADERS + headers})
         while self._unsent:
             await self._send({"type": "http.response.body", "body": self._take_unsent(), "more_body": True})

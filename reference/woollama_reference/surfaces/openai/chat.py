@@ -10,7 +10,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ...dialects import chat
-from ...dialects.base import WholeReplyWatcher
+from ...dialects.base import Fields, WholeReplyWatcher
 from ...dialects.chat.reply import chunks, completion
 from ...engine import RECIPE_PREFIX, Engine
 from ...errors import checked, invalid
@@ -19,7 +19,7 @@ from ...providers.relay import Relay
 from ..http.bodies import read_json
 from ..http.endpoint import route
 from ..http.replies import EventStream, json_reply
-from ..relaying import Unread, whole_reply
+from ..relaying import Unread, first_reply, whole_reply
 
 
 class _StreamOptions(Struct):
@@ -42,6 +42,11 @@ def routes(engine: Engine) -> list[Route]:
 
 async def _chat(engine: Engine, request: Request, body: bytes) -> ASGIApp:
     model_id, stream, unread = Unread.of(request, body)
+    ask = partial(_ask, engine, body, stream, unread)
+    return await first_reply(engine.models.candidates(model_id), ask, EventStream if stream else None)
+
+
+async def _ask(engine: Engine, body: bytes, stream: bool, unread: Fields, model_id: str) -> ASGIApp:
     if relay := engine.models.relay(chat.DIALECT, model_id, unread):
         return EventStream(relay.stream(), headers=relay.headers) if stream else await whole_reply(relay)
     if not model_id.startswith(RECIPE_PREFIX):
@@ -56,11 +61,15 @@ async def _chat(engine: Engine, request: Request, body: bytes) -> ASGIApp:
 
 async def _relay_only(engine: Engine, path: str, has_effects: bool, request: Request, body: bytes) -> ASGIApp:
     model_id, stream, unread = Unread.of(request, body)
-    backend, name = engine.models.backend(model_id)
     if stream:
         raise invalid("stream", "is supported for chat only")
-    fields = {**unread, "model": name}
-    return await whole_reply(Relay(backend, path, fields, WholeReplyWatcher, has_effects=has_effects))
+
+    async def ask(model_id: str) -> ASGIApp:
+        backend, name = engine.models.backend(model_id)
+        fields = {**unread, "model": name}
+        return await whole_reply(Relay(backend, path, fields, WholeReplyWatcher, has_effects=has_effects))
+
+    return await first_reply(engine.models.candidates(model_id), ask)
 
 
 async def chat_reply(events: AsyncGenerator[RunEvent], model: str, request: Mapping[str, Any]) -> ASGIApp:

@@ -24,6 +24,7 @@ from ...engine import Engine
 from ...engine.truncation import dropping_the_oldest
 from ...errors import InferenceError, checked, invalid
 from ...lm import Done, System
+from ...providers.fallbacks import first_to_answer
 from ...providers.relay import Relay
 from ...values import Json, new_id
 from ..http.bodies import read_json
@@ -70,11 +71,8 @@ class _Exchange:
         async with open_turn(self._state, link, asked.model or "", asked.store) as turn:
             self._own_fields["store"] = bool(turn.keep)
             self._own_fields["conversation"] = {"id": turn.draft.id} if turn.draft else None
-            fields = relayed_request(self._fields, [*turn.history, *items])
-            relay = None if turn.executor else self._engine.models.relay(DIALECT, turn.model_id, fields)
-            async with aclosing(
-                self._relayed(relay, turn) if relay else self._translated(turn, items)
-            ) as chunks:
+            model_ids = self._engine.models.candidates(turn.model_id)
+            async with aclosing(first_to_answer(model_ids, partial(self._ask, turn, items))) as chunks:
                 async for chunk in chunks:
                     yield chunk
             reply = self._reply
@@ -101,8 +99,14 @@ class _Exchange:
     def _head(self, model_id: str, tools: list[Json]) -> Json:
         return {**self._own_fields, "model": model_id, **response_head(self.asked, self._fields, tools)}
 
-    async def _relayed(self, relay: Relay, turn: OpenTurn) -> AsyncGenerator[bytes]:
-        reply = self._reply = RelayedResponse(self._head(turn.model_id, []), self._own_fields)
+    def _ask(self, turn: OpenTurn, items: Sequence[Json], model_id: str) -> AsyncGenerator[bytes]:
+        """Ask the turn's model, or one of its fallbacks."""
+        fields = relayed_request(self._fields, [*turn.history, *items])
+        relay = None if turn.executor else self._engine.models.relay(DIALECT, model_id, fields)
+        return self._relayed(relay, model_id) if relay else self._translated(turn, items, model_id)
+
+    async def _relayed(self, relay: Relay, model_id: str) -> AsyncGenerator[bytes]:
+        reply = self._reply = RelayedResponse(self._head(model_id, []), self._own_fields)
         if not self.asked.stream:
             reply.take_whole(await relay.whole())
             self.headers.update(relay.headers)
@@ -113,23 +117,25 @@ class _Exchange:
                 if chunk := reply.take_block(block):
                     yield chunk
 
-    async def _translated(self, turn: OpenTurn, items: Sequence[Json]) -> AsyncGenerator[bytes]:
+    async def _translated(
+        self, turn: OpenTurn, items: Sequence[Json], model_id: str
+    ) -> AsyncGenerator[bytes]:
         asked, tools = self.asked, ClientTools()
         # Decoding the items offers the tools of any `additional_tools` among them.
         messages = decode_items(turn.history, "history", tools) + decode_items(items, "input", tools)
-        head = self._head(turn.model_id, tools.add(asked.tools or [], "tools"))
+        head = self._head(model_id, tools.add(asked.tools or [], "tools"))
         params, definitions = decode_settings(asked, self._fields, tools)
         if not messages:
             raise invalid("input", "must hold at least one message")
         for kind in tools.left_out:
-            _warn_once(turn.model_id, kind[:200])
+            _warn_once(model_id, kind[:200])
 
         if turn.executor and turn.draft:
             events = turn.executor.turn(
                 turn.draft, Turn(messages, asked.instructions or "", params, definitions)
             )
         else:
-            run = partial(self._engine.events, turn.model_id, params=params, tools=definitions)
+            run = partial(self._engine.events, model_id, params=params, tools=definitions)
             messages = [System(asked.instructions), *messages] if asked.instructions else messages
             events = dropping_the_oldest(run, messages) if params.truncate else run(messages)
         writer = self._reply = ResponseWriter(head, tools, params.stream)

@@ -36,7 +36,9 @@ def provider(tmp_path):
 def record(provider, tmp_path):
     """Records one streamed request, unless told otherwise."""
     request = tmp_path / "one.json"
-    request.write_text('\ufeff{"model": "m",\r\n "stream": true}')
+    request.write_text(
+        '\ufeff{"model": "m",\r\n "messages": [{"role": "user", "content": "hi"}], "stream": true}'
+    )
 
     def record(*arguments, url=f"{provider.url}/v1", key=KEY):
         arguments = ["record", url, "--out", tmp_path / "a folder", *(arguments or ["--request", request])]
@@ -220,9 +222,9 @@ def test_a_router_is_judged_on_the_users_own_recording_and_can_be_again(record, 
     own = [sys.executable, "-m", "woollama_conformance", "run", "--recordings", "a folder", "-k", "own/one"]
     wrong = shlex.join([sys.executable, str(Path(__file__).with_name("miniature.py")), "agreeable"])
 
-    right = [(case["clause"], case["outcome"]) for case in run(*own)]
+    right = {(case["clause"], case["outcome"]) for case in run(*own)}
     failed = next(case for case in run(*own, "--cmd", wrong) if case["clause"] == "REPLAY-1")
     again = run(*shlex.split(failed["failure"]["rerun"]))
 
-    assert right == [("REPLAY-1", "passed"), ("REPLAY-4", "passed")]
+    assert right == {("REPLAY-1", "passed"), ("REPLAY-4", "passed")}
     assert (failed["id"], "failed") in [(case["id"], case["outcome"]) for case in again]

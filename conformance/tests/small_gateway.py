@@ -41,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
         status, reply = gateway.ask_provider(body | {"model": names[body["model"]]})
         if status >= 500:
             gateway.closed_until = time.monotonic() + config.get("breaker_seconds", 0)
-        return self.answer(status, reply)
+        return self.answer(status, b"{}" if config.get("loses_replies") else reply)
 
     def log_message(self, *_):
         pass

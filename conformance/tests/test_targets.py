@@ -165,11 +165,15 @@ def test_the_breaker_of_a_running_gateway_is_waited_out(tmp_path, running, fakes
 
 
 def test_a_file_gives_a_report_that_names_the_gateway_and_a_rerun_command_that_works(described, tmp_path):
-    # It answers a request for a stream with the wrong content type.
-    path = described({"key": "sk-9f2"}, name="Small", version_command="echo small v1.2.3", api_key_env="KEY")
+    path = described(
+        {"key": "sk-9f2", "loses_replies": True},
+        name="Small",
+        version_command="echo small v1.2.3",
+        api_key_env="KEY",
+    )
 
     done = suite(
-        "run", "--gateway", path, "--clause", "CHAT-3", "-x", "--json", tmp_path / "r.json", KEY="sk-9f2"
+        "run", "--gateway", path, "--clause", "CHAT-1", "-x", "--json", tmp_path / "r.json", KEY="sk-9f2"
     )
 
     text = (tmp_path / "r.json").read_text()

@@ -16,7 +16,6 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 SECONDS = click.FloatRange(0, 3600, min_open=True)
 MOST_WORKERS = 8
-USUAL_TIMEOUT = 10
 
 
 def http_url(context: click.Context, parameter: click.Parameter, text: str | None) -> httpx.URL | None:
@@ -78,7 +77,7 @@ patience = click.option(
     "--timeout",
     "patience",
     type=SECONDS,
-    default=USUAL_TIMEOUT,
+    default=10,
     metavar="SECONDS",
     help="How long to wait for anything that the router owes.  [default: 10]",
 )

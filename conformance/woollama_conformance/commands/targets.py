@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import click
 import msgspec
+from click.core import ParameterSource
 
 from ..contract import AREAS, DEFAULT_PROFILE, PROFILES, features_of
 from ..contract.claim import Claim
@@ -110,7 +111,8 @@ def choose(given: MutableMapping[str, Any], default_profile: str = DEFAULT_PROFI
         words = [] if command == REFERENCE else ["--cmd", command]
 
     words += [word for feature in features for word in ("--feature", feature)]
-    if asked["patience"] != options.USUAL_TIMEOUT:
+    context = click.get_current_context(silent=True)
+    if context and context.get_parameter_source("patience") == ParameterSource.COMMANDLINE:
         words += ["--timeout", f"{asked['patience']:g}"]
     if asked["time_to_start"]:
         words += ["--start-timeout", f"{asked['time_to_start']:g}"]

@@ -1,5 +1,6 @@
 import click
 
+from .blind import blind
 from .faults import faults
 from .mutants import mutants
 from .peers import peers
@@ -9,5 +10,5 @@ from .steady.command import steady
 from .steady.fuzz import fuzz
 from .variants import variants
 
-commands = [faults, fuzz, mutants, peers, reach, repeat, steady, variants]
+commands = [blind, faults, fuzz, mutants, peers, reach, repeat, steady, variants]
 click.Group(commands=commands)(prog_name="python -m proof")

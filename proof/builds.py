@@ -7,28 +7,23 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from woollama_conformance import files
-from woollama_conformance.target.sandbox import REFERENCE
 from woollama_conformance.verdict.results import Report
 
+from . import proxy
+from .edits import PACKAGE as PACKAGE
+from .edits import ROOT as ROOT
+from .edits import Edit as Edit
+from .edits import edited as edited
+
 T = TypeVar("T")
-
-ROOT = Path(__file__).parent.parent
-PACKAGE = ROOT / "reference/woollama_reference"
-
-
-class Edit(NamedTuple):
-    file: str
-    old: str
-    """Must occur exactly once."""
-    new: str
 
 
 def catalogue(paths: Iterable[Path], kind: type[T]) -> dict[str, T]:
@@ -41,27 +36,25 @@ def catalogue(paths: Iterable[Path], kind: type[T]) -> dict[str, T]:
     return entries
 
 
-def edited(edits: Iterable[Edit]) -> dict[str, str]:
-    """The new text of each file that changes."""
-    texts: dict[str, str] = {}
-    for file, old, new in edits:
-        text = texts.get(file) or (PACKAGE / file).read_text(encoding="utf-8")
-        if text.count(old) != 1:
-            raise ValueError(f"{old!r} occurs {text.count(old)} times in {file}, not once")
-        texts[file] = text.replace(old, new)
-    return texts
-
-
 @contextmanager
-def build(texts: dict[str, str], source: Path = PACKAGE) -> Iterator[str]:
-    """The command of a reference in which these files read so."""
+def build(texts: dict[str, str], source: Path = PACKAGE, rules: Sequence[str] = ()) -> Iterator[str]:
+    """Give the command of a reference whose files have these texts, behind a proxy with these rules."""
     with tempfile.TemporaryDirectory(prefix="build-") as folder:
-        package = shutil.copytree(source, Path(folder) / PACKAGE.relative_to(ROOT))
-        (Path(folder) / "examples").symlink_to(ROOT / "examples")
+        if texts:
+            source = shutil.copytree(source, Path(folder) / PACKAGE.relative_to(ROOT))
+            (Path(folder) / "examples").symlink_to(ROOT / "examples")
         for file, text in texts.items():
-            (package / file).write_text(text, encoding="utf-8")
-        path = os.pathsep.join([str(package.parent), str(ROOT)])
-        yield f"{shlex.join(['env', f'PYTHONPATH={path}'])} {REFERENCE}"
+            (source / file).write_text(text, encoding="utf-8")
+        env = [f"PYTHONPATH={os.pathsep.join([str(source.parent), str(ROOT)])}"]
+        if rules:
+            env.append(f"{proxy.RULES}={','.join(rules)}")
+        yield shlex.join(["env", *env, sys.executable, "-P", "-m", proxy.__name__ if rules else PACKAGE.name])
+
+
+def _suite(*arguments: str, folder: str, under: Iterable[str] = ()) -> subprocess.CompletedProcess[str]:
+    """Run the suite's command line. `folder` is away from the checkout, where a build could find files."""
+    command = [*under, sys.executable, "-m", "woollama_conformance", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 
 def judged(command: str | Path, *options: str, under: Iterable[str] = ()) -> Report:
@@ -69,11 +62,13 @@ def judged(command: str | Path, *options: str, under: Iterable[str] = ()) -> Rep
     target = ["--gateway" if isinstance(command, Path) else "--cmd", str(command)]
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
-        run = [sys.executable, "-m", "woollama_conformance", "run", *target, "--json", str(report)]
-        # Away from the checkout, where a build could find its files by luck.
-        done = subprocess.run(
-            [*under, *run, *options], cwd=folder, capture_output=True, text=True, check=False
-        )
+        done = _suite("run", *target, "--json", str(report), *options, folder=folder, under=under)
         if not report.exists():
             raise RuntimeError(done.stderr)
         return files.read(report, Report)
+
+
+def compared(command: str, *options: str) -> subprocess.CompletedProcess[str]:
+    """Run `diff` between a command and the unchanged reference, on all that the reference has."""
+    with tempfile.TemporaryDirectory() as folder:
+        return _suite("diff", command, "--profile", "all", *options, folder=folder)

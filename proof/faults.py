@@ -1,87 +1,170 @@
-"""Plants each bug of the catalogue in the reference, and sees whether its clause catches it."""
+"""Plants each bug of the catalogue, and sees whether the cases of its clause catch it."""
 
 import os
+import pkgutil
 import random
-from collections.abc import Iterator
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from itertools import groupby
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import click
-from msgspec import Struct
+import pytest
 
 from woollama_conformance.contract import CLAUSES
+from woollama_conformance.contract.claim import Claim
+from woollama_conformance.plugin.ids import case_id
+from woollama_conformance.plugin.outcomes import SANDBOX
+from woollama_conformance.plugin.plan import Plan
+from woollama_conformance.runner import Run, launching
+from woollama_conformance.target import Launch, NeverStarted, Sandbox
+from woollama_conformance.verdict.results import Failure
 
-from .builds import Edit, build, catalogue, edited, judged
+from . import bugs as package
+from .bugs import Bug
+from .builds import ROOT, build, catalogue, edited
+from .trials import OnDemandLaunches, crash_in, in_a_new_process, only_files_of
 
-# Many bugs show as silence, and each case that meets one waits this long.
-PATIENCE = "5"
+TIMEOUT = 4
+"""Many bugs show as silence, and each case that meets one waits this many seconds."""
+START_TIMEOUT = 20
+ROUTE_IS_BROKEN = "expected a plain request to be served first"
 
 
-class Bug(Struct, forbid_unknown_fields=True):
-    clause: str
-    edits: list[Edit]
-
-
-class Trial(NamedTuple):
-    name: str
-    clause: str
-    caught: int
-    cases: int
-    others: list[str]
-    """The other clauses that it broke."""
-    stopped: str
+class Result(NamedTuple):
+    outcome: Literal["caught", "SURVIVED", "CRASHED", "BROKEN"]
+    detail: str
 
 
 def bugs() -> dict[str, Bug]:
-    found = catalogue((Path(__file__).parent / "bugs").glob("*.toml"), Bug)
-    order = list(CLAUSES)
-    return dict(sorted(found.items(), key=lambda item: order.index(item[1].clause)))
+    """Return the whole catalogue, in the order of the clauses."""
+    for module in pkgutil.iter_modules(package.__path__):
+        import_module(f"{package.__name__}.{module.name}")
+    found = catalogue(Path(package.__path__[0]).glob("*.toml"), Bug)
+    if twice := found.keys() & package.PROXY_BUGS.keys():
+        raise ValueError(f"the name {min(twice)} is used twice")
+    position = {id: number for number, id in enumerate(CLAUSES)}
+    return dict(
+        sorted((found | package.PROXY_BUGS).items(), key=lambda item: position.get(item[1].clause, -1))
+    )
 
 
-def trial(name: str, bug: Bug, wide: bool) -> Trial:
-    selection = ["--profile", "all"] if wide else ["--clause", bug.clause]
-    with build(edited(bug.edits)) as command:
-        report = judged(command, *selection, "--strict", "--timeout", PATIENCE)
-    own = [case for case in report.cases if case.clause == bug.clause]
-    # A build that does not start has broken no clause in particular.
-    caught = 0 if report.verdict == "no verdict" else sum(case.outcome == "failed" for case in own)
-    others = dict.fromkeys(case.clause for case in report.cases if case.failure and case not in own)
-    return Trial(name, bug.clause, caught, len(own), list(others), report.stopped)
+def _matches(route: str, globs: str) -> bool:
+    hits = [glob for glob in globs.split() if fnmatchcase(route, glob.removeprefix("!"))]
+    return bool(hits) and not any(glob.startswith("!") for glob in hits)
 
 
-def rows(trials: Iterator[Trial]) -> Iterator[tuple[Trial, str]]:
-    for clause, group in groupby(trials, lambda trial: trial.clause):
-        for position, each in enumerate(group):
-            result = f"{each.caught}/{each.cases}" if each.caught else "SURVIVED"
-            remark = " ".join(each.others) if each.caught else each.stopped
-            yield each, f"{'' if position else clause:12}{each.name:64}{result:10}{remark}".rstrip()
+@dataclass(eq=False)
+class _Trial(Run):
+    """Runs the cases of one clause. On each of the bug's routes it stops at the first that fails."""
+
+    bug: Bug = field(kw_only=True)
+    catches: dict[str, tuple[str, Failure] | None] = field(default_factory=dict)
+    """For each route, the case that failed. The one key is "" if the bug names no routes."""
+    crash: str = ""
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.pluginmanager.register(OnDemandLaunches())
+
+    def _route(self, item: pytest.Item) -> str:
+        callspec = getattr(item, "callspec", None)
+        return str(callspec.params.get("route", "")) if callspec and self.bug.routes else ""
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if self.bug.routes:
+            items[:] = [item for item in items if _matches(self._route(item), f"{self.bug.routes} !")]
+        self.catches = dict.fromkeys(map(self._route, items))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        for item in session.items:
+            if not self.catches[route := self._route(item)] and not self.stopped:
+                # The next case is not yet chosen. Naming the session instead keeps its routers up.
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=cast(pytest.Item, session))
+                failure = case.failure if (case := self.cases.get(case_id(item))) else None
+                self.catches[route] = failure and (case_id(item), failure)
+                if sandbox := item.stash.get(SANDBOX, None):
+                    log = "".join(process.output for process in sandbox.processes)
+                    self.crash = self.crash or crash_in(log, failure)
+        self.stopped = self.stopped or "the trial has ended"
+        return True
+
+
+def _starts(launch: Launch) -> bool:
+    with closing(Sandbox(launch)) as sandbox:
+        try:
+            return bool(sandbox.start())
+        except NeverStarted:
+            return False
+
+
+def _try(command: str, bug: Bug, options: list[str]) -> Result:
+    with launching(command, TIMEOUT, START_TIMEOUT) as launch:
+        run = _Trial(Plan(launch=launch, claim=Claim.of(["all"]), clauses=[bug.clause]), bug=bug)
+        run.execute(options=options)
+        catches = [catch for catch in run.catches.values() if catch]
+        if run.broken or not run.catches:
+            return Result("BROKEN", run.stopped if run.broken else "no case of its clause runs on its routes")
+        # Some bugs keep one config from starting. One that keeps all from starting has broken no clause.
+        if any(failure.reason.startswith("the router") for _, failure in catches) and not _starts(launch):
+            return Result("BROKEN", "the build does not start")
+    if run.crash and not bug.crashes:
+        return Result("CRASHED", run.crash)
+    if spoiled := [id for id, failure in catches if failure.reason.startswith(ROUTE_IS_BROKEN)]:
+        return Result("BROKEN", f"{spoiled[0]} failed before it came to its point")
+    if missed := [route for route, catch in run.catches.items() if not catch]:
+        return Result("SURVIVED", f"on {' '.join(missed)}" if bug.routes else f"all {len(run.cases)} cases")
+    id, failure = catches[0]
+    routes = f"on {len(catches)} routes, first " * (len(catches) > 1)
+    return Result("caught", f"{routes}by {id.partition('/')[2]}: {failure.reason[:80]}")
+
+
+def trial(bug: Bug) -> Result:
+    try:
+        texts = edited(bug.edits)
+    except ValueError as misfit:
+        return Result("BROKEN", str(misfit))
+    with build(texts, rules=bug.rules) as command:
+        return in_a_new_process(_try, command, bug, only_files_of([bug.clause]))
+
+
+def this_commit() -> str:
+    return subprocess.run(
+        ["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True
+    ).stdout.strip()
+
+
+def sampled(names: list[str], size: int, seed: str) -> list[str]:
+    drawn = set(random.Random(seed).sample(sorted(names), min(size, len(names))))
+    return [name for name in names if name in drawn]
 
 
 @click.command()
 @click.argument("patterns", nargs=-1)
 @click.option("--sample", type=click.IntRange(1), help="Only this many bugs, drawn at random.")
-@click.option("--seed", default="0", help="Fixes the draw.")
-@click.option("--wide", is_flag=True, help="Run the whole suite on each bug, not just its own clause.")
+@click.option("--seed", default=this_commit, help="Fixes the draw.  [default: the commit's hash]")
 @click.option(
-    "--jobs", type=click.IntRange(1), default=(os.cpu_count() or 1) + 1, help="Bugs to try at once."
+    "--jobs", type=click.IntRange(1), default=2 * (os.cpu_count() or 1), help="Bugs to try at once."
 )
-def faults(patterns: tuple[str, ...], sample: int | None, seed: str, wide: bool, jobs: int) -> None:
-    """Print the matrix of clauses against planted bugs. PATTERNS are globs for names or clauses."""
-    chosen = {
-        name: bug
-        for name, bug in bugs().items()
+def faults(patterns: tuple[str, ...], sample: int | None, seed: str, jobs: int) -> None:
+    """Try the planted bugs, and fail unless each is caught. PATTERNS are globs for names or clauses."""
+    known = bugs()
+    names = [
+        name
+        for name, bug in known.items()
         if any(fnmatchcase(name, glob) or fnmatchcase(bug.clause, glob) for glob in patterns or ["*"])
-    }
-    drawn = random.Random(seed).sample(sorted(chosen), min(sample or len(chosen), len(chosen)))
-    click.echo(f"{'clause':12}{'bug':64}{'caught by':10}also breaks")
-    survivors = 0
-    with ThreadPoolExecutor(1 if wide else jobs) as threads:
-        trials = threads.map(lambda name: trial(name, chosen[name], wide), [n for n in chosen if n in drawn])
-        for each, line in rows(trials):
-            click.echo(line)
-            survivors += not each.caught
-    click.echo(f"{len(drawn) - survivors} of {len(drawn)} planted bugs caught")
-    raise SystemExit(bool(survivors or not drawn))
+    ]
+    if sample:
+        click.echo(f"drawn with --sample {sample} --seed {seed!r}")
+        names = sampled(names, sample, seed)
+    caught = 0
+    with ThreadPoolExecutor(jobs) as threads:
+        for name, result in zip(names, threads.map(trial, map(known.__getitem__, names)), strict=True):
+            click.echo(f"{known[name].clause:11} {name:56} {result.outcome} {result.detail}")
+            caught += result.outcome == "caught"
+    click.echo(f"{caught} of {len(names)} planted bugs caught")
+    raise SystemExit(caught < len(names) or not names)

@@ -1,29 +1,29 @@
 """Mutates the lines that the cases reach, at random, and sees whether those cases notice."""
 
 import ast
-import multiprocessing
 import os
 import random
 import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import click
-import pytest
 
 from woollama_conformance.contract.claim import Claim
 from woollama_conformance.plugin.plan import Plan
-from woollama_conformance.runner import CASES, Run, launching
+from woollama_conformance.runner import Run, launching
+from woollama_conformance.verdict.ids import CaseId
 
 from .builds import build
 from .mutations import Mutation, mutations
 from .reach import LIBRARY_ONLY, MEASURED, cases_by_line, sandboxes
+from .trials import in_a_new_process, only_files_of
 
 QUICK_CASES, QUICK_LAUNCHES = 30, 3
-PATIENCE = 10
+TIMEOUT = 10
 GAVE_UP = re.compile("gave up|did not answer|timed out")
 
 
@@ -80,18 +80,11 @@ class Catch(NamedTuple):
     started: bool = True
 
 
-class InOrder(Run):
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items.sort(key=lambda item: self.plan.cases.index(item.nodeid))
-
-
-def _first_failure(command: str, cases: Sequence[str], patience: int) -> Catch | None:
-    wanted = {CASES / case.partition("::")[0] for case in cases}
-    with launching(command, patience, 2 * patience) as launch:
+def _first_failure(command: str, cases: Sequence[str], timeout: int) -> Catch | None:
+    with launching(command, timeout, 2 * timeout) as launch:
         plan = Plan(launch=launch, claim=Claim.of(["all"]), cases=list(cases))
-        run = InOrder(plan, lambda _, case: "A case failed." if case.failure else None)
-        run.execute(options=[f"--ignore={file}" for file in CASES.rglob("test_*.py") if file not in wanted])
+        run = Run(plan, lambda _, case: "A case failed." if case.failure else None)
+        run.execute(options=only_files_of(CaseId.parse(case).clause for case in cases))
     for case in *run.cases.values(), *run.findings.values():
         if failure := case.failure:
             timed_out = failure.hung or bool(GAVE_UP.search(failure.reason))
@@ -103,18 +96,10 @@ def _first_failure(command: str, cases: Sequence[str], patience: int) -> Catch |
     return None
 
 
-def _run(command: str, cases: Sequence[str], patience: int = PATIENCE) -> Catch | None:
-    """pytest runs once in a process. A fork spares it the imports, which cost more than most trials."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "openai", "syrupy"])
-    with ProcessPoolExecutor(1, context) as process:
-        return process.submit(_first_failure, command, cases, patience).result()
-
-
 def caught(command: str, cases: Sequence[str]) -> Catch | None:
     """A busy machine can pass for a hang, so a hang counts only if it happens again, for twice as long."""
-    while cases and (catch := _run(command, cases)):
-        if not catch.timed_out or _run(command, [catch.case], 2 * PATIENCE):
+    while cases and (catch := in_a_new_process(_first_failure, command, cases, TIMEOUT)):
+        if not catch.timed_out or in_a_new_process(_first_failure, command, [catch.case], 2 * TIMEOUT):
             return catch
         cases = [case for case in cases if case != catch.case]
     return None

@@ -22,9 +22,9 @@ from .traced import FOLDER
 
 MEASURED = FOLDER / PACKAGE.relative_to(ROOT)
 """The copy that was measured. Line numbers stay true of it while the reference moves on."""
-LIBRARY_ONLY = ("__init__.py", "embedding.py", "lm/frames.py", "lm/stage.py")
-"""Modules that serve programs which embed the reference, and no request."""
-PATIENCE, TIME_TO_START = 30, 90
+LIBRARY_ONLY = ("__init__.py", "library.py", "lm/frames.py", "lm/stage.py")
+"""Modules that serve programs which use the reference as a library, and no request."""
+TIMEOUT, START_TIMEOUT = 30, 90
 
 
 def measure(workers: int, selection: Sequence[str]) -> Run:
@@ -32,7 +32,7 @@ def measure(workers: int, selection: Sequence[str]) -> Run:
     shutil.copytree(PACKAGE, MEASURED)
     (FOLDER / "examples").symlink_to(ROOT / "examples")
     command = shlex.join(["env", f"PYTHONPATH={MEASURED.parent}", sys.executable, "-P", traced.__file__])
-    with launching(command, PATIENCE, TIME_TO_START) as launch:
+    with launching(command, TIMEOUT, START_TIMEOUT) as launch:
         run = Run(Plan(launch=launch, claim=Claim.of(["all"])))
         run.execute(workers, ["-p", traced.__name__, *selection])
     return run
@@ -54,7 +54,7 @@ def cases_by_line(file: str) -> dict[int, set[str]]:
     found: dict[int, set[str]] = defaultdict(set)
     for line, contexts in measured().get_data().contexts_by_lineno(str(MEASURED / file)).items():
         for context in contexts:
-            found[line].update([context] if "::" in context else sandboxes().get(context, []))
+            found[line].update([context] if "/" in context else sandboxes().get(context, []))
     return found
 
 

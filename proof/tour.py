@@ -14,9 +14,9 @@ from woollama_fixtures.journal import Overdue
 from woollama_fixtures.toolbox import Toolbox
 
 
-def sights(command: str, stops: Iterable[str]) -> dict[str, str]:
-    """What each stop shows. A stop is a method of `_Tour`."""
-    with launching(command, patience=30, time_to_start=60) as launch:
+def observe(command: str, stops: Iterable[str]) -> dict[str, str]:
+    """Return what each stop shows. A stop is a method of `_Tour`."""
+    with launching(command, 30, 60) as launch:
         sandbox = Sandbox(launch)
         try:
             tour, seen = _Tour(sandbox), {}
@@ -57,7 +57,7 @@ class _Tour:
         self._router.chat("fake/m")
         return self._traffic("provider")
 
-    def refusal(self) -> str:
+    def error(self) -> str:
         self._router.chat("woollama/nothing")
         return self._traffic()
 
@@ -122,7 +122,7 @@ class _Tour:
         self._router.chat("woollama/claude")
         return str(self._claude.run.arguments)
 
-    def hang_up(self) -> str:
+    def disconnect(self) -> str:
         self._provider.script(says(STALL))
         reply = self._router.chat("fake/m", wait=False)
         self._provider.wait_for_requests()
@@ -132,4 +132,7 @@ class _Tour:
 
     def logs(self) -> str:
         self.passthrough()
-        return f"stdout: {self._router.process.stdout}\nstderr: {self._router.process.stderr}"
+        process = self._router.process
+        # A router may write its log after it has replied.
+        self._sandbox.journal.wait_for("the log", lambda: "/v1/chat/completions" in process.output)
+        return f"stdout: {process.stdout}\nstderr: {process.stderr}"

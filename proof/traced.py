@@ -21,11 +21,12 @@ NEXT_CASE = signal.SIGURG
 
 
 def pytest_runtest_call(item: "pytest.Item") -> None:
+    from woollama_conformance.plugin.ids import case_id
     from woollama_conformance.plugin.outcomes import SANDBOX
 
     if sandbox := item.stash.get(SANDBOX, None):
         with (FOLDER / f"{sandbox.folder.name}.cases").open("a", encoding="utf-8") as cases:
-            print(item.nodeid, file=cases)
+            print(case_id(item), file=cases)
         for process in sandbox.processes:
             process.popen.send_signal(NEXT_CASE)
 

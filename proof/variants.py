@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TypeAlias
@@ -12,15 +13,13 @@ from msgspec import Struct
 from woollama_conformance import files
 from woollama_conformance.verdict.results import Report
 
-from .builds import Edit, build, catalogue, edited, judged
-from .tour import sights
-
-HOOK = "        _announce(engine, sockets)\n"
+from .builds import Edit, build, catalogue, compared, edited, judged
+from .tour import observe
 
 
 class Variant(Struct, forbid_unknown_fields=True):
     sign: tuple[str, str]
-    habit: str = ""
+    rules: list[str] = []
     edits: list[Edit] = []
     clashes: list[str] = []
     """Earlier variants that would undo or hide it."""
@@ -39,7 +38,7 @@ def known() -> Group:
 
 
 def grouped(variants: Group) -> list[Group]:
-    """In few builds."""
+    """Pack the variants into few builds, in which none clashes with another."""
     groups: list[Group] = []
     for name, variant in variants.items():
         group = next((group for group in groups if not group.keys() & variant.clashes), None)
@@ -50,18 +49,18 @@ def grouped(variants: Group) -> list[Group]:
 
 
 def texts(group: Group) -> dict[str, str]:
-    edits = [edit for variant in group.values() for edit in variant.edits]
-    if habits := ", ".join(f"replies.{variant.habit}" for variant in group.values() if variant.habit):
-        wrapping = (
-            f"        from proof.habits import edge, replies\n        app = edge.Edge(app, [{habits}])\n"
-        )
-        edits.append(Edit("serving/router.py", HOOK, wrapping + HOOK))
-    return {file: f"{text}\nfrom proof import habits\n" for file, text in edited(edits).items()}
+    changed = edited(edit for variant in group.values() for edit in variant.edits)
+    return {file: f"{text}\nfrom proof import quirks\n" for file, text in changed.items()}
+
+
+def built(group: Group) -> AbstractContextManager[str]:
+    rules = [f"proof.quirks.rules:{rule}" for variant in group.values() for rule in variant.rules]
+    return build(texts(group), rules=rules)
 
 
 def unseen(group: Group, command: str) -> list[str]:
     """The variants whose sign this router does not show."""
-    seen = sights(command, (variant.sign[0] for variant in group.values()))
+    seen = observe(command, (variant.sign[0] for variant in group.values()))
     return [name for name, variant in group.items() if not variant.shows_in(seen)]
 
 
@@ -81,20 +80,31 @@ def rows(group: Group, report: Report) -> Iterator[str]:
 @click.option("--only", "patterns", multiple=True, metavar="GLOB", help="Only variants of such a name.")
 @click.option("--together", is_flag=True, help="Put all variants that do not clash in one build.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="A folder for the reports.")
-def variants(options: tuple[str, ...], patterns: tuple[str, ...], together: bool, keep: Path | None) -> None:
+@click.option("--diff", is_flag=True, help="Compare each with the reference instead. OPTIONS go to `diff`.")
+def variants(
+    options: tuple[str, ...], patterns: tuple[str, ...], together: bool, keep: Path | None, diff: bool
+) -> None:
     """Judge right routers that differ. OPTIONS go to `run`, in place of `--profile all`."""
     chosen = {n: v for n, v in known().items() if any(fnmatchcase(n, glob) for glob in patterns or ["*"])}
-    click.echo(f"{'variant':36}{'passed':>8}{'warned':>8}{'failed':>8}")
+    if not diff:
+        click.echo(f"{'variant':36}{'passed':>8}{'warned':>8}{'failed':>8}")
     cleared = 0
     for group in grouped(chosen) if together else [{name: variant} for name, variant in chosen.items()]:
-        with build(texts(group)) as command:
+        with built(group) as command:
             if missing := unseen(group, command):
-                raise click.ClickException(f"no sign of {', '.join(missing)}: mend it in variants.toml")
+                raise click.ClickException(f"no sign of {', '.join(missing)}: fix it in variants.toml")
+            if diff:
+                done = compared(command, *options)
+                click.echo(f"{', '.join(group)}\n{done.stdout}{done.stderr}")
+                cleared += len(group) * (done.returncode == 0)
+                continue
             report = judged(command, *(options or ["--profile", "all"]))
         click.echo("\n".join(rows(group, report)))
         cleared += len(group) * (report.verdict == "conforms")
         if keep:
             keep.mkdir(parents=True, exist_ok=True)
             files.write(keep / f"{next(iter(group))}.json", report)
-    click.echo(f"{cleared} of {len(chosen)} variants pass every MUST")
+    click.echo(
+        f"{cleared} of {len(chosen)} variants {'agree with the reference' if diff else 'pass every MUST'}"
+    )
     raise SystemExit(cleared < len(chosen) or not chosen)

@@ -1,48 +1,43 @@
 import subprocess
 import sys
 
-import pytest
+from proof.builds import edited
+from proof.faults import bugs
+from woollama_conformance.contract import CLAUSES, features_of
 
-from proof.builds import Edit, edited
-from proof.faults import Bug, bugs, trial
-from woollama_conformance.contract import CLAUSES
+FIND_UNDEFINED_NAMES = "ruff check --isolated --no-cache --quiet --select=F821 --output-format=concise"
 
 
 def test_every_bug_still_fits_the_reference(tmp_path):
-    """A bug that names something undefined would be caught for that, and not for what it is."""
+    """If you changed a line that a bug quotes, change the bug so that it still makes the same mistake."""
     misfits = []
     for name, bug in bugs().items():
         try:
             for file, text in edited(bug.edits).items():
                 (tmp_path / f"{name} {file.replace('/', '.')}").write_text(text, encoding="utf-8")
-        except (ValueError, OSError) as error:
+        except ValueError as error:
             misfits.append(f"{name}: {error}")
-    check = [
-        "ruff",
-        "check",
-        "--isolated",
-        "--no-cache",
-        "--quiet",
-        "--select=F821",
-        "--output-format=concise",
-    ]
-    undefined = subprocess.run([sys.executable, "-m", *check], cwd=tmp_path, capture_output=True, text=True)
+    command = [sys.executable, "-m", *FIND_UNDEFINED_NAMES.split()]
+    undefined = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    assert [*misfits, *undefined.stdout.splitlines(), *undefined.stderr.splitlines()] == []
+    problems = [*misfits, *undefined.stdout.splitlines(), *undefined.stderr.splitlines()]
+    assert not problems, "\n".join(problems)
+
+
+def test_every_bug_names_a_clause_and_changes_something():
+    wrong = [name for name, bug in bugs().items() if bug.clause not in CLAUSES or not bug.edits + bug.rules]
+
+    assert wrong == []
 
 
 def test_every_must_has_a_planted_bug():
-    musts = {id for id, clause in CLAUSES.items() if clause.level == "MUST" and clause.area != "fakes"}
+    """No bug in the reference can break a clause about our own fakes, or about a feature that it lacks."""
+    musts = [
+        id
+        for id, clause in CLAUSES.items()
+        if clause.level == "MUST" and clause.area != "fakes" and {*clause.needs} <= features_of("all")
+    ]
+    planted = {bug.clause for bug in bugs().values()}
 
-    assert musts - {bug.clause for bug in bugs().values()} == set()
-
-
-@pytest.mark.parametrize(
-    "new",
-    ["pass", "raise SystemExit(1)"],
-    ids=["no_bug_at_all", "a_build_that_cannot_start"],
-)
-def test_a_bug_counts_as_caught_only_if_its_clause_fails(new):
-    bug = Bug("CHAT-6", [Edit("cli.py", "import argparse\n", f"import argparse\n{new}\n")])
-
-    assert trial("control", bug, wide=False).caught == 0
+    missing = [id for id in musts if id not in planted]
+    assert not missing, f"these need a bug in proof/bugs: {' '.join(missing)}"

@@ -1,9 +1,8 @@
 import msgspec
 import pytest
 
-from proof.builds import build
 from proof.repeat import unsteady
-from proof.variants import grouped, known, texts, unseen
+from proof.variants import built, grouped, known, texts, unseen
 from woollama_conformance.target.sandbox import REFERENCE
 from woollama_conformance.verdict.results import Case, Report, Summary
 
@@ -21,13 +20,13 @@ def test_the_reference_shows_the_sign_of_no_variant():
 
 @pytest.mark.parametrize("group", grouped(known()), ids=lambda group: next(iter(group)))
 def test_every_variant_shows_its_sign_beside_the_others(group):
-    with build(texts(group)) as command:
+    with built(group) as command:
         assert unseen(group, command) == []
 
 
 def test_an_outcome_that_changes_or_goes_missing_is_unsteady():
     blank = Report(
-        version=1,
+        version=2,
         suite="",
         command="",
         profiles=[],

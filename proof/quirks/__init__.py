@@ -1,4 +1,4 @@
-"""Code that runs inside a variant. This file holds what the edits of variants.toml call."""
+"""Code that runs inside a variant: here what the edits of variants.toml call, and in rules.py its proxy."""
 
 import asyncio
 import codecs
@@ -18,40 +18,29 @@ _REPEATED_IN_EACH_CHUNK = ("id", "model", "object", "role", "type")
 _remembered: dict[str, tuple[float, Any]] = {}
 
 
-def dawdling(before: str, seconds: float) -> float:
-    """A delay shows in the log, since no clock can be trusted to show it on a busy machine."""
-    print(f"dawdling before {before}", file=sys.stderr)
+def delay(before: str, seconds: float) -> float:
+    """Note a delay in the log and return it. No clock can be trusted to show it on a busy machine."""
+    print(f"delayed before {before}", file=sys.stderr)
     return seconds
 
 
 def later(what: str, action: Callable[..., object], *arguments: object) -> None:
-    threading.Timer(dawdling(what, 0.4), action, arguments).start()
+    threading.Timer(delay(what, 0.4), action, arguments).start()
 
 
 def reworded(text: str) -> str:
-    """In a language that nobody speaks. Names, commands and what another program said stay."""
+    """Put the text in a language that nobody speaks. Names, commands and what another program said stay."""
     return _PLAIN_WORD_OR_QUOTE.sub(lambda m: codecs.encode(m[0], "rot13") if m[1] else m[0], text)
 
 
 def respelled(text: str) -> str:
-    """The same JSON with its keys sorted, wide spaces and nothing but ASCII."""
+    """Return the same JSON with its keys sorted, wide spaces and nothing but ASCII."""
     return json.dumps(json.loads(text), sort_keys=True, separators=(" , ", " : ")).replace("/", "\\/")
 
 
 def respelled_flags(arguments: Iterable[str]) -> list[str]:
     short = {"--print": "-p", "--resume": "-r", "--allowedTools": "--allowed-tools"}
     return [short.get(word, word) for argument in arguments for word in argument.split("=", 1)]
-
-
-async def paging(context: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
-    """MCP middleware. Last name first, and a cursor is a name, so a list may change between two pages."""
-    result, (kind, _, verb) = await call_next(context), context.method.partition("/")
-    if verb != "list":
-        return result
-    cursor, size = (context.params or {}).get("cursor"), 4 if kind == "tools" else 1
-    entries = sorted(result[kind], key=lambda entry: entry["name"], reverse=True)
-    rest = [entry for entry in entries if not cursor or entry["name"] < cursor]
-    return result | {kind: rest[:size]} | ({"nextCursor": rest[size - 1]["name"]} if rest[size:] else {})
 
 
 async def cached(key: str, fetch: Callable[[], Awaitable[T]]) -> T:
@@ -62,7 +51,7 @@ async def cached(key: str, fetch: Callable[[], Awaitable[T]]) -> T:
 
 
 async def twice(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Once more after a failure that may pass."""
+    """Try once more after a failure that may pass."""
     try:
         return await attempt()
     except Exception as error:
@@ -73,7 +62,7 @@ async def twice(attempt: Callable[[], Awaitable[T]]) -> T:
 
 
 async def assembled(blocks: AsyncIterable[Iterable[tuple[bytes, bytes]]]) -> Json:
-    """The completion that a chat stream's events add up to."""
+    """Build the completion that a chat stream's events add up to."""
     whole: Json = {}
     async for block in blocks:
         for _, data in block:

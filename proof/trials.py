@@ -1,0 +1,67 @@
+"""Runs a few cases on one build as cheaply as possible, and tells a failed case from a crashed router."""
+
+import multiprocessing
+import re
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import pytest
+
+from woollama_conformance.plugin.plan import PLAN
+from woollama_conformance.runner import CASES
+from woollama_conformance.target.pool import Pool
+from woollama_conformance.verdict.reasons import CRASH
+from woollama_conformance.verdict.results import Failure
+
+T = TypeVar("T")
+
+# A tool server may print a traceback of its own, so one counts only if it passes through the build.
+_TRACEBACK = re.compile(
+    r'File "[^"]*/(woollama_reference|proof)/[^\n]*\n(?:  .*\n)*?(?:  )?(\w[\w.]*(?:: .*)?)\n'
+)
+
+
+def crash_in(log: str, failure: Failure | None = None) -> str:
+    """Describe the router's death, or a traceback in its log. Return "" if there is neither."""
+    if traceback := _TRACEBACK.search(log):
+        return f"the router logged a traceback: {traceback[2][:200]}"
+    # A router that refuses to start on a config has not crashed, and its reason goes on after the status.
+    return failure.reason if failure and re.fullmatch(rf"{CRASH} \S+", failure.reason) else ""
+
+
+def in_a_new_process(function: Callable[..., T], *arguments: object) -> T:
+    """Call a function that runs pytest, which can run once in a process. A fork spares it the imports."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([f"{__package__}.preloaded"])
+    with ProcessPoolExecutor(1, context) as process:
+        return process.submit(function, *arguments).result()
+
+
+@cache
+def _case_files() -> dict[Path, str]:
+    return {path: path.read_text(encoding="utf-8") for path in CASES.rglob("test_*.py")}
+
+
+def only_files_of(clauses: Iterable[str]) -> list[str]:
+    """Return the options that keep pytest from loading files in which none of these clauses is named."""
+    wanted: set[Path] = set()
+    for clause in set(clauses):
+        wanted |= {path for path, text in _case_files().items() if f'"{clause}"' in text} or set(
+            _case_files()
+        )
+    folders = {path.parent for path in _case_files()} - {folder for path in wanted for folder in path.parents}
+    return [f"--ignore={path}" for path in [*folders, *_case_files().keys() - wanted]]
+
+
+class OnDemandLaunches:
+    """A pytest plugin. The suite first starts a router on the plain config, which most trials never use."""
+
+    @pytest.fixture(scope="session")
+    def pool(self, pytestconfig: pytest.Config) -> Iterator[Pool]:
+        with closing(Pool(pytestconfig.stash[PLAN].launch)) as pool:
+            pool.has_served = True
+            yield pool

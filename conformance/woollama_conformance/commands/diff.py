@@ -4,18 +4,21 @@ import math
 import random
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import click
 
 from .. import files
-from ..differential import show
-from ..differential.generate import generate
-from ..differential.play import playable_areas, playing
-from ..differential.scenario import Steps
-from ..differential.search import Baseline, Search
-from ..differential.vocabulary import SURFACES
+from ..contract import features_of
+from ..oracle import show
+from ..oracle.actions import Step
+from ..oracle.findings import Baseline
+from ..oracle.generate import THEMES, Generator
+from ..oracle.play.worker import working
+from ..oracle.scenario import World
+from ..oracle.search import Search
 from ..reports import terminal
 from ..reports.text import printable
 from ..target import REFERENCE
@@ -63,36 +66,42 @@ def diff(
     Exits with 0 if they agree, 1 if they do not, and 2 if there is no verdict.
     """
     ours, theirs = _both_targets(list(sides), given)
-    areas = playable_areas(ours.target, ours.claim) & playable_areas(theirs.target, theirs.claim)
+    features, themes = ours.target.claimed & theirs.target.claimed, _themes(ours, theirs)
+    generator = Generator(seed, features, ours.claim.routes or theirs.claim.routes)
     source = baseline or (write_baseline if write_baseline and write_baseline.exists() else None)
     accepted = files.read(source, Baseline).accepted if source else []
     seconds = seconds or (math.inf if scenarios else USUAL_SECONDS)
     with (
         ours.launching() as our_launch,
-        playing(our_launch) as router,
+        working(our_launch) as router,
         theirs.launching() as their_launch,
-        playing(their_launch) as oracle,
+        working(their_launch) as other,
     ):
-        search = Search(router, oracle, areas, accepted, min(seconds, USUAL_SECONDS) / SHARES, strict)
+        search = Search(router, other, features, accepted, min(seconds, USUAL_SECONDS) / SHARES, strict)
         began = time.monotonic()
-        stopped = _pursue(search, generate(areas, seed), scenarios or math.inf, seconds)
+        stopped = _pursue(search, generator.endlessly(themes), scenarios or math.inf, seconds)
         took = time.monotonic() - began
 
-    screen = terminal.console()
-    show.findings(screen, search.findings, out)
+    screen, findings = terminal.console(), list(search.findings.values())
+    show.findings(screen, findings, out)
     screen.print(
-        f"{search.scenarios} scenarios in {took:.1f} s with --seed {seed}. "
-        f"Set aside: {search.known} differences by the baseline, {search.noise} as noise."
+        f"{search.scenarios} scenarios of {search.actions} actions in {took:.1f} s with --seed {seed}. "
+        f"{len(generator.coverage.pairs)} pairs of features occurred together. "
+        f"Set aside: {search.known} differences by the baseline, {len(search.noise)} as noise."
     )
-    for finding in search.findings:
+    for aspect in sorted({f"{each.area}: {each.aspect}" for each in search.noise}):
+        screen.print(printable(f"  Seen once, and not again: {aspect}"), style="dim")
+    for finding in findings:
         files.write(out / finding.file_name, str(finding.saved))
     if stopped:
         raise files.NoVerdict(stopped)
     if write_baseline:
-        files.write(write_baseline, Baseline(1, [*accepted, *(each.kind for each in search.findings)]))
-        screen.print(printable(f"{write_baseline} now accepts {len(search.findings)} more kind(s)."))
-    elif search.findings:
-        screen.print(f"They disagree, in {len(search.findings)} kind(s).", style="bold red")
+        files.write(
+            write_baseline, Baseline(version=2, accepted=[*accepted, *(each.kind for each in findings)])
+        )
+        screen.print(printable(f"{write_baseline} now accepts {len(findings)} more kind(s)."))
+    elif findings:
+        screen.print(f"They disagree, in {len(findings)} kind(s).", style="bold red")
         raise SystemExit(1)
     else:
         screen.print(f"They agree{', apart from the baseline' if search.known else ''}.", style="bold green")
@@ -106,24 +115,41 @@ def _both_targets(sides: list[str], given: dict[str, Any]) -> tuple[Choice, Choi
         given |= targets.as_options(sides.pop(0))
     if len(sides) > 1:
         raise click.UsageError(f"there are more than two targets; is {sides[1]!r} part of a command?")
-    return targets.choose(given), targets.choose(
-        shared | targets.as_options(sides[0] if sides else REFERENCE)
-    )
+    ours = targets.choose(given)
+    if ours.target.gateway and not sides:
+        # The reference has to match whatever the gateway's file lists.
+        shared["features"] = sorted(ours.target.claimed & features_of("all"))
+    return ours, targets.choose(shared | targets.as_options(sides[0] if sides else REFERENCE))
 
 
-def _pursue(search: Search, scenarios: Iterator[Steps], most: float, seconds: float) -> str:
-    """Returns why there is no verdict, if there is none. What was found until then is kept."""
-    began = time.monotonic()
-    with terminal.progress() as advance:
+def _themes(*choices: Choice) -> list[str]:
+    """Return the themes that all the targets claim."""
+    themes = [
+        name
+        for name, theme in THEMES.items()
+        if all(any(each.claim.includes(area, theme.needs) for area in theme.areas) for each in choices)
+    ]
+    if not themes:
+        raise files.NoVerdict(f"the profiles claim no surface that has scenarios: {', '.join(THEMES)}")
+    return themes
+
+
+def _pursue(
+    search: Search, scenarios: Iterator[tuple[World, list[Step]]], most: float, seconds: float
+) -> str:
+    """Return why there is no verdict, if there is none. What was found until then is kept."""
+    began, done = time.monotonic(), 0.0
+    with terminal.progress() as advance, ThreadPoolExecutor(1) as ahead:
         try:
-            for steps in scenarios:
-                search.examine(steps)
+            coming = ahead.submit(next, scenarios)
+            while done < 1:
+                # The next scenario is made while the routers play this one.
+                scenario, coming = coming.result(), ahead.submit(next, scenarios)
+                search.examine(*scenario)
                 done = min(max(search.scenarios / most, (time.monotonic() - began) / seconds), 1)
-                advance(int(100 * done), 100, f"{search.scenarios} scenarios, {len(search.findings)} kinds")
-                if done == 1:
-                    return ""
+                advance(int(100 * done), 100, f"{search.actions} actions, {len(search.findings)} kinds")
         except KeyboardInterrupt:
             return "interrupted"
         except files.NoVerdict as failure:
             return failure.message
-    return f"the profiles claim no surface that has scenarios: {', '.join(SURFACES)}"
+    return ""

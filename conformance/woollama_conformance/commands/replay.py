@@ -1,5 +1,6 @@
 """`replay`: play saved scenarios on one router."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -7,10 +8,12 @@ import click
 
 from .. import files
 from ..contract import CLAUSES
-from ..differential import show
-from ..differential.compare import unmet
-from ..differential.play import playable_areas, playing
-from ..differential.scenario import Scenario
+from ..contract.claim import Claim
+from ..oracle import show
+from ..oracle.data import as_json
+from ..oracle.findings import unmet
+from ..oracle.play.player import Player
+from ..oracle.scenario import Scenario
 from ..reports import terminal
 from .targets import choose, target_options
 
@@ -27,22 +30,27 @@ def replay(paths: tuple[Path, ...], **given: Any) -> None:
     if not scenarios:
         raise files.NoVerdict(f"there is no .json file in {', '.join(map(str, paths))}")
     choice = choose(given, "all")
-    areas = playable_areas(choice.target, choice.claim)
-    claimed = {file: each for file, each in scenarios.items() if {step.area for step in each.steps} <= areas}
+    claimed = {file: each for file, each in scenarios.items() if _is_claimed(each, choice.claim)}
     if not claimed:
         raise files.NoVerdict("each of these scenarios needs something that the target does not claim")
     screen, failed = terminal.console(), 0
-    with choice.launching() as launch, playing(launch) as router:
-        for file, scenario in claimed.items():
-            if difference := next(unmet(scenario, router(scenario.steps)), None):
+    with choice.launching() as launch, closing(Player(launch)) as player:
+        # Scenarios with the same config share a router.
+        for file, scenario in sorted(claimed.items(), key=lambda each: as_json(each[1].world)):
+            if wrong := next(unmet(scenario, player.play(scenario.world, scenario.steps)), None):
                 failed += 1
-                number, aspect, received, expected = difference
+                number, aspect, received, expected = wrong
                 title = f"FAILED {file}: {aspect}, in step {number + 1}"
+                lines = show.lines_of(scenario.world, scenario.steps[: number + 1])
                 sides = {"received": received, "expected": expected}
-                show.story(screen, title, CLAUSES[scenario.clause], scenario.steps, sides)
+                show.story(screen, title, CLAUSES[scenario.clause], lines, sides)
     left_out = f", {len(scenarios) - len(claimed)} not claimed" if claimed != scenarios else ""
     screen.print(
         f"{len(claimed) - failed} passed, {failed} failed{left_out}.",
         style="bold red" if failed else "bold green",
     )
     raise SystemExit(1 if failed else 0)
+
+
+def _is_claimed(scenario: Scenario, claim: Claim) -> bool:
+    return any(claim.includes(step.area, set(scenario.needs)) for step in scenario.steps)

@@ -8,7 +8,7 @@ from pathlib import Path
 from woollama_reference.surfaces.openai.writer import Events, ResponseWriter
 
 from woollama_conformance import files, recording, wire
-from woollama_conformance.differential.scenario import Scenario
+from woollama_conformance.oracle.scenario import Scenario
 from woollama_conformance.recording.answer import read
 from woollama_conformance.reports.text import printable
 from woollama_conformance.runner import CASES

@@ -1,1 +1,1 @@
-"""Disagreements that `diff` found. A file dropped in here is a case."""
+"""The oracle's part of `run`: a fixed slice of generated sessions, and scenarios that `diff` saved."""

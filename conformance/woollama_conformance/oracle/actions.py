@@ -1,0 +1,185 @@
+"""The actions of a scenario, as data.
+
+An action may have a `name`, such as `a3`. A later action can then use a part of its reply: the string
+`$a3.conversation.id` stands for that member of the reply.
+
+To add a kind of action: define it here and add it to `Single`, register how it is performed in
+`play/perform.py`, how it is judged in `model`, and a move that makes it in `generate`.
+"""
+
+from typing import Any, Literal, TypeAlias
+
+from msgspec import field
+
+from woollama_fixtures.dialects import ENDPOINTS
+from woollama_fixtures.prompts import Prompt
+
+from ..dialects import CLIENT_DIALECTS
+from .data import Data, Json, require_known
+from .scripts import Answer, Call, Result
+
+LINKS = ("conversation", "previous_response_id", "key", "store")
+"""The fields that tie a request to stored state."""
+ROUTER_FIELDS = (*LINKS, "options", "num_ctx", "keep_alive")
+"""A router reads these itself, and a provider of the client's dialect might refuse them."""
+MCP_CLIENTS = ("first", "second", "older", "stateless", "sse")
+
+
+class Action(Data, tag_field="do", kw_only=True):
+    name: str = ""
+    unusual: bool = False
+    """Whether a right router may refuse it, because it has a rare field or a mistake."""
+
+    @property
+    def area(self) -> str:
+        raise NotImplementedError
+
+
+class Ask(Action, tag="ask", kw_only=True):
+    """A client asks a model, a recipe or an executor."""
+
+    dialect: str = "chat"
+    model: Any = "fake/m"
+    body: Json = field(default_factory=lambda: {"messages": [{"role": "user", "content": "hi"}]})
+    """The request as the dialect spells it, without `model` and `stream`."""
+    stream: bool = False
+    """Through MCP, whether the client asks for progress."""
+    through: Literal["", "pattern", "mcp"] = ""
+    """A recipe can also be run as a pattern, or by the `chat` tool. Both take a chat request's messages."""
+    variables: Json = field(default_factory=dict)
+    inferencer: str = ""
+    """For a pattern, the model that replaces the recipe's own."""
+    headers: dict[str, str] = field(default_factory=dict)
+    client: str = "first"
+    answers: list[Answer] = field(default_factory=list)
+    store_fails: dict[str, str] = field(default_factory=dict)
+    """How the store fails during this action, by operation."""
+
+    def __post_init__(self) -> None:
+        require_known(CLIENT_DIALECTS, self.dialect)
+        require_known(MCP_CLIENTS, self.client)
+
+    @property
+    def recipe(self) -> str | None:
+        provider, _, name = str(self.model).partition("/")
+        return name if provider == "woollama" else None
+
+    @property
+    def is_linked(self) -> bool:
+        return self.dialect == "responses" and any(self.body.get(name) for name in LINKS)
+
+    @property
+    def area(self) -> str:
+        if self.through or self.is_linked:
+            return {"pattern": "patterns", "mcp": "mcp", "": "conversations"}[self.through]
+        if self.dialect != "chat":
+            return self.dialect
+        return "recipes" if self.recipe else "ollama" if str(self.model).startswith("ollama/") else "chat"
+
+    @property
+    def script(self) -> list[Answer]:
+        """The model's turns. It says "ok" once the scenario's own have run out."""
+        return [*self.answers, Answer()]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for answer in self.answers for call in answer.calls]
+
+
+def prompt_of(dialect: str, body: Json) -> Prompt | None:
+    """Read a client's request as a provider of its dialect would. Return None if that would refuse it."""
+    endpoint = ENDPOINTS[dialect]
+    own = {key: value for key, value in body.items() if key not in ROUTER_FIELDS} | {"model": "m"}
+    try:
+        return endpoint.parse(own)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return None
+
+
+class Request(Action, tag="request", kw_only=True):
+    """Any other HTTP request: a list, a rendered pattern, embeddings, or a conversation's routes."""
+
+    method: str = "GET"
+    path: str
+    body: Any = None
+    reply: Json | None = None
+    """What the provider answers, if the request gets that far."""
+    status: int = 200
+    store_fails: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def area(self) -> str:
+        word = [*self.path.partition("?")[0].split("/"), "", ""][2]
+        return "conversations" if word == "responses" else word or "routing"
+
+
+class Mcp(Action, tag="mcp", kw_only=True):
+    """One MCP request."""
+
+    method: str = "tools/call"
+    target: str = ""
+    """The tool, prompt or resource as `server.name`. The request uses the gateway's own name for it."""
+    params: Json = field(default_factory=dict)
+    result: Result = field(default_factory=Result)
+    client: str = "first"
+
+    def __post_init__(self) -> None:
+        require_known(MCP_CLIENTS, self.client)
+
+    @property
+    def area(self) -> str:
+        return "mcp"
+
+
+class Change(Action, tag="change", kw_only=True):
+    """The world changes. The action ends once the router shows that it has noticed."""
+
+    what: Literal["restart", "kill", "reload", "tool", "server dies"]
+    server: str = ""
+    tool: str = ""
+    listing: Json | None = None
+    """The tool's new listing, or None to withdraw it."""
+    recipes: dict[str, Json | None] = field(default_factory=dict)
+    providers: dict[str, Json | None] = field(default_factory=dict)
+    """For a reload, the tables that change. None removes one."""
+
+    @property
+    def area(self) -> str:
+        return "tools" if self.server else "lifecycle"
+
+
+class Again(Action, tag="again", kw_only=True):
+    """An earlier action is repeated, perhaps in another way that must not matter."""
+
+    of: str
+    way: str = ""
+    """`stream` switches streaming or progress on or off. A dialect's name sends the prompt in that one."""
+
+    def __post_init__(self) -> None:
+        require_known(["", "stream", *CLIENT_DIALECTS], self.way)
+
+    @property
+    def area(self) -> str:
+        return "sessions"
+
+
+Single: TypeAlias = Ask | Request | Mcp | Change | Again
+
+
+class Overlap(Action, tag="overlap", kw_only=True):
+    """`second` happens while a gate in a fake holds `first`, so that the race repeats."""
+
+    first: Ask | Mcp
+    second: Single | None = None
+    held_by: Literal["provider", "tool", "store"] = "provider"
+    queues: bool = False
+    """Whether `second` may have to wait for `first`. The gate then opens after a moment."""
+    disconnects: bool = False
+    """Whether the first client leaves at the gate. `second` then comes after that."""
+
+    @property
+    def area(self) -> str:
+        return self.first.area
+
+
+Step: TypeAlias = Single | Overlap

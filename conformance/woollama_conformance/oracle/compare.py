@@ -1,0 +1,65 @@
+"""Finds where two observations differ."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+from .sdk import documented_names
+from .traces import TRACE, traces_in
+
+Path: TypeAlias = tuple[str | int, ...]
+
+COMPARED_IF_BOTH_GIVE_IT = {("error", "param"), ("error", "quotes")}
+"""A router may name a field in its message alone, and may end a broken stream without a word."""
+
+
+class Difference(NamedTuple):
+    path: Path
+    ours: Any
+    theirs: Any
+
+    @property
+    def aspect(self) -> str:
+        """Name the place in words that are the same in every scenario."""
+        return aspect_of(self.path)
+
+
+def aspect_of(path: Path) -> str:
+    keys = [key for key in path if isinstance(key, str)]
+    keys = keys[1:] if keys[0] in ("first", "second") and keys[1:] else keys
+    # The entries of a list of models, patterns or tools are keyed by their names.
+    return re.sub(r"(?<=\bdata\.)[^.]*/[^.]*", "*", TRACE.sub("*", ".".join(keys)))
+
+
+def differences(ours: Any, theirs: Any, path: Path = ()) -> Iterator[Difference]:
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        # If the outcomes or a provider's dialects differ, all else there is a consequence.
+        decisive = [key for key in ("outcome", "dialect", "status") if key in ours and key in theirs]
+        parted = [key for key in decisive if ours[key] != theirs[key] and "body" not in path]
+        for key in parted[:1] or dict.fromkeys([*ours, *theirs]):
+            one, other = ours.get(key), theirs.get(key)
+            if key in ours and key in theirs and one is not None and other is not None:
+                yield from differences(one, other, (*path, key))
+            elif not _may_be_missing(key, other if one is None else one, key in ours and key in theirs, path):
+                yield Difference((*path, key), ours.get(key, "(absent)"), theirs.get(key, "(absent)"))
+    elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+        for number, pair in enumerate(zip(ours, theirs, strict=True)):
+            yield from differences(*pair, (*path, number))
+    elif ours != theirs or isinstance(ours, bool) != isinstance(theirs, bool):
+        yield Difference(path, ours, theirs)
+
+
+def _may_be_missing(key: str, value: Any, both_have_it: bool, path: Path) -> bool:
+    """Say whether a member may be null or absent on one side, when the other side has this value."""
+    if (path[-1:], key) in {((holder,), name) for holder, name in COMPARED_IF_BOTH_GIVE_IT}:
+        return True
+    if value is None:
+        # In the API's own objects, null means absent. In a client's or a tool's data it does not.
+        return both_have_it or "reply" in path or key in documented_names() or not path
+    if "provider" in path and key in ("path", "headers") and "body" not in path:
+        return True
+    # A reply may have fields of the router's own, but none that hold the scenario's values.
+    is_in_a_reply = "reply" in path and ("body" in path or "events" in path[:-1])
+    return (
+        is_in_a_reply and key.isidentifier() and key not in documented_names() and not traces_in([key, value])
+    )

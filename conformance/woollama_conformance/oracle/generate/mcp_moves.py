@@ -1,0 +1,194 @@
+"""Moves of MCP clients, and changes in the world."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ..actions import Ask, Change, Mcp, Overlap, Request, Step
+from ..scripts import Result
+from . import worlds
+from .asks import tool_result
+from .context import Context, move
+from .model_moves import an_ask, mcp_client, recipe_models, repeatable, variables
+from .state_moves import audit
+
+MCP = ("mcp.tools", "mcp.clients")
+
+
+def _call(context: Context, tool: str = "") -> Mcp:
+    values = context.values
+    tool = tool or values.choice([*context.world.tools(), *context.world.tools(), "box.nothing"])
+    action = Mcp(
+        target=tool,
+        params={"arguments": values.data("Argument")},
+        result=tool_result(context),
+        client=mcp_client(context),
+    )
+    if context.has("mcp.progress") and values.chance(0.3):
+        # Clients often use the same token.
+        action.params["_meta"] = {"progressToken": values.choice([0, 1, "1", ""])}
+        steps = sorted(values.several([0, 0.5, 1, 50], 3))
+        action.result.progress = [
+            {"progress": step, **values.some(0.5, total=50, message=values.text("Progress"))}
+            for step in steps
+        ]
+    if context.has("mcp.details") and values.chance(0.2):
+        action.params["_meta"] = action.params.get("_meta", {}) | {"example.org/own": values.trace("Meta")}
+    if context.has("mcp.logging") and values.chance(0.1):
+        levels = values.several(["debug", "info", "error"], 3)
+        action.result.logs = [{"level": level, "data": values.data("Log")} for level in levels]
+    return action
+
+
+@move(*MCP, mcp=8, changes=2, recipes=0.5)
+def call_a_tool(context: Context) -> Iterator[Step]:
+    if context.world.servers:
+        action = _call(context)
+        if context.values.chance(0.06):
+            action = replace(action, params=context.values.choice([{}, {"arguments": {}}]), result=Result())
+        yield action if action.result.logs else repeatable(context, action)
+
+
+@move(*MCP, mcp=2, changes=2)
+def list_over_mcp(context: Context) -> Iterator[Step]:
+    methods = [
+        "tools/list",
+        *["prompts/list"] * bool(context.features & {"mcp.prompts", "mcp.recipe-prompts"}),
+    ]
+    methods += ["resources/list", "resources/templates/list"] * context.has("mcp.resources")
+    if context.world.servers:
+        yield Mcp(method=context.values.choice(methods), client=mcp_client(context))
+
+
+@move(*MCP, mcp=3)
+def use_a_prompt_or_a_resource(context: Context) -> Iterator[Step]:
+    values, choices = context.values, []
+    if not (servers := [name for name, server in context.world.servers.items() if server.catalog]):
+        return
+    server = values.choice(servers)
+    if context.has("mcp.prompts"):
+        arguments = {
+            "who": values.text("Value"),
+            **values.some(0.5, tone=values.choice(["", values.text("Value")])),
+        }
+        message = {"role": "assistant", "content": {"type": "text", "text": values.text("Result")}}
+        result = Result(value={"messages": [message], **values.some(0.5, description=values.text("About"))})
+        choices.append(
+            Mcp(
+                method="prompts/get", target=f"{server}.greet", params={"arguments": arguments}, result=result
+            )
+        )
+    if context.has("mcp.prompts", "mcp.completions"):
+        argument = {"name": "tone", "value": values.choice(["", values.trace("Value")])}
+        params = {
+            "argument": argument,
+            **values.some(0.5, context={"arguments": {"who": values.trace("Value")}}),
+        }
+        choices.append(Mcp(method="completion/complete", target=f"{server}.greet", params=params))
+    if context.has("mcp.resources"):
+        choices.append(Mcp(method="resources/read", target=f"{server}.note"))
+        choices.append(
+            Mcp(method="resources/read", target=f"{server}.day", params={"day": values.trace("Value")})
+        )
+    yield replace(values.choice(choices), client=mcp_client(context))
+
+
+@move(*MCP, "mcp.recipe-prompts", recipes=1, changes=1)
+def get_a_recipes_prompt(context: Context) -> Iterator[Step]:
+    name = context.values.choice([*context.world.recipes, "nothing"])
+    given = {key: str(value) for key, value in variables(context).items()}
+    # A router may require the variables that have no default, and refuse those that it does not know.
+    yield Mcp(
+        method="prompts/get",
+        params={"name": name, "arguments": given},
+        client=mcp_client(context),
+        unusual=True,
+    )
+
+
+@move(*MCP, mcp=1.5)
+def race_two_calls(context: Context) -> Iterator[Step]:
+    if tools := list(context.world.tools()):
+        first = _call(context, context.values.choice(tools))
+        second = _call(context, first.target if context.values.chance(0.7) else "")
+        # Over stdio, a log message does not say which of two open calls it belongs to.
+        first.result.logs = second.result.logs = []
+        yield Overlap(first=first, second=second, held_by="tool")
+
+
+def _apply(context: Context, change: Change) -> Change:
+    context.world = context.world.after(change)
+    return change
+
+
+def _users_of(context: Context, tool: str) -> Iterator[Step]:
+    """Use a tool in each way: in a list, in a call, and in a recipe that has it."""
+    yield Mcp(method="tools/list", client=mcp_client(context))
+    yield _call(context, tool)
+    recipes = [f"woollama/{name}" for name, each in context.world.recipes.items() if tool in each["tools"]]
+    if recipes and context.has("recipes"):
+        yield an_ask(context, [context.values.choice(recipes)], plain=True)
+
+
+@move(*MCP, "mcp.changes", mcp=0.7, changes=1.5)
+def change_a_tool(context: Context) -> Iterator[Step]:
+    values, tools = context.values, context.world.tools()
+    if not tools:
+        return
+    tool = values.choice([*tools, "box.newcomer"])
+    server, _, name = tool.partition(".")
+    fresh = worlds.listing(values, tool)
+    old = tools.get(tool, fresh)
+    # A cache that watches one part of a listing misses a change to another.
+    listings = [fresh, *({**old, key: fresh[key]} for key in ("description", "inputSchema")), None]
+    yield from _users_of(context, tool)
+    yield _apply(context, Change(what="tool", server=server, tool=name, listing=values.choice(listings)))
+    yield from _users_of(context, tool)
+
+
+@move(*MCP, "extras.mcp", "woollama.config", changes=0.15)
+def let_a_server_die(context: Context) -> Iterator[Step]:
+    servers = [
+        name for name, server in context.world.servers.items() if server.transport != "sse" and server.tools
+    ]
+    if servers:
+        server = context.values.choice(servers)
+        yield Change(what="server dies", server=server)
+        yield from _users_of(context, f"{server}.{next(iter(context.world.servers[server].tools))}")
+
+
+@move("extras.hardening", "recipes", changes=1)
+def reload_the_config(context: Context) -> Iterator[Step]:
+    values, world = context.values, context.world
+    name = values.choice([*worlds.RECIPES, "newcomer"])
+    model = values.choice(worlds.model_ids(world, context.features)[:-2])
+    table = worlds.recipe(values, world, model, context.features, has_tools=values.chance(0.6))
+    change = Change(what="reload", recipes={name: None if values.chance(0.15) else table})
+    provider = model.partition("/")[0]
+    if "models" in world.providers.get(provider, {}) and values.chance(0.7):
+        kept = {key: each for key, each in world.providers[provider].items() if key == "dialect"}
+        change.providers = {
+            provider: kept
+            | {"api_key_env": values.choice(["LAB_API_KEY", "GROQ_API_KEY"])}
+            | worlds.provider_keys(values)
+        }
+    before: list[Ask] = [an_ask(context, [f"woollama/{name}"], plain=True)] if world.recipe(name) else []
+    if before and values.chance(0.4):
+        yield Overlap(first=before[0], second=_apply(context, change))
+    else:
+        yield from [*before, _apply(context, change)]
+    if f"woollama/{name}" in recipe_models(context):
+        yield an_ask(context, [f"woollama/{name}"], plain=True)
+    else:
+        yield Ask(model=f"woollama/{name}")
+    yield an_ask(context, [model], plain=True)
+    yield values.choice(
+        [Request(path="/v1/models"), Request(path="/w1/patterns"), Mcp(method="prompts/list")]
+    )
+
+
+def restart(context: Context) -> Iterator[Step]:
+    """Restart the router between two readings of all that it has stored. This costs as much as a launch."""
+    yield Change(what=context.values.choice(["restart", "kill"]))
+    yield from audit(context)
+    yield Request(path="/v1/conversations")

@@ -1,0 +1,169 @@
+"""Makes configs. One holds many providers and recipes, since starting a router costs hundreds of actions."""
+
+from collections.abc import Set
+
+from woollama_fixtures.dialects import ENDPOINTS
+
+from ...wire.mcp import STATELESS
+from ..data import Json
+from ..scenario import Server, World
+from .values import Values
+
+RECIPES = ("writer", "helper", "clerk", "tutor", "scout", "judge", "two-words", "v1_2", "Upper", "last")
+CLAUDE_RECIPES = ("claude", "claude-tools")
+TOOLS = {"box": ("echo", "ping", "secret", "read_file"), "shed": ("echo", "find.all"), "barn": ("lift",)}
+MODELS = ("m", "big", "org/m:7b", "M-é")
+MOST_TRACES = 1000
+DEFAULTS = ["", 0, False, True, 7]
+
+
+def servers_only(values: Values, features: Set[str]) -> World:
+    """Return a world that any MCP gateway can be given."""
+    transports = [each for each in ("stdio", "http", "sse") if f"mcp.upstream.{each}" in features]
+    if not transports or "mcp.clients" not in features:
+        return World()
+    servers = {}
+    for number, name in enumerate(list(TOOLS)[: 3 if "mcp.aggregate" in features else 1]):
+        transport = transports[0] if number == 0 else values.choice(transports)
+        is_stateless = number == 2 and transport != "sse" and "mcp.upstream.stateless" in features
+        servers[name] = Server(
+            tools={tool: listing(values, f"{name}.{tool}") for tool in TOOLS[name]},
+            transport=transport,  # type: ignore[arg-type]
+            revision=STATELESS if is_stateless else None,
+            page_size=values.choice([None, 1, 3]) if number else None,
+            catalog=bool(features & {"mcp.prompts", "mcp.resources"}),
+        )
+    return World(servers=servers)
+
+
+def listing(values: Values, tool: str) -> Json:
+    hints = values.some(
+        0.6, **{f"{name}Hint": values.chance(0.5) for name in ("readOnly", "destructive", "openWorld")}
+    )
+    return {
+        "description": f"The scripted tool {tool} {values.text('Tool')}",
+        # Every call's arguments fit this, since a gateway may check them.
+        "inputSchema": values.object_schema() | {"additionalProperties": True, "required": []},
+        **values.some(0.4, title=values.trace("Title"), annotations=hints),
+    }
+
+
+def world(values: Values, features: Set[str], store: str | None = None) -> World:
+    """Return a world that uses only these features."""
+    made = servers_only(values, features)
+    if "woollama.config" not in features:
+        return made
+    _add_providers(made, values, features)
+    made.store = (
+        values.choice(["rest", "mcp", *[""] * ("extras.responses" in features)]) if store is None else store
+    )  # type: ignore[assignment]
+    made.executors = True
+    made.env["ANTHROPIC_API_KEY"] = values.trace("Key")
+    made.providers["anthropic"] = {"api_key_env": "ANTHROPIC_API_KEY"}
+    made.env |= values.some(0.3, WOOLLAMA_AGENT_NETWORKING=values.choice(["limited", "unrestricted"]))
+    if "extras.hardening" in features:
+        # 0 lifts a limit, and must not be read as "at once" or as "unset".
+        limits = ["BACKEND_TIMEOUT_SECS", "TOOL_TIMEOUT", "MCP_CONNECT_TIMEOUT_SECS", "CLAUDE_PROCESSES"]
+        made.env |= values.some(0.25, **{f"WOOLLAMA_{name}": "0" for name in limits})
+    models = [model for model in model_ids(made, features) if not model.startswith("anthropic/")]
+    by_dialect = list(
+        {made.dialect_of(model): model for model in values.sample(models, len(models))}.values()
+    )
+    for number, name in enumerate(RECIPES):
+        # Each dialect gets a recipe with tools, and the others are left to chance.
+        model = by_dialect[number] if number < len(by_dialect) else values.choice(models)
+        made.recipes[name] = recipe(values, made, model, features, has_tools=number < 6)
+    for name in CLAUDE_RECIPES:
+        tools = ["box.echo", "box.ping"] if name.endswith("tools") and made.servers else []
+        made.recipes[name] = {
+            "inferencer": "claude-code/haiku",
+            "system": values.text("System") + " {{who}}",
+            "tools": tools,
+        }
+    made.patterns = {name: system(values) for name in ("essay", "helper")}
+    return made
+
+
+def _add_providers(made: World, values: Values, features: Set[str]) -> None:
+    dialects = [
+        name for name in ENDPOINTS if f"provider.{name}" in features and name not in ("chat", "ollama")
+    ]
+    tables: dict[str, Json] = {"lab": {}, "bare": {}, "groq": {}, "openai": {}}
+    tables |= {f"lab-{name}": {"dialect": name} for name in dialects}
+    for name, table in tables.items():
+        if name != "bare":
+            table["api_key_env"] = f"{name.upper().replace('-', '_')}_API_KEY"
+            made.env[table["api_key_env"]] = values.trace("Key")
+        if name not in ("groq", "openai"):
+            table |= provider_keys(values)
+            made.catalogues[name] = values.several([*MODELS, "qwen3", "qwen3:8b", "other"], 5, least=0)
+        made.providers[name] = table
+    made.catalogues["ollama"] = ["m", "qwen3:8b"]
+    made.env |= {"EMPTY": "", "SOME_MODEL": "from-env"}
+    made.providers["spare"] = {
+        "models": ["${SOME_MODEL}", "${EMPTY:-a}b", "${NOT_SET:-c}", "x${EMPTY}", "$SOME_MODEL"]
+    }
+
+
+def provider_keys(values: Values) -> Json:
+    patterns = values.several(["qwen*", "*/*", "m", "*:?b"], 2)
+    keys = {"models": values.several(MODELS, 3, least=0), "discover": values.chance(0.6)}
+    return keys | values.some(0.5, model_patterns=patterns, extra_body=settings(values))
+
+
+def settings(values: Values) -> Json:
+    """Return settings in chat's spelling that every dialect has."""
+    return values.some(
+        0.5,
+        temperature=values.choice([0, 0.0, values.fraction(), values.fraction()]),
+        top_p=values.choice([1, values.fraction()]),
+        max_tokens=values.whole_number(),
+    )
+
+
+def system(values: Values) -> str:
+    names = values.several(["who", "tone", "who", "n_1"], 3, least=0)
+    return (
+        values.text("System") + "".join(f" {{{{{name}}}}}" for name in names) + values.choice(["", "\n", "."])
+    )
+
+
+def recipe(values: Values, made: World, model: str, features: Set[str], has_tools: bool) -> Json:
+    table: Json = {"inferencer": model, "system": "" if values.chance(0.1) else system(values), "tools": []}
+    dialect = made.dialect_of(model)
+    if has_tools and (dialect != "ollama" or "extras.ollama" in features):
+        table["tools"] = values.several([tool for tool in made.tools() if tool != "box.secret"], 4, least=2)
+    params = settings(values) if values.chance(0.7) else {}
+    if dialect in ("chat", "ollama"):
+        params |= values.some(
+            0.25, seed=values.choice([0, values.whole_number()]), stop=[values.trace("Stop")]
+        )
+    if dialect == "chat":
+        params |= values.some(
+            0.2, top_k=0, logprobs=False, own_setting={"on": False, "word": values.trace("Param")}
+        )
+    if dialect == "ollama":
+        params["options"] = {
+            "num_ctx": values.whole_number(),
+            **values.some(0.4, top_k=0, repeat_penalty=values.fraction()),
+        }
+    variables = {
+        name: values.some(
+            0.6,
+            default=values.choice([values.text("Default"), *DEFAULTS]),
+            description=values.trace("About"),
+            choices=["", "é"],
+        )
+        for name in ("who", "tone")
+        if f"{{{{{name}}}}}" in table["system"]
+    }
+    return table | {key: each for key, each in (("params", params), ("variables", variables)) if each}
+
+
+def model_ids(made: World, features: Set[str]) -> list[str]:
+    """List the models that a request may name, in the spelling of a woollama-style router."""
+    usual = {"chat": "fake/m", "ollama": "ollama/m"}
+    ids = [usual.get(name, f"fake-{name}/m") for name in ENDPOINTS if f"provider.{name}" in features]
+    if "woollama.config" in features and "provider.ollama" in features:
+        ids.append("ollama/org/m:7b")
+    return ids + [f"{name}/{model}" for name in made.providers if name != "spare" for model in MODELS[1:3]]

@@ -1,0 +1,67 @@
+"""Judges one router by the scenario alone.
+
+The model follows a scenario step by step, and keeps the state that the router has acknowledged. It asserts
+only what the contract fixes. Where a right router has a choice, it says nothing, and leaves the step to the
+comparison of two routers.
+
+To add an invariant, write a function that takes an event and the state and yields faults, and list it in
+`CHECKS` under the kind of action.
+"""
+
+from collections.abc import Callable
+from itertools import permutations
+
+from ...target import Launch
+from ..actions import Action, Ask, Mcp, Request
+from ..play.events import CRASH, HANG, SKIPPED, UNREADABLE, Event
+from . import asks, conversations, relations, requests, tools
+from .faults import RACES, SERVES, Fault, Faults
+from .state import State
+
+__all__ = ["CHECKS", "Fault", "Model"]
+
+CHECKS: dict[type[Action], list[Callable[[Event, State], Faults]]] = {
+    Ask: [asks.check, relations.check, conversations.follow_turn],
+    Request: [requests.check, relations.check, conversations.follow_request],
+    Mcp: [tools.check_mcp, relations.check],
+}
+"""Those that change the state come last."""
+
+
+class Model:
+    def __init__(self, launch: Launch) -> None:
+        self._state = State(launch.claimed, has_woollama_config=not launch.gateway)
+
+    def judge(self, event: Event) -> list[Fault]:
+        if event.ending in (CRASH, HANG):
+            return [Fault(SERVES, f"an action ends in {event.ending}")]
+        faults = self._in_some_order(event.parts) if event.parts else _alone(event, self._state)
+        return list({each[:2]: each for each in [*faults, *tools.check_runs(event)]}.values())
+
+    def _in_some_order(self, events: list[Event]) -> list[Fault]:
+        """Accept overlapping actions if they are right in any serial order, and go on from that order."""
+        tries = []
+        for order in permutations(events):
+            state = self._state.copy()
+            tries.append(([fault for event in order for fault in _alone(event, state)], state))
+        faults, self._state = min(tries, key=lambda each: len(each[0]))
+        # A fault that every order has in the same form has nothing to do with the race.
+        return [
+            fault
+            if all(fault in others for others, _ in tries)
+            else fault._replace(clause=RACES, words=f"in some order of two actions, {fault.words}")
+            for fault in faults
+        ]
+
+
+def _alone(event: Event, state: State) -> list[Fault]:
+    if event.ending == UNREADABLE:
+        return [] if event.action.unusual else [Fault(SERVES, f"an action ends in {event.ending}")]
+    faults: list[Fault] = []
+    for check in [] if event.ending == SKIPPED else CHECKS.get(type(event.action), []):
+        try:
+            faults += check(event, state)
+        except (AttributeError, LookupError, TypeError):
+            if not event.action.unusual:
+                faults.append(Fault(SERVES, "a reply has the members that its kind requires"))
+    return faults

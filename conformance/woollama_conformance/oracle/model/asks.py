@@ -1,0 +1,301 @@
+"""Judges a request to a model: what the provider got, and what the client got back."""
+
+import re
+from dataclasses import replace
+
+from woollama_fixtures.prompts import Message, Prompt, Settings
+from woollama_fixtures.provider import endpoint_of
+from woollama_fixtures.turns import name_among
+
+from ...client import refusals
+from ...dialects import CLIENT_DIALECTS
+from ...routes import Route, Trip, properties
+from ...routes.traits import traits_of_prompt
+from ..actions import Ask, prompt_of
+from ..data import Json, as_json, at
+from ..play.events import ANSWER, LEFT, REFUSAL, Event
+from ..play.observe import owes_usage
+from ..scripts import STATUSES, Answer, summed
+from ..traces import kinds_of, numbers_in, traces_in
+from . import recipes, tools
+from .faults import (
+    ANSWERS,
+    FAILURES,
+    LISTS,
+    MESSAGES,
+    NO_LEAK,
+    SERVES,
+    SETTINGS,
+    STATE,
+    Fault,
+    Faults,
+    unless_equal,
+)
+from .state import Link, State
+from .transcripts import squeezed, system_text, transcript
+
+PLAIN_SETTINGS = (
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "stop",
+    "seed",
+    "presence_penalty",
+    "frequency_penalty",
+)
+"""Every dialect that has one of these gives it the same meaning."""
+OF_THE_REQUEST = (properties.messages_arrive, properties.settings_arrive)
+
+
+def check(event: Event, state: State) -> Faults:
+    assert isinstance(event.action, Ask)
+    yield from _Judged(event.action, event, state).faults()
+
+
+class _Judged:
+    def __init__(self, action: Ask, event: Event, state: State) -> None:
+        self.action, self.event, self.state, world = action, event, state, event.world
+        self.link: Link = state.link_of(action)
+        self.recipe: Json = world.recipe(action.recipe) or {}
+        self.model = recipes.upstream_model(action, world)
+        self.provider: Json = world.providers.get(self.model.partition("/")[0], {})
+        self.turns = recipes.turns_heard(action, world)
+        self.prompt = prompt_of(action.dialect, action.body)
+        self.received = [request.prompt for request in event.requests if request.prompt]
+        endpoint = endpoint_of(event.requests[0]) if event.requests else None
+        dialect = endpoint.name if endpoint else world.dialect_of(self.model)
+        self.route = Route(action.dialect, dialect, bool(action.recipe))
+        self.is_executor = self.model.startswith("claude-")
+
+    def faults(self) -> Faults:
+        action, event = self.action, self.event
+        yield from self._leaks()
+        if self.link.is_gone or (action.recipe and not self.recipe):
+            if event.ending == ANSWER:
+                yield Fault(STATE if self.link.is_gone else LISTS, "a request for what does not exist fails")
+        elif event.ending == LEFT or not self.prompt or self._has_stray_calls():
+            return
+        elif self.turns[-1].fails and (self.is_executor or len(self.received) >= len(self.turns)):
+            yield from self._failure(self.turns[-1])
+        elif event.ending != ANSWER:
+            if not self._may_fail(self.prompt):
+                received = event.reply.summary if event.reply else event.outcome and event.outcome.error
+                yield Fault(
+                    SERVES, f"a valid request is answered, but ends in {event.ending}", ANSWER, received
+                )
+        else:
+            yield from self._answer(self.prompt)
+            if not self.is_executor and not action.unusual:
+                yield from self._requests(self.prompt)
+            elif self.is_executor and not action.unusual:
+                yield from self._executor(self.prompt)
+
+    def _has_stray_calls(self) -> bool:
+        """Say whether the model calls a tool that nobody offered. What a router then does is free."""
+        return bool(self.turns[-1].calls and self.action.recipe and self.prompt and not self.prompt.tools)
+
+    def _may_fail(self, prompt: Prompt) -> bool:
+        action, event, world = self.action, self.event, self.event.world
+        calls = [call for turn in self.turns[:-1] for call in turn.calls]
+        lacks_a_tool = not set(self.recipe.get("tools", ())) <= world.tools().keys()
+        if action.unusual or action.store_fails or self.link.may_refuse or lacks_a_tool:
+            return True
+        if any(call.parsed is None for call in calls):
+            return True
+        if not event.reply or event.ending != REFUSAL:
+            return False
+        dialect, traits = CLIENT_DIALECTS[action.dialect], traits_of_prompt(self._expected(prompt))
+        names = {name for trait in traits for name in dialect.names_of(trait)}
+        names |= {*action.body, *self._configured(), "num_ctx"} - {"messages", "input"}
+        return any(refusals.is_named(name, event.reply.body, event.reply.asked) for name in names)
+
+    def _leaks(self) -> Faults:
+        """No value of another request, recipe or provider is in what the provider or the client got."""
+        event, world, thread = self.event, self.event.world, self.link.thread
+        if not thread.is_known or self.link.is_gone:
+            return
+        listings = [world.tools().get(tool) for tool in self.recipe.get("tools", ())]
+        own = as_json([self.action, self.recipe, self.provider, listings])
+        allowed = {*traces_in(own), *numbers_in(own), *thread.traces}
+        allowed_key = traces_in(world.env.get(self.provider.get("api_key_env", ""), ""))
+        for request in event.requests:
+            found = {*traces_in(request.body), *numbers_in(request.body)} - allowed
+            # An earlier reply that the client sends back may hold its signatures in an encoded form.
+            found -= set(traces_in(request.body, "Signature")) if self.action.unusual else set()
+            found |= set(traces_in(list(request.headers.values()))) - allowed - {*allowed_key}
+            if found:
+                yield Fault(
+                    NO_LEAK, f"the provider gets no foreign value: {kinds_of(found)}", [], sorted(found)
+                )
+        for run in event.claude_runs:
+            if found := set(traces_in([run.seen, run.arguments, run.env])) - allowed:
+                yield Fault(NO_LEAK, f"Claude gets no foreign value: {kinds_of(found)}", [], sorted(found))
+        if found := set(traces_in(event.document)) - allowed:
+            yield Fault(NO_LEAK, f"the client gets no foreign value: {kinds_of(found)}", [], sorted(found))
+
+    def _failure(self, last: Answer) -> Faults:
+        event = self.event
+        relays = self.route.may_relay and not self.action.through and last.fails in ("html", "early end")
+        if event.ending == ANSWER and not relays and "incomplete" not in str(at(event.document, ["status"])):
+            yield Fault(FAILURES, f"a provider's failure is no answer: {last.fails}", "a failure", ANSWER)
+        if last.fails in STATUSES and len(self.turns) == 1 and event.reply and not self.is_executor:
+            yield from self._property(properties.error_status_arrives, self._trip(STATUSES[last.fails]))
+
+    def _trip(self, provider_status: int | None = None) -> Trip:
+        assert self.prompt
+        assert self.event.outcome
+        prompt, turn = replace(self.prompt, stream=self.action.stream), summed(self.turns)
+        received = self.received[:1] or [prompt] * self.is_executor
+        return Trip(self.route, prompt, turn, self.event.outcome, received, provider_status)
+
+    def _property(self, holding: properties.Property, trip: Trip) -> Faults:
+        try:
+            if holding.applies(trip):
+                holding(trip)
+        except AssertionError as error:
+            # A property says "expected WORDS: VALUE, received VALUE".
+            wanted, _, received = str(error).removeprefix("expected ").partition(", received ")
+            words = re.split(r"\n|: |[\[{\"]", wanted)[0].strip()
+            yield Fault(
+                holding.clause,
+                f"the contract expects {words}",
+                wanted.removeprefix(words).lstrip(": "),
+                received,
+            )
+
+    def _answer(self, prompt: Prompt) -> Faults:
+        action, outcome, last = self.action, self.event.outcome, self.turns[-1]
+        assert outcome
+        if last.fails:
+            yield Fault(ANSWERS, "a run goes on until the model stops calling tools", len(self.turns))
+            return
+        if self.is_executor or len(self.turns) > 1 or action.through == "mcp" or action.unusual:
+            # What the model said on its way to the answer may be shown or not, and joined in any way.
+            said = [squeezed("".join(turn.deltas)) for turn in self.turns]
+            right, shown = (said[-1], "".join(said)), squeezed(outcome.text)
+            # MCP has no finish reason, so `chat` may say in words that the answer was cut short.
+            has_a_note = action.through == "mcp" and last.finish and shown.startswith(right)
+            if last.deltas and not last.refusal and shown not in right and not has_a_note:
+                yield Fault(
+                    ANSWERS, "the client gets the model's text, once", "".join(last.deltas), outcome.text
+                )
+        if self.is_executor or action.through == "mcp" or action.unusual:
+            return
+        skipped = (
+            {*OF_THE_REQUEST} if action.recipe or action.is_linked or not self._is_carried(prompt) else set()
+        )
+        if len(self.turns) > 1:
+            skipped |= {properties.text_arrives, properties.reasoning_arrives, properties.refusal_arrives}
+        if not owes_usage(action) or not self._is_claimed("usage"):
+            skipped.add(properties.usage_arrives)
+        trip = self._trip()
+        for holding in properties.PROPERTIES:
+            if holding not in skipped:
+                yield from self._property(holding, trip)
+
+    def _is_claimed(self, trait: str) -> bool:
+        return not self.state.has_woollama_config or self.route.extra_features({trait}) <= self.state.claimed
+
+    def _is_carried(self, prompt: Prompt) -> bool:
+        return self.route.can_deliver(traits_of_prompt(prompt))
+
+    def _configured(self) -> Json:
+        """Return the settings that the config gives. A provider's `extra_body` counts only for recipes."""
+        return {**self.provider.get("extra_body", {}), **self.recipe.get("params", {})} if self.recipe else {}
+
+    def _expected(self, prompt: Prompt) -> Prompt:
+        """Return what the model has to be given first: the recipe's prompt, the history and the request."""
+        system = Message.of("system", recipes.rendered(self.recipe, self.action.variables))
+        configured = prompt_of("chat", {"messages": [], **self._configured()})
+        settings = (configured.settings.given() if configured else {}) | prompt.settings.given()
+        messages = [system, *self.link.thread.messages, *prompt.messages]
+        return replace(prompt, messages=messages, settings=Settings(**settings))
+
+    def _requests(self, prompt: Prompt) -> Faults:
+        yield from unless_equal(
+            MESSAGES, "the model is asked once for each turn", len(self.turns), len(self.received)
+        )
+        expected = self._expected(prompt)
+        for number, received in enumerate(self.received[: len(self.turns)]):
+            yield from self._settings(expected, received)
+            if self.link.thread.is_known and self._is_carried(replace(expected, settings=Settings())):
+                yield from self._messages(expected, received, self.turns[:number])
+        if self.recipe.get("tools") and self.received:
+            yield from self._offered_tools(self.received[0])
+
+    def _settings(self, expected: Prompt, received: Prompt) -> Faults:
+        if self.state.has_woollama_config:
+            yield from unless_equal(
+                SETTINGS,
+                "the provider gets its own name for the model",
+                self.model.partition("/")[2],
+                received.model,
+            )
+        layers = [self.provider.get("extra_body", {}), self.recipe.get("params", {})] * bool(self.recipe)
+        options = {k: v for layer in [*layers, self.action.body] for k, v in layer.get("options", {}).items()}
+        given = received.settings.given()
+        for name, value in expected.settings.given().items():
+            # Which of a setting and Ollama's option of the same meaning wins is left to the comparison.
+            is_contested = name in options or (name == "max_tokens" and "num_predict" in options)
+            if name in PLAIN_SETTINGS and self.route.can_deliver({name}) and not is_contested:
+                yield from unless_equal(
+                    SETTINGS, f"the model gets the {name} that counts", value, given.get(name)
+                )
+        if self.route.provider == "ollama" and "num_ctx" in options:
+            context = at(dict(received.native), ["ollama", "options", "num_ctx"])
+            yield from unless_equal(
+                SETTINGS, "the model gets the num_ctx that counts", options["num_ctx"], context
+            )
+
+    def _messages(self, expected: Prompt, received: Prompt, earlier: list[Answer]) -> Faults:
+        texts = [squeezed(message.text) for message in expected.messages if message.role == "system"]
+        shown = system_text(received.messages)
+        if len(shown) != len("".join(texts)) or not all(text in shown for text in texts):
+            yield Fault(MESSAGES, "the model gets each system text once", texts, shown)
+        before, rounds = tools.split_at_the_run(received.messages, earlier)
+        unanswered = {message.text for message in self.link.thread.unanswered}
+        answered = [message for message in before if message.text not in unanswered]
+        if transcript(expected.messages) not in (transcript(before), transcript(answered)):
+            what = "the history and the new input" if self.link.thread.messages else "the client's messages"
+            yield Fault(
+                MESSAGES,
+                f"the model gets {what}, once and in order",
+                transcript(expected.messages),
+                transcript(before),
+            )
+        yield from tools.check_rounds(rounds, earlier, self.action, self.event.world)
+
+    def _offered_tools(self, received: Prompt) -> Faults:
+        listings = self.event.world.tools()
+        offered = {tool.name: tool.description for tool in received.functions}
+        wanted = [tool for tool in dict.fromkeys(self.recipe["tools"]) if tool in listings]
+        expected = {tool: traces_in(listings[tool].get("description", "")) for tool in wanted}
+        shown = {
+            tool: traces_in(offered.pop(name_among(tool, offered), "Missing_0_") or "") for tool in wanted
+        }
+        yield from unless_equal(
+            SETTINGS, "the model is offered the recipe's tools as they are now", expected, shown | offered
+        )
+
+    def _executor(self, prompt: Prompt) -> Faults:
+        """An executor is shown its input in the router's own layout, so only the traces are followed."""
+        event, expected = self.event, self._expected(prompt)
+        if event.claude_runs:
+            wanted = [each for message in expected.messages for each in traces_in(message.text, "User")]
+            shown = traces_in(event.claude_runs[-1].seen, "User")
+        else:
+            wanted = [each for message in prompt.messages for each in traces_in(message.text, "User")]
+            shown = [
+                each
+                for request in event.agent_requests
+                if request.path.endswith("/events")
+                for each in traces_in(request.body, "User")
+            ]
+        optional = {each for message in self.link.thread.unanswered for each in traces_in(message.text)}
+        if self.link.thread.is_known:
+            yield from unless_equal(
+                MESSAGES,
+                "the executor gets each user message, once and in order",
+                wanted,
+                [each for each in shown if each not in optional],
+            )

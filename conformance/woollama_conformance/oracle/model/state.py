@@ -1,0 +1,83 @@
+"""The stored state that a router has acknowledged, as the model keeps it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+from woollama_fixtures.prompts import Message
+
+from ..actions import Ask
+from ..data import Json, at
+from ..play.events import Event
+from ..play.session import UNKNOWN
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A history: that of a conversation, or what led to a response."""
+
+    messages: tuple[Message, ...] = ()
+    unanswered: tuple[Message, ...] = ()
+    """The input of turns that failed. A router may keep it or not."""
+    traces: frozenset[str] = frozenset()
+    """Every trace that has a right to be in it."""
+    is_known: bool = True
+    """False once the contract no longer fixes what it holds."""
+    model: Any = None
+    fields: Json = field(default_factory=dict)
+    """A conversation's `title` and `metadata`."""
+    latest: str = ""
+    """The id of its last response."""
+
+
+class Link(NamedTuple):
+    """What a request continues."""
+
+    thread: Thread = Thread()
+    conversation: str | None = None
+    is_gone: bool = False
+    may_refuse: bool = False
+
+
+@dataclass
+class State:
+    claimed: frozenset[str]
+    has_woollama_config: bool
+    conversations: dict[str, Thread] = field(default_factory=dict)
+    responses: dict[str, tuple[Thread, str | None]] = field(default_factory=dict)
+    """Each response's history with its own turn, and its conversation."""
+    keys: dict[str, str] = field(default_factory=dict)
+    deleted: set[str] = field(default_factory=lambda: {UNKNOWN})
+    since_last_write: list[Event] = field(default_factory=list)
+    """The reads of stored state that a repeat must agree with."""
+
+    def copy(self) -> Self:
+        names = ("conversations", "responses", "keys", "deleted", "since_last_write")
+        return replace(self, **{name: getattr(self, name).copy() for name in names})
+
+    def link_of(self, action: Ask) -> Link:
+        if not action.is_linked:
+            return Link()
+        named, previous = action.body.get("conversation"), action.body.get("previous_response_id")
+        conversation = at(named, ["id"]) or named
+        if previous and not conversation:
+            return self._after(str(previous), action)
+        conversation = conversation or self.keys.get(str(action.body.get("key")))
+        if previous or (conversation and str(conversation) not in (*self.conversations, *self.deleted)):
+            return Link(Thread(is_known=False), str(conversation), may_refuse=True)
+        return self._in(str(conversation), action) if conversation else Link()
+
+    def _in(self, conversation: str, action: Ask) -> Link:
+        if conversation in self.deleted:
+            return Link(is_gone=True)
+        thread = self.conversations[conversation]
+        is_simple = thread.model == action.model and action.body.get("store") is not False
+        return Link(thread, conversation, may_refuse=not is_simple)
+
+    def _after(self, response: str, action: Ask) -> Link:
+        thread, conversation = self.responses.get(response, (Thread(is_known=False), None))
+        if response in self.deleted or conversation in self.deleted:
+            return Link(is_gone=True)
+        if conversation and self.conversations[conversation].latest == response:
+            return self._in(conversation, action)
+        # A router need not branch from an earlier turn, but one that does starts from that turn's history.
+        return Link(thread, may_refuse=True)

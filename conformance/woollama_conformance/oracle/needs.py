@@ -1,0 +1,38 @@
+"""Works out which features a scenario needs, so that `replay` plays it only on a target that has them."""
+
+from collections.abc import Iterator, Sequence, Set
+
+from .actions import Again, Ask, Change, Mcp, Overlap, Step
+from .scenario import World
+
+_OF_AREAS = {"embeddings": "client.embeddings", "images": "client.images", "conversations": "responses.state"}
+
+
+def needs_of(world: World, steps: Sequence[Step], claimed: Set[str]) -> list[str]:
+    """Return those of the claimed features that the config and the steps use."""
+    needs = {feature for step in steps for feature in _of_a_step(step, world)}
+    needs |= {f"mcp.upstream.{server.transport}" for server in world.servers.values()}
+    needs |= {f"provider.{table['dialect']}" for table in world.providers.values() if "dialect" in table}
+    needs |= {"woollama.config"} if world.recipes or world.providers else set()
+    return sorted(needs & claimed)
+
+
+def _of_a_step(step: Step | None, world: World) -> Iterator[str]:
+    match step:
+        case Overlap():
+            yield from (*_of_a_step(step.first, world), *_of_a_step(step.second, world))
+        case Ask():
+            yield from (f"client.{step.dialect}", f"provider.{world.dialect_of(str(step.model))}")
+        case Again():
+            yield f"client.{step.way}"
+        case Mcp():
+            yield from (
+                "mcp.tools",
+                "mcp.clients",
+                f"mcp.{step.client}",
+                f"mcp.{step.method.partition('/')[0]}",
+            )
+        case Change():
+            yield {"reload": "extras.hardening", "tool": "mcp.changes"}.get(step.what, "woollama.config")
+    if step and step.area in _OF_AREAS:
+        yield _OF_AREAS[step.area]

@@ -1,0 +1,1 @@
+"""Plays scenarios on a running router, and records what each action did."""

@@ -1,0 +1,54 @@
+"""The record of one action."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from woollama_fixtures import Gate
+from woollama_fixtures.claude import Run
+from woollama_fixtures.http import Request
+from woollama_fixtures.outcomes import Outcome
+
+from ...client import Reply
+from ...client.mcp import Exchange
+from ..actions import Action
+from ..data import Json
+from ..scenario import World
+
+ANSWER, FAILURE, REFUSAL = "an answer", "a failure", "a 4xx of the router's own"
+LEFT, SKIPPED = "the client left", "nothing was done"
+UNREADABLE, HANG, CRASH = "nothing that a client could read", "no end within the timeout", "a crash"
+
+
+@dataclass(eq=False)
+class Event:
+    action: Action
+    """As it was performed: its references to earlier replies are filled in."""
+    world: World
+    """The config and the tools at the moment when it began."""
+    ending: str = ANSWER
+    reply: Reply | None = None
+    exchange: Exchange | None = None
+    outcome: Outcome | None = None
+    """A model's answer in the neutral form."""
+    document: Any = None
+    """The JSON that the client got: a body, a stream put together, or an MCP result."""
+    requests: list[Request] = field(default_factory=list)
+    """What the provider got for this action, less the retries."""
+    parts: list["Event"] = field(default_factory=list)
+    """The actions of an overlap."""
+    repeats: "Event | None" = None
+    way: str = ""
+    """How it differs from the event that it repeats."""
+
+    # Calls of these backends cannot be told apart within an overlap, so they belong to the whole step.
+    server_requests: list[tuple[str, Json]] = field(default_factory=list)
+    claude_runs: list[Run] = field(default_factory=list)
+    agent_requests: list[Request] = field(default_factory=list)
+
+    held_by: str = ""
+    gate: Gate | None = None
+    seen: Json = field(default_factory=dict)
+    """The observation, which is what two routers are compared by."""
+
+    def gates_at(self, place: str) -> list[Gate]:
+        return [self.gate] if self.gate and self.held_by == place else []

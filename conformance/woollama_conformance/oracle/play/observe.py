@@ -1,0 +1,322 @@
+"""Writes down all that the clients and the backends saw of an event.
+
+Everything is kept unless a line here takes it out. Each such line is one of the freedoms that
+docs/differential.md lists. The freedoms that need both routers' values are in `compare`.
+"""
+
+import re
+from typing import Any
+
+from woollama_fixtures.claude import Run
+from woollama_fixtures.claude.options import parse as parse_command_line
+from woollama_fixtures.http import Request
+from woollama_fixtures.prompts import Prompt, ToolCall, ToolResult, text_of
+from woollama_fixtures.provider import endpoint_of
+from woollama_fixtures.turns import name_among
+
+from ...client import Reply
+from ...wire import sse
+from ..actions import Ask, Mcp
+from ..data import Json, at, without
+from ..scenario import World
+from ..scripts import STATUSES, call_key
+from ..traces import TRACE, traces_in
+from . import streams
+from .events import ANSWER, FAILURE, REFUSAL, Event
+from .session import Session
+from .stage import RELOAD_MARK, STORE_SERVER
+
+REPLY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "www-authenticate", "location")
+PROVIDER_HEADERS = ("authorization", "x-api-key", "anthropic-version", "anthropic-beta", "cookie")
+TIMES = {"created", "created_at", "updated_at", "completed_at", "expires_at", "processed_at"}
+OPAQUE = {"encrypted_content", "signature", "data"}
+SERVER_METHODS = ("tools/call", "prompts/get", "resources/read", "completion/complete")
+"""How often a router lists, pings or opens a session is its own affair."""
+_SCRIPTED = re.compile(r"The scripted \w+ (\S+)")
+_OPTIONS_WITH_PATHS = (
+    "system-prompt-file",
+    "append-system-prompt-file",
+    "resume",
+    "session-id",
+    "mcp-config",
+)
+
+
+class Masker:
+    """Replaces what differs between two runs of one router: ids, times, paths, ports and tools' names."""
+
+    def __init__(self, session: Session, words: dict[str, str] | None = None) -> None:
+        self._known, self._words = session.ids, words or {}
+        self._folder = str(session.sandbox.folder)
+        self._ids: dict[str, str] = {}
+
+    def __call__(self, value: Any, key: str = "") -> Any:
+        if isinstance(value, str):
+            return self._text(value, key)
+        if isinstance(value, dict):
+            return {name: self(value[name], name) for name in sorted(value)}
+        if isinstance(value, list | tuple):
+            return [self(item, key) for item in value]
+        if key in TIMES and isinstance(value, int | float):
+            return f"<a time of {len(str(int(value)))} digits>"
+        return value
+
+    def _text(self, text: str, key: str) -> str:
+        if same := self._known.get(text) or self._words.get(text):
+            return same
+        if (key == "id" or key.endswith("_id")) and text and "/" not in text and not TRACE.search(text):
+            # Equal ids get equal placeholders, so that an id which is used twice still shows.
+            return self._ids.setdefault(text, f"<id {len(self._ids) + 1}>")
+        if key in OPAQUE and len(text) > 20 and re.fullmatch(r"[\w+/=:.-]+", text) and not TRACE.search(text):
+            return "<opaque>"
+        if key in ("uri", "uriTemplate"):
+            return text.rpartition("/")[2]
+        if "/" in text:
+            return re.sub(r"(?<=127\.0\.0\.1):\d+", "", text.replace(self._folder, "<sandbox>"))
+        return text
+
+
+def observe(event: Event, session: Session) -> Json:
+    """Return the observation of one action, without the backends that belong to the whole step."""
+    seen: Json = {"outcome": event.ending}
+    if event.parts:
+        for name, part in zip(("first", "second"), event.parts, strict=False):
+            seen[name] = part.seen = observe(part, session)
+        return seen
+    if event.ending == ANSWER and event.outcome:
+        seen["answer"] = _answer(event)
+    if event.reply and event.ending in (ANSWER, FAILURE, REFUSAL):
+        seen["reply"] = _reply(event, event.reply, session)
+    elif isinstance(event.action, Mcp | Ask) and event.ending in (ANSWER, FAILURE):
+        seen["mcp"] = Masker(session)(_mcp(event))
+    seen["provider"] = [_provider_request(request, event, session) for request in event.requests]
+    return seen
+
+
+def _answer(event: Event) -> Json:
+    outcome = event.outcome
+    assert outcome
+    assert isinstance(event.action, Ask)
+    answer: Json = {"text": outcome.text, "reasoning": outcome.reasoning, "refusal": outcome.refusal}
+    answer["calls"] = [[call.name, call.arguments] for call in outcome.calls]
+    answer["finish"] = " and ".join(outcome.finishes)
+    return answer | ({"usage": list(outcome.usage or ())} if owes_usage(event.action) else {})
+
+
+def owes_usage(action: Ask) -> bool:
+    """Say whether the client asked for the tokens. A chat stream has to ask."""
+    if action.through == "mcp" or (action.through and action.stream):
+        return False
+    asked = at(action.body, ["stream_options", "include_usage"])
+    return action.dialect != "chat" or not action.stream or bool(asked)
+
+
+def _reply(event: Event, reply: Reply, session: Session) -> Json:
+    headers = {
+        name: value
+        for name, value in reply.headers.items()
+        if name in REPLY_HEADERS or (TRACE.search(value) and name != "x-request-id")
+    }
+    seen: Json = {"status": reply.status, "headers": headers}
+    if event.ending != ANSWER:
+        return _failed_reply(event, reply, seen)
+    headers["content-type"] = reply.headers.get("content-type", "").partition(";")[0]
+    document = _in_one_order(event.document, reply.request.url.path)
+    model = at(reply.asked, ["model"]) if session.sandbox.launch.gateway else None
+    mask = Masker(session, {model: "<model>", "m": "<model>"} if isinstance(model, str) else {})
+    if isinstance(event.action, Ask) and streams.is_stream(reply):
+        seen["events"] = mask(streams.events(reply))
+    return seen | {"body": mask(document)}
+
+
+def _failed_reply(event: Event, reply: Reply, seen: Json) -> Json:
+    """An error's wording is free, but not whether it passes on what the backend said."""
+    said = sorted(set(traces_in(reply.body, "Complaint", "Key")))
+    script = event.action.script if isinstance(event.action, Ask) else []
+    fails = script[min(len(event.requests), len(script)) - 1].fails if script and event.requests else ""
+    if reply.status < 400 or (fails and fails not in STATUSES):
+        # An answer that breaks off may end in a 5xx, an error event or a broken connection.
+        return {"error": {"quotes": None if reply.broken or fails != "error event" else said}}
+    error = at(event.document, ["error"])
+    error = error if isinstance(error, dict) else {}
+    kind = str(error.get("type")).lower()
+    return seen | {
+        "error": {"type": kind, "quotes": said, **{key: error.get(key) for key in ("code", "param")}}
+    }
+
+
+def _in_one_order(document: Any, path: str) -> Any:
+    """Key the lists whose order is free by their entries' names."""
+    if not isinstance(document, dict):
+        return document
+    if path in ("/v1/models", "/w1/patterns"):
+        return document | {
+            "data": _by_name((each.get("id") or each["name"], each) for each in document["data"])
+        }
+    if path == "/v1/tools":
+        # The name under which a tool is offered is the router's choice.
+        tools = [
+            (f"{each['server']}.{each['tool']}", without(each, "name")) for each in document.get("data", [])
+        ]
+        servers = _by_name((each["name"], each) for each in document.get("servers", []))
+        return document | {"tools": sorted(document["tools"]), "data": _by_name(tools), "servers": servers}
+    return document
+
+
+def _by_name(pairs: Any) -> Json:
+    found: Json = {}
+    for name, entry in pairs:
+        if RELOAD_MARK not in name:
+            found[f"{name} again" if name in found else name] = entry
+    return found
+
+
+def _provider_request(request: Request, event: Event, session: Session) -> Json:
+    body = sse.json_or_text(request.body.decode(errors="replace"))
+    if isinstance(body, dict):
+        # A router may stream from its provider whatever the client does, and use either name of the limit.
+        body = without(body, "stream", "stream_options")
+        if "max_completion_tokens" in body and "max_tokens" not in body:
+            body["max_tokens"] = body.pop("max_completion_tokens")
+    words = _own_words(request.prompt, event) if request.prompt else {}
+    endpoint = endpoint_of(request)
+    seen = {"dialect": endpoint.name if endpoint else request.path.rpartition("/")[2]}
+    headers = {k: v for k, v in request.headers.items() if k in PROVIDER_HEADERS or TRACE.search(v)}
+    # Where another gateway finds its provider, and with which key, is set in its own file.
+    if not session.sandbox.launch.gateway:
+        seen |= {"path": request.target, "headers": headers}  # type: ignore[dict-item]
+    return seen | {"body": Masker(session, words)(body)}
+
+
+def _own_words(prompt: Prompt, event: Event) -> dict[str, str]:
+    """Map the router's names for tools to the scenario's, and its words for a failed call to their gist."""
+    if not (isinstance(event.action, Ask) and event.action.recipe):
+        return {}
+    offered = {tool.name: tool.description for tool in prompt.functions}
+    words = {name_among(tool, offered): tool for tool in event.world.tools()}
+    results = [part for _, part in prompt.parts if isinstance(part, ToolResult)]
+    made = [part for _, part in prompt.parts if isinstance(part, ToolCall)]
+    for result in results if made else ():
+        text = text_of(result.parts)
+        if text and (traces_in(text, "Complaint") or not TRACE.search(text)):
+            quoted = traces_in(text, "Complaint")
+            words[text] = f"<a failure that quotes {quoted}>" if text not in quoted else text
+    return words
+
+
+def _mcp(event: Event) -> Json:
+    if not event.exchange:
+        ((kind, entries),) = event.document.items()
+        return {kind: _by_name(_listed(entry, event.world) for entry in entries)}
+    exchange = event.exchange
+    seen: Json = {"progress": [_own_meta(each) for each in exchange.notifications("notifications/progress")]}
+    seen["logs"] = [_own_meta(each) for each in exchange.notifications("notifications/message")]
+    if isinstance(event.action, Ask):
+        # How `chat` words its progress, and whether it reports it as logs, is free.
+        seen = {"progress": bool(seen["progress"])}
+    if error := exchange.response.get("error"):
+        return seen | {"error": without(error, "message") | {"quotes": traces_in(error, "Complaint")}}
+    result = _own_meta(exchange.result)
+    if isinstance(event.action, Mcp) and (event.ending == ANSWER or traces_in(result, "Complaint")):
+        return seen | {"result": result}
+    if event.ending == FAILURE:
+        return seen | {"error": {"quotes": sorted(set(traces_in(result, "Complaint")))}}
+    # A second block says, in the router's words, that the answer was cut short.
+    return seen | {"result": result | {"content": result["content"][:1], "blocks": len(result["content"])}}
+
+
+def _own_meta(value: Json) -> Json:
+    """Keep of `_meta` only what the scenario put there."""
+    meta = {key: each for key, each in (value.get("_meta") or {}).items() if traces_in([key, each])}
+    rest = without(value, "_meta", "ttlMs", "cacheScope")
+    rest = without(rest, "isError") if rest.get("isError") is False else rest
+    return rest | ({"_meta": meta} if meta else {})
+
+
+def _listed(entry: Json, world: World) -> tuple[str, Json]:
+    """Return an entry of an MCP list under the scenario's name. What a router says of its own is free."""
+    description = entry.get("description") or ""
+    if scripted := _SCRIPTED.search(description):
+        return scripted[1], without(entry, "name")
+    if entry["name"] == "chat":
+        return "chat", {"arguments": sorted(entry["inputSchema"].get("properties", ()))}
+    arguments = [
+        {**without(each, "description"), "quotes": traces_in(each.get("description") or "")}
+        for each in entry.get("arguments") or []
+    ]
+    return entry["name"], {"arguments": arguments, "quotes": traces_in(description)}
+
+
+def observe_backends(event: Event, session: Session) -> Json:
+    """Return what the MCP servers, the store and the executors saw during a whole step."""
+    stage, seen = session.stage, dict[str, Any]()
+    requests = [(server, each) for server, each in event.server_requests if server != STORE_SERVER]
+    # Calls may run side by side, so their order is free.
+    seen["servers"] = sorted(
+        call_key(f"{server} {each['method']}", _own_meta(each.get("params") or {}))
+        for server, each in requests
+    )
+    if stage.store and stage.store.operations:
+        seen["store"] = Masker(session)(sorted(filter(None, stage.store.threads.values()), key=_first_trace))
+    if event.claude_runs:
+        seen["claude"] = [
+            Masker(session, _claude_names(run, event))(_claude(run)) for run in event.claude_runs
+        ]
+    if event.agent_requests:
+        seen["agents"] = Masker(session)(_agents(event, session))
+    return seen
+
+
+def _first_trace(messages: list[Json]) -> list[str]:
+    return traces_in(messages)
+
+
+def _claude_names(run: Run, event: Event) -> dict[str, str]:
+    offered = dict.fromkeys(run.tools)
+    return {name_among(tool, offered): tool for tool in event.world.tools()}  # type: ignore[arg-type]
+
+
+def _claude(run: Run) -> Json:
+    """The command line counts by its meaning, so either spelling of an option will do."""
+    options, operands = parse_command_line(run.arguments)
+    for name in options.keys() & _OPTIONS_WITH_PATHS:
+        options[name] = ["<given>"]
+    # The names of tools are free, and `tools` below shows which are offered.
+    options = without(options, "allowedTools")
+    env = {name: re.sub(r"/tmp\w{8}\b|(?<=/tmp/)\S+", "", value) for name, value in run.env.items()}
+    shown = {name: getattr(run, name) for name in ("model", "system", "files", "hooks", "tools", "ran")}
+    messages = [message | {"content": list(map(_block, message["content"]))} for message in run.messages]
+    return shown | {
+        "messages": messages,
+        "options": options,
+        "operands": operands,
+        "env": without(env, "PWD", "PATH", "_"),
+    }
+
+
+def _block(block: Json) -> Json:
+    is_failure = block.get("type") == "tool_result" and block.get("is_error")
+    return block | {"content": traces_in(block, "Complaint")} if is_failure else block
+
+
+def _agents(event: Event, session: Session) -> Json:
+    """Whether an agent or an environment is made now depends on the router's past, so sessions show them."""
+    agents = session.stage.agents
+    assert agents
+    posted = [
+        each for each in event.agent_requests if each.method == "POST" and each.path.endswith("/events")
+    ]
+    made = [
+        {
+            "agent": {key: each.fields["agent"][key] for key in ("model", "tools", "skills", "mcp_servers")},
+            "environment": agents.environments[each.fields["environment_id"]]["config"],
+            "title": traces_in(each.fields["title"] or ""),
+        }
+        for each in agents.sessions
+    ]
+    return {
+        "sessions": made,
+        "events": [sent for request in posted for sent in request.json["events"]],
+        "deletions": sum(request.method == "DELETE" for request in event.agent_requests),
+        "keys": sorted({request.headers.get("x-api-key", "") for request in event.agent_requests}),
+    }

@@ -1,0 +1,286 @@
+"""Performs each kind of action on a router."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace as replace_fields
+from functools import singledispatch
+from typing import Any
+
+from msgspec.structs import replace
+
+from woollama_fixtures import Gate
+from woollama_fixtures.journal import Journal, Overdue
+from woollama_fixtures.outcomes import Outcome
+from woollama_fixtures.turns import name_among
+
+from ...client import ChatReply, Reply
+from ...client.mcp import LIST_METHODS, META, McpClient
+from ...dialects import CLIENT_DIALECTS
+from ...wire.mcp import STATELESS
+from ..actions import Action, Again, Ask, Change, Mcp, Overlap, Request, prompt_of
+from ..data import Json, at, without
+from ..scripts import Result, call_key
+from ..traces import traces_in
+from . import streams
+from .events import ANSWER, FAILURE, HANG, LEFT, REFUSAL, SKIPPED, UNREADABLE, Event
+from .session import Session
+from .stage import STORE_SERVER
+
+TIME_TO_QUEUE = 0.04
+"""How long an action that may wait for a held one gets to reach the router's queue."""
+TIME_TO_OVERTAKE = 1.0
+"""How long any other action gets to end before the gate opens. A router that makes it wait is not blamed."""
+_KINDS = {method: kind for kind, method in LIST_METHODS.items()}
+
+
+def perform(event: Event, session: Session) -> Event:
+    """Perform the event's action, and fill the event in. Whatever the router does, this returns."""
+    try:
+        _perform(event.action, event, session)
+    except Overdue:
+        event.ending = HANG
+    except (AssertionError, AttributeError, LookupError, TypeError, ValueError):
+        event.ending = UNREADABLE
+    if event.reply and event.reply.abandoned:
+        event.ending, event.outcome, event.document = LEFT, None, None
+    session.remember(event)
+    return event
+
+
+@singledispatch
+def _perform(action: Action, event: Event, session: Session) -> None:
+    raise NotImplementedError(type(action))
+
+
+@_perform.register
+def _ask(action: Ask, event: Event, session: Session) -> None:
+    action = event.action = replace(action, body=session.filled_in(action.body))
+    _script_the_fakes(action, event, session)
+    if action.through == "mcp":
+        _ask_through_mcp(action, event, session)
+        return
+    dialect, stream = CLIENT_DIALECTS[action.dialect], {"stream": True} if action.stream else {}
+    if action.through == "pattern":
+        options = without(action.body, "messages", "stream_options")
+        optional = {"variables": action.variables, "options": options, "model": action.inferencer}
+        body = {"input": action.body.get("messages"), **{key: each for key, each in optional.items() if each}}
+        kind, path = ChatReply, f"/w1/patterns/{action.recipe}/run"
+        reply: Any = session.router.send(kind, "POST", path, body | stream, wait=False)
+    else:
+        body = {"model": session.model_id(action.model), **action.body, **stream}
+        body = body if action.stream else without(body, "stream_options")
+        headers = {**dialect.headers, **action.headers}
+        reply = session.router.send(dialect.reply, "POST", dialect.path, body, headers=headers, wait=False)
+    event.reply = reply
+    # A router may load a large SDK for its first turn with a managed agent.
+    seconds = session.sandbox.launch.time_to_start if str(action.model).startswith("claude-agent") else None
+    event.outcome = outcome = reply.wait(seconds).result
+    if outcome.failed:
+        event.ending = _failure(reply, event, session)
+    elif not outcome.finishes:
+        event.ending = "neither an error nor an ending"
+    event.document = streams.document(reply)
+
+
+def _failure(reply: Reply, event: Event, session: Session) -> str:
+    stage = session.stage
+    others = (stage.claude and stage.claude.asked) or (stage.agents and stage.agents.requests)
+    return REFUSAL if reply.status in range(400, 500) and not (event.requests or others) else FAILURE
+
+
+def _script_the_fakes(action: Ask, event: Event, session: Session) -> None:
+    stage = session.stage
+    session.under_way.append(event)
+    for call in action.calls:
+        _script_result(call.tool, call.parsed, call.result, event, session)
+    if stage.store:
+        stage.store.failing |= action.store_fails  # type: ignore[arg-type]
+    model = action.inferencer or (event.world.recipe(action.recipe) or {}).get("inferencer") or action.model
+    executors = {"claude-code": stage.claude, "claude-agent": stage.agents}
+    if executor := executors.get(str(model).partition("/")[0]):
+        first, *others = action.script
+        executor.script(first.as_turn(event.gates_at("provider")), *(each.as_turn() for each in others))
+
+
+def _script_result(target: str, arguments: Any, result: Result, event: Event, session: Session) -> None:
+    session.stage.results[call_key(target, arguments)] = [*event.gates_at("tool"), *result.steps()]
+
+
+def _ask_through_mcp(action: Ask, event: Event, session: Session) -> None:
+    arguments = {"recipe": action.recipe, **action.body}
+    arguments |= {"variables": action.variables} if action.variables else {}
+    token = "progress" if action.stream else None
+    exchange = event.exchange = _client(action, event, session).call("chat", arguments, token=token)
+    event.document = exchange.response.get("result")
+    if exchange.failed:
+        event.ending, event.outcome = FAILURE, Outcome(200, exchange.text)
+    else:
+        event.outcome = Outcome(200, text=exchange.result["content"][0]["text"])
+
+
+def _client(action: Ask | Mcp, event: Event, session: Session) -> McpClient:
+    """A client is used by one thread at a time, so an action that is held has one of its own."""
+    return session.mcp(f"{action.client} held" if event.gate else action.client)
+
+
+@_perform.register
+def _request(action: Request, event: Event, session: Session) -> None:
+    body = session.filled_in(action.body)
+    action = event.action = replace(action, path=session.filled_in(action.path), body=body)
+    session.under_way.append(event)
+    if session.stage.store:
+        session.stage.store.failing |= action.store_fails  # type: ignore[arg-type]
+    if session.sandbox.launch.gateway and action.area in ("embeddings", "images") and at(body, ["model"]):
+        body = body | {"model": session.router.model(action.area)}
+    reply = event.reply = session.router.send(Reply, action.method, action.path, body)
+    event.ending = ANSWER if reply.status < 400 else _failure(reply, event, session)
+    event.document = streams.document(reply)
+
+
+@_perform.register
+def _mcp(action: Mcp, event: Event, session: Session) -> None:
+    client, params = _client(action, event, session), dict(action.params)
+    if kind := _KINDS.get(action.method):
+        event.document = {kind: client.listed(kind)}
+        return
+    _script_result(action.target, params.get("arguments") or {}, action.result, event, session)
+    if action.result.logs and client.revision == STATELESS:
+        params["_meta"] = params.get("_meta", {}) | {META + "logLevel": "info"}
+    elif action.result.logs:
+        client.request("logging/setLevel", {"level": "info"})
+    exchange = event.exchange = client.request(action.method, _addressed(action, params, event, client))
+    event.ending = FAILURE if exchange.failed else ANSWER
+    event.document = exchange.response.get("result")
+
+
+def _addressed(action: Mcp, params: Json, event: Event, client: McpClient) -> Json:
+    """Add the gateway's own name for the target. One that no server has keeps the scenario's name."""
+    target = action.target
+    if not target:
+        return params
+    if action.method == "tools/call":
+        return {"name": client.tool(target)["name"] if target in event.world.tools() else target, **params}
+    if action.method == "resources/read" and "day" in params:
+        return {"uri": client.entry(target, "resourceTemplates")["uriTemplate"].format(**params)}
+    if action.method == "resources/read":
+        return {"uri": client.uri(target), **params}
+    name = client.entry(target, "prompts")["name"] if "." in target else target
+    is_completion = action.method == "completion/complete"
+    return {**({"ref": {"type": "ref/prompt", "name": name}} if is_completion else {"name": name}), **params}
+
+
+@_perform.register
+def _change(action: Change, event: Event, session: Session) -> None:
+    stage, world = session.stage, session.stage.world.after(action)
+    if action.what in ("restart", "kill"):
+        session.close_clients()
+        stage.restart(session.router, signal.SIGKILL if action.what == "kill" else signal.SIGTERM)
+    elif action.what == "reload":
+        stage.reload(world, session.router)
+    elif action.what == "tool":
+        stage.change_tools(world)
+    elif stage.toolbox and action.server in world.servers:
+        toolbox, earlier = stage.toolbox, len(stage.toolbox.launches(action.server))
+        toolbox.kill(action.server)
+        if earlier:
+            session.sandbox.poll("a new server", lambda: len(toolbox.launches(action.server)) > earlier)
+    wait_for_the_tools(session)
+
+
+def wait_for_the_tools(session: Session) -> None:
+    """Wait until the router lists the tools as they are now. A right router may need a moment for that."""
+    wanted = session.stage.world.tools()
+    first = session.stage.first_world.tools()
+    if not first or "mcp.clients" not in session.sandbox.launch.features:
+        return
+    client = session.mcp("first watching")
+
+    def is_current() -> bool:
+        listed = {each["name"]: each.get("description") for each in client.listed("tools")}
+        now = {tool: listed.get(name_among(tool, listed)) for tool in first | wanted}
+        shown = {tool: traces_in(text) for tool, text in now.items() if text is not None}
+        return shown == {tool: traces_in(each.get("description", "")) for tool, each in wanted.items()} and (
+            session.stage.world.store != "mcp" or name_among(f"{STORE_SERVER}.get_thread", listed) in listed
+        )
+
+    client.until("the tools as they are now", is_current)
+    session.stage.is_warm = True
+
+
+@_perform.register
+def _again(action: Again, event: Event, session: Session) -> None:
+    earlier = event.repeats = session.named.get(action.of)
+    repeated = earlier and _in_another_way(earlier.action, action.way)
+    if repeated is None:
+        event.ending, event.repeats = SKIPPED, None
+        return
+    event.action, event.way = replace(repeated, name=""), action.way
+    _perform(event.action, event, session)
+
+
+def _in_another_way(action: Action, way: str) -> Action | None:
+    if not way or not isinstance(action, Ask):
+        return action
+    if way == "stream":
+        return replace(action, stream=not action.stream)
+    if action.through or not (prompt := prompt_of(action.dialect, action.body)):
+        return None
+    body = CLIENT_DIALECTS[way].write(replace_fields(prompt, stream=action.stream, native={}))
+    return replace(action, dialect=way, body=without(body, "model", "stream"))
+
+
+class _WatchedGate(Gate):
+    """A gate that tells when a fake has come to it."""
+
+    def __init__(self, journal: Journal) -> None:
+        super().__init__()
+        self.reached, self._journal = False, journal
+
+    def wait(self, timeout: float | None = None) -> bool:
+        self.reached = True
+        self._journal.wake()
+        return super().wait(timeout)
+
+
+@_perform.register
+def _overlap(action: Overlap, event: Event, session: Session) -> None:
+    journal, store = session.sandbox.journal, session.stage.store
+    watched = _WatchedGate(journal)
+    gate = store.hold("append") if store and action.held_by == "store" else watched
+    first = Event(action.first, event.world, held_by=action.held_by, gate=gate)
+    event.parts.append(first)
+
+    def is_held() -> bool:
+        return watched.reached or bool(store and gate is not watched and "append" in store.operations)
+
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            running = threads.submit(perform, first, session)
+            running.add_done_callback(lambda _: journal.wake())
+            with suppress(Overdue):
+                journal.wait_for("the gate", lambda: is_held() or running.done())
+            if action.disconnects and first.reply and not running.done():
+                _disconnect(first, session)
+                running.result()
+            if action.second:
+                event.parts.append(second := Event(action.second, session.stage.world))
+                following = threads.submit(perform, second, session)
+                patience = TIME_TO_QUEUE if action.queues else TIME_TO_OVERTAKE
+                wait([following], None if isinstance(action.second, Change) else patience)
+        finally:
+            gate.open()
+    running.result()
+    if action.second:
+        following.result()
+    event.ending = HANG if any(part.ending == HANG for part in event.parts) else ANSWER
+
+
+def _disconnect(event: Event, session: Session) -> None:
+    """Leave, and wait until the router has left the provider too, so that the turn cannot end after all."""
+    assert event.reply
+    event.reply.hang_up()
+    with suppress(Overdue):
+        session.sandbox.journal.wait_for(
+            "the router to disconnect", lambda: all(request.hung_up for request in event.requests)
+        )

@@ -1,0 +1,119 @@
+"""What the clients of one scenario hold between its actions: earlier replies and MCP sessions."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from woollama_fixtures.http import Request, json_response
+from woollama_fixtures.provider import Answer, succeeds
+
+from ...client.mcp import McpClient
+from ...client.mcp_transports import McpOverHttp, McpOverSse
+from ...target import Router
+from ...wire.mcp import BATCHING, HANDSHAKE, STATELESS
+from .. import actions
+from ..actions import Ask
+from ..data import as_json, at
+from ..traces import traces_in
+from .events import Event
+from .stage import Stage
+
+REFERENCE = re.compile(r"\$([a-z]+\d+)((?:\.-?\w+)+)")
+UNKNOWN = "unknown_0"
+"""Stands for an id that the router never gave."""
+_REVISIONS = {"older": BATCHING, "stateless": STATELESS}
+
+
+class Session:
+    def __init__(self, stage: Stage, router: Router) -> None:
+        self.stage, self.router, self.sandbox = stage, router, stage.sandbox
+        self.named: dict[str, Event] = {}
+        self.ids: dict[str, str] = {}
+        """Each id of stored state, with a name for it that is the same on every router."""
+        self.conversations: set[str] = set()
+        self.has_stored = False
+        self.under_way: list[Event] = []
+        """This step's actions that may call the provider, in the order in which they began."""
+        self._clients: dict[str, McpClient] = {}
+
+    def filled_in(self, value: Any) -> Any:
+        """Replace each reference to an earlier reply. A list that is named in a list is spliced into it."""
+        if isinstance(value, dict):
+            return {key: self.filled_in(member) for key, member in value.items()}
+        if isinstance(value, list):
+            pairs = [(item, self.filled_in(item)) for item in value]
+            spliced = (new if isinstance(old, str) and isinstance(new, list) else [new] for old, new in pairs)
+            return [item for items in spliced for item in items]
+        if not isinstance(value, str) or "$" not in value:
+            return value
+        if whole := REFERENCE.fullmatch(value):
+            return self._named_by(whole)
+        return REFERENCE.sub(lambda match: str(self._named_by(match)), value)
+
+    def _named_by(self, reference: re.Match[str]) -> Any:
+        event = self.named.get(reference[1])
+        return (event and at(event.document, list(reference[2].split(".")[1:]))) or UNKNOWN
+
+    def remember(self, event: Event) -> None:
+        """Keep what later actions may refer to."""
+        self.has_stored |= event.action.area == "conversations"
+        if event.action.name:
+            self.named[event.action.name] = event
+        name = (event.repeats or event).action.name or "a step"
+        kind, own = at(event.document, ["object"]), at(event.document, ["id"])
+        conversation = own if kind == "conversation" else at(event.document, ["conversation", "id"])
+        if isinstance(conversation, str):
+            self.conversations.add(conversation)
+            self.ids.setdefault(conversation, f"<conversation of {name}>")
+        if kind == "response" and isinstance(own, str):
+            self.ids.setdefault(own, f"<response of {name}>")
+
+    def model_id(self, model: Any) -> Any:
+        """Return the target's own id for a model that a scenario names as woollama does."""
+        if not self.sandbox.launch.gateway or not isinstance(model, str):
+            return model
+        provider, _, name = model.partition("/")
+        kind = {"fake": "chat", "ollama": "ollama"}.get(provider) or provider.partition("fake-")[2]
+        return self.router.model(kind, name) if kind else model
+
+    def mcp(self, name: str) -> McpClient:
+        """Return an MCP client. Those of one kind differ by what follows a space in their name."""
+        if name not in self._clients:
+            kind = name.partition(" ")[0]
+            revision = _REVISIONS.get(kind, HANDSHAKE)
+            arguments = revision, self.router, self.sandbox.noticed, self.sandbox.launch.time_to_start
+            over_sse = kind == "sse" or "mcp.http" not in self.sandbox.launch.features
+            client = McpOverSse(*arguments, self.router.sse_path) if over_sse else McpOverHttp(*arguments)
+            self._clients[name] = client
+        return self._clients[name]
+
+    def close_clients(self) -> None:
+        for client in self._clients.values():
+            with suppress(AssertionError):
+                client.close()
+        self._clients.clear()
+
+    def answer(self, request: Request) -> Answer:
+        """Play the provider. It picks its turn by the request, so a retry hears the same again."""
+        event = self._asker_of(request)
+        action, earlier = event.action, [each.body for each in event.requests]
+        if not isinstance(action, Ask):
+            event.requests[:] = event.requests or [request]
+            if isinstance(action, actions.Request) and action.reply is not None:
+                return json_response(action.reply, action.status)
+            return succeeds
+        script = action.script
+        has_failed = bool(earlier and script[min(len(earlier), len(script)) - 1].fails)
+        if request.body not in earlier and not has_failed:
+            event.requests.append(request)
+        number = min(len(event.requests), len(script)) - 1
+        return script[number].for_provider(event.gates_at("provider") if number == 0 else ())
+
+    def _asker_of(self, request: Request) -> Event:
+        """Find the action that a request serves: the latest whose own words it holds."""
+        if len(self.under_way) > 1:
+            held = set(traces_in(request.body, "User"))
+            for event in reversed(self.under_way):
+                if held & set(traces_in(as_json(event.action), "User")):
+                    return event
+        return self.under_way[-1]

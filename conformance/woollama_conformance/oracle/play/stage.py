@@ -1,0 +1,127 @@
+"""Turns a world into a sandbox's config, and changes it while the router runs."""
+
+import signal
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import tomlkit
+
+from woollama_fixtures.agents import ManagedAgents
+from woollama_fixtures.claude import Claude
+from woollama_fixtures.store import Store
+from woollama_fixtures.toolbox import Prompt, Resource, Tool, Toolbox
+from woollama_fixtures.toolbox.script import as_json
+
+from ...target import Config, Router, Sandbox, recipe
+from ..data import Json
+from ..scenario import Server, World
+from ..scripts import call_key
+
+STORE_SERVER = "store"
+CAPABILITIES: Json = {"tools": {"listChanged": True}}
+CATALOG_CAPABILITIES: Json = {"prompts": {}, "resources": {}, "completions": {}, "logging": {}}
+GREET: list[Json] = [{"name": "who", "description": "Whom to greet.", "required": True}, {"name": "tone"}]
+RELOAD_MARK = "reloaded-"
+"""A reload adds a recipe whose name begins so. When the router lists it, the reload has taken effect."""
+
+_stages: dict[Sandbox, "Stage"] = {}
+
+
+def set_up(world: World, sandbox: Sandbox) -> Config:
+    """Prepare a sandbox's fakes for a world. With the world bound, this is a set-up like any other."""
+    return stage_of(sandbox, world).config()
+
+
+def stage_of(sandbox: Sandbox, world: World | None = None) -> "Stage":
+    """Return a sandbox's stage. One that was set up without a world has the plain config."""
+    if sandbox not in _stages:
+        _stages[sandbox] = Stage(world or World(), sandbox)
+        sandbox.cleanup.callback(_stages.pop, sandbox)
+    return _stages[sandbox]
+
+
+class Stage:
+    """The fakes of one world. It lives as long as the sandbox, through restarts of the router."""
+
+    def __init__(self, world: World, sandbox: Sandbox) -> None:
+        self.first_world = self.world = world
+        self.sandbox = sandbox
+        self.results: dict[str, list[Any]] = {}
+        """What the tools and prompts do, by `call_key`. Arguments are unique, so order does not matter."""
+        self.toolbox = sandbox.fake(Toolbox) if world.servers or world.store == "mcp" else None
+        self.store = sandbox.fake(Store) if world.store else None
+        self.claude = sandbox.fake(Claude) if world.executors else None
+        self.agents = sandbox.fake(ManagedAgents) if world.executors else None
+        self.is_warm = False
+        """Whether the router has had the time to connect to its servers."""
+        self._reloads = 0
+        self._entries = {name: self._serve(name, server) for name, server in world.servers.items()}
+        if self.toolbox and self.store and world.store == "mcp":
+            self._entries[STORE_SERVER] = self.toolbox.serve(STORE_SERVER, self.store.tools)
+        sandbox.provider.catalogues |= world.catalogues
+        for name, text in world.patterns.items():
+            (sandbox.mkdir(f"patterns/{name}") / "system.md").write_bytes(text.encode())
+
+    def config(self, **more_recipes: Json) -> Config:
+        world, env = self.world, dict(self.world.env)
+        if self.sandbox.launch.gateway:
+            return Config(servers=self._entries)
+        if self.claude and self.agents:
+            env |= {"WOOLLAMA_CLAUDE_BIN": str(self.claude.program), "ANTHROPIC_BASE_URL": self.agents.url}
+        store = {"type": "http", "url": self.store.url} if self.store and world.store == "rest" else None
+        config = Config(world.providers, servers=self._entries, env=env)
+        recipes: Json = {"recipes": world.recipes | more_recipes or {"plain": recipe()}}
+        if world.patterns:
+            recipes["patterns"] = {"dir": str(self.sandbox.mkdir("patterns")), "default_inferencer": "fake/m"}
+        return replace(
+            config,
+            store=STORE_SERVER if world.store == "mcp" else store,
+            verbatim={"recipes.toml": tomlkit.dumps(recipes)},
+        )
+
+    def _serve(self, name: str, server: Server) -> Json:
+        assert self.toolbox
+        options: Json = {"capabilities": CAPABILITIES}
+        if server.catalog:
+            greet = Prompt("greet", GREET, partial(self._result, f"{name}.greet", _greeting))
+            resources = [Resource("note", f"note://{name}/note"), Resource("day", f"day://{name}/{{day}}")]
+            options = {"prompts": [greet], "resources": resources}
+            options["capabilities"] = CAPABILITIES | CATALOG_CAPABILITIES
+        options |= {"revision": server.revision, "page_size": server.page_size, "expendable": True}
+        return self.toolbox.serve(name, self._tools(name, server), server.transport, **options)
+
+    def _tools(self, name: str, server: Server) -> list[Tool]:
+        return [
+            Tool(tool, handler=partial(self._result, f"{name}.{tool}", as_json), fields=listing)
+            for tool, listing in server.tools.items()
+        ]
+
+    def _result(self, target: str, usual: Callable[[Json], Any], arguments: Json) -> Any:
+        return (*self.results.get(call_key(target, arguments), ()), usual(arguments))
+
+    def change_tools(self, world: World) -> None:
+        """Let each server whose tools differ in this world offer them, and announce that."""
+        for name, server in world.servers.items():
+            if self.toolbox and server != self.world.servers[name]:
+                self.toolbox.change_tools(name, self._tools(name, server))
+        self.world = world
+
+    def reload(self, world: World, router: Router) -> None:
+        self.world, self._reloads = world, self._reloads + 1
+        mark = f"{RELOAD_MARK}{self._reloads}"
+        self.sandbox.configure(self.config(**{mark: recipe()}))
+        self.sandbox.processes[-1].send_signal(signal.SIGHUP)
+        self.sandbox.poll("the reload", lambda: mark.encode() in router.get("/w1/patterns").body)
+
+    def restart(self, router: Router, how: signal.Signals) -> None:
+        """Stop the router and start it at the same address, so that its clients stay usable."""
+        self.sandbox.processes[-1].stop(how)
+        process = self.sandbox.spawn(env={"WOOLLAMA_ADDRESS": router.address})
+        self.sandbox.connect(process, router.address)
+        self.is_warm = False
+
+
+def _greeting(arguments: Json) -> Json:
+    return {"messages": [{"role": "user", "content": {"type": "text", "text": as_json(arguments)}}]}

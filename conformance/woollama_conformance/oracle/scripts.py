@@ -1,0 +1,176 @@
+"""What the fakes do about an action, as data. Saved files hold these words, so they are public."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from msgspec import field
+
+import woollama_fixtures as fake
+from woollama_fixtures import provider, turns
+from woollama_fixtures.toolbox import Log, Progress, RpcError
+
+from ..wire.sse import strict_json
+from .data import Data, Json, require_known
+
+FRAMINGS: dict[str, Json] = {
+    "crlf": {"newline": "\r\n"},
+    "cr": {"newline": "\r"},
+    "comments": {"comments": True},
+    "no space": {"space": False},
+    "several data lines": {"multiline": True},
+    "named events": {"named": True},
+    "byte order mark": {"bom": True},
+    "escapes": {"escaped": True},
+    "one write": {"merged": True},
+    "cut in characters": {"cut": fake.INSIDE_CHARACTERS},
+    "cut at line ends": {"cut": fake.AT_LINE_ENDS},
+}
+CHAT_QUIRKS: dict[str, Json] = {
+    "interleaved calls": {"interleaved": True},
+    "no [DONE]": {"done": False},
+    "empty first chunk": {"prelude": True},
+    "nulls": {"nulls": True},
+    "changing ids": {"fresh_ids": True},
+    "crowded finish": {"crowded_finish": True},
+    "repeated finish": {"repeated_finish": True},
+}
+SLOPPY_CALLS: dict[str, Json] = {
+    "no index": {"call_index": "none"},
+    "index zero": {"call_index": "zero"},
+    "index from one": {"call_index": "from_one"},
+    "repeated headers": {"call_header": "every"},
+    "blank headers": {"call_header": "blank"},
+}
+STYLES = FRAMINGS | CHAT_QUIRKS | SLOPPY_CALLS
+
+STATUSES = {f"status {status}": status for status in (400, 401, 403, 404, 413, 422, 429, 500, 503, 529)}
+ENDINGS = {"early end": fake.END, "close": fake.CLOSE, "reset": fake.RESET}
+FAILURES = [*STATUSES, *ENDINGS, "error event", "html", "no reply"]
+
+
+class Result(Data):
+    """What an MCP server answers. With neither `value` nor `error`, it gives its usual answer."""
+
+    value: Json | None = None
+    error: Json | None = None
+    progress: list[Json] = field(default_factory=list)
+    logs: list[Json] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.error or (self.value or {}).get("isError"))
+
+    def steps(self) -> list[Any]:
+        before = [*(Progress(**each) for each in self.progress), *(Log(**each) for each in self.logs)]
+        answer = RpcError(**self.error) if self.error else self.value
+        return before if answer is None else [*before, answer]
+
+
+class Call(Data):
+    """A tool call that the model makes, and the tool's result if the router runs it."""
+
+    tool: str = "box.echo"
+    arguments: str = "{}"
+    id: str | None = ""
+    """Empty for a fresh one, None for none."""
+    in_pieces: bool = False
+    extra: Json = field(default_factory=dict)
+    result: Result = field(default_factory=Result)
+
+    @property
+    def parsed(self) -> Json | None:
+        """None if no tool could run on these arguments."""
+        try:
+            value = strict_json(self.arguments or "{}")
+        except ValueError:
+            return None
+        return value if isinstance(value, dict) else None
+
+    def as_part(self) -> turns.Call:
+        text = self.arguments
+        pieces = [text[:1], text[1:-3], text[max(1, len(text) - 3) :]] if self.in_pieces else [text]
+        return turns.Call(self.tool, pieces, self.id, self.extra)
+
+
+class Answer(Data):
+    """One turn of the model."""
+
+    text: list[str] = field(default_factory=list)
+    """One delta each. With no text, calls or refusal, the model says "ok"."""
+    thought: list[str] = field(default_factory=list)
+    signature: str | None = None
+    refusal: str = ""
+    calls: list[Call] = field(default_factory=list)
+    finish: str = ""
+    usage: tuple[int, int] | None = (7, 3)
+    style: list[str] = field(default_factory=list)
+    fields: Json = field(default_factory=dict)
+    """More fields of the provider's reply, such as the details of its usage."""
+    fails: str = ""
+    complaint: str = "E1"
+    """What the provider says if it fails."""
+    headers: dict[str, str] = field(default_factory=dict)
+    """Those of a reply with an error status."""
+
+    def __post_init__(self) -> None:
+        require_known(STYLES, *self.style)
+        require_known(["", *FAILURES], self.fails)
+
+    @property
+    def deltas(self) -> list[str]:
+        return self.text or ([] if self.calls or self.refusal else ["ok"])
+
+    def as_turn(self, gate: Sequence[fake.Gate] = ()) -> turns.Turn:
+        """Return the turn. A gate holds it after its first part."""
+        thoughts = [fake.Thought(text) for text in self.thought[:-1]]
+        thoughts += [fake.Thought(text, signature=self.signature) for text in self.thought[-1:]]
+        refusal = [fake.Refusal(self.refusal)] if self.refusal else []
+        parts: list[Any] = [*thoughts, *self.deltas, *refusal, *(call.as_part() for call in self.calls)]
+        if self.fails:
+            parts.append(ENDINGS.get(self.fails) or fake.Fault(self.complaint))
+        plain = fake.says(parts[0], *gate, *parts[1:], finish=self.finish, usage=self.usage)
+        turn = _TurnWithFields(plain.parts, plain.finish, plain.usage, fields=self.fields)
+        return turn.styled(**{key: value for name in self.style for key, value in STYLES[name].items()})
+
+    def for_provider(self, gate: Sequence[fake.Gate] = ()) -> provider.Answer:
+        if self.fails in STATUSES:
+            return fake.refuses(STATUSES[self.fails], self.complaint, self.headers)
+        if self.fails == "html":
+            return fake.Response(b"<html>sign in</html>", headers={"content-type": "text/html"})
+        if self.fails == "no reply":
+            return fake.Response(before=[fake.RESET])
+        return self.as_turn(gate)
+
+
+@dataclass(frozen=True)
+class _TurnWithFields(turns.Turn):
+    """Every dialect writes its JSON through `dumps`, so this adds fields to the replies of all of them."""
+
+    fields: Json | None = None
+
+    def dumps(self, value: object, indent: int | None = None) -> str:
+        return super().dumps(self._completed(value) if self.fields else value, indent)
+
+    def _completed(self, value: Any) -> Any:
+        fields = self.fields or {}
+        if "model" not in value and "usage" not in value:
+            # The reply itself may stand inside an event.
+            inner = {key for key in ("response", "message") if isinstance(value.get(key), dict)}
+            return value | {key: self._completed(value[key]) for key in inner}
+        more = {key: each for key, each in fields.items() if key != "usage" and "model" in value}
+        usage = {"usage": value["usage"] | fields.get("usage", {})} if value.get("usage") else {}
+        return more | value | usage
+
+
+def summed(answers: Sequence[Answer]) -> turns.Turn:
+    """Return the last turn, with the tokens of all the turns."""
+    counts = [answer.usage for answer in answers if answer.usage]
+    total = sum(each[0] for each in counts), sum(each[1] for each in counts)
+    return replace(answers[-1].as_turn(), usage=total if len(counts) == len(answers) else None)
+
+
+def call_key(tool: str, arguments: Any) -> str:
+    """Spell a call in one way, so that calls can be looked up and compared."""
+    return f"{tool} {json.dumps(arguments, ensure_ascii=False, sort_keys=True)}"

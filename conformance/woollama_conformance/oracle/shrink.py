@@ -1,0 +1,98 @@
+"""Makes a scenario smaller while it still shows a finding.
+
+Each try costs the routers a play, so large parts go first: runs of steps, then whole members of a step.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from woollama_fixtures.dialects import ENDPOINTS
+
+from .actions import ROUTER_FIELDS, Ask, Overlap, Step, prompt_of
+from .data import as_builtins, without
+
+KEPT = {"do", "name", "unusual", "queues", "dialect", "model", "through", "method", "target", "role", "type"}
+KEPT |= {"held_by", "text", "content", "id", "call_id", "tool_call_id", "arguments", "description", "reply"}
+KEPT |= {"code", "message", "level", "data", "progress", "inferencer", "inputSchema", "input", "prompt"}
+"""Without one of these, a step would be another action or a malformed one, and not a smaller one."""
+_WHOLE = {
+    "reply",
+    "listing",
+    "recipes",
+    "providers",
+    "usage",
+    "parameters",
+    "schema",
+    "input_schema",
+    "error",
+}
+
+
+def shrink(steps: list[Step], still_shows: Callable[[list[Step]], bool]) -> list[Step]:
+    """Return smaller steps that still show the finding, which is in the last of them."""
+    size = len(steps) - 1
+    while size:
+        for end in range(len(steps) - 1, 0, -size):
+            fewer = [*steps[: max(end - size, 0)], *steps[end:]]
+            if end < len(steps) and still_shows(fewer):
+                steps = fewer
+        size = min(size // 2, len(steps) - 1)
+    for number in reversed(range(len(steps))):
+        steps = _shrink_one(steps, number, still_shows)
+    return steps
+
+
+def _shrink_one(steps: list[Step], number: int, still_shows: Callable[[list[Step]], bool]) -> list[Step]:
+    """After a success it goes on from the same place, since what was needed before seldom stops being so."""
+    place = 0
+    while place < len(options := list(_simpler(as_builtins(steps[number])))):
+        step = _as_step(options[place], steps[number])
+        if step and still_shows(candidate := [*steps[:number], step, *steps[number + 1 :]]):
+            steps = candidate
+        else:
+            place += 1
+    return steps
+
+
+def _simpler(step: Any) -> Iterator[Any]:
+    if step["do"] == "overlap":
+        yield from (step[key] for key in ("first", "second") if key in step)
+    yield from _smaller(step)
+
+
+def _smaller(value: Any) -> Iterator[Any]:
+    """Yield each way to take one part away, the largest parts first."""
+    if isinstance(value, dict):
+        yield from (without(value, key) for key in value if key not in KEPT)
+        for key in [key for key in value if key not in _WHOLE]:
+            yield from (value | {key: less} for less in _smaller(value[key]))
+    elif isinstance(value, list):
+        if len(value) > 2:
+            yield from (value[-1:], value[len(value) // 2 :])
+        for number in range(len(value) if len(value) > 1 else 0):
+            yield [*value[:number], *value[number + 1 :]]
+        for number, item in enumerate(value):
+            yield from ([*value[:number], less, *value[number + 1 :]] for less in _smaller(item))
+
+
+def _as_step(content: Any, larger: Step) -> Step | None:
+    """Return the step, unless it is malformed where the larger one was not."""
+    try:
+        step: Step = msgspec.convert(content, Step)  # type: ignore[arg-type]
+    except msgspec.ValidationError:
+        return None
+    return step if _is_valid(step) or not _is_valid(larger) else None
+
+
+def _is_valid(step: Any) -> bool:
+    if isinstance(step, Overlap):
+        return _is_valid(step.first) and _is_valid(step.second)
+    if not isinstance(step, Ask):
+        return True
+    body = without(step.body, *ROUTER_FIELDS, "stream_options") | {"model": "m"}
+    try:
+        return bool(prompt_of(step.dialect, step.body)) and not ENDPOINTS[step.dialect].rejection(body)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return False

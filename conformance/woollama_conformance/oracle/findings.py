@@ -126,7 +126,8 @@ class Finding:
             "[a-z0-9]+",
             f"{self.clause.id} {self.kind.area} {self.sighting.words or self.kind.aspect}".lower(),
         )
-        return f"{'-'.join(words[:7])}-{zlib.crc32(as_json([self.kind.area, self.kind.aspect]).encode()):08x}.json"
+        checksum = zlib.crc32(as_json([self.kind.area, self.kind.aspect]).encode())
+        return f"{'-'.join(words[:7])}-{checksum:08x}.json"
 
     @property
     def saved(self) -> Scenario:

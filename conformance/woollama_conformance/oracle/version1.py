@@ -135,7 +135,7 @@ def scenario(content: Json) -> Json:
     old = msgspec.convert(content, _Scenario)
     if not old.steps or ["outcome" in each for each in old.expected] != [True] * len(old.steps):
         raise ValueError("it needs steps, and in `expected` one object with an `outcome` for each")
-    threads: dict[str, Json] = field(default_factory=dict)
+    threads: dict[str, Json] = {}
     steps, expected = [], []
     for number, (step, wanted) in enumerate(zip(old.steps, old.expected, strict=True)):
         steps.append(_action(step, f"a{number}", threads, wanted["outcome"] == "an answer"))

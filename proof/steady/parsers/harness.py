@@ -1,11 +1,8 @@
 """What the suite reads from routers and from its users' files."""
 
-import asyncio
 import json
 from functools import partial
 from pathlib import Path
-
-from woollama_reference.surfaces.openai.writer import Events, ResponseWriter
 
 from woollama_conformance import files, recording, wire
 from woollama_conformance.oracle.scenario import Scenario
@@ -17,6 +14,8 @@ from woollama_conformance.verdict.reasons import masked
 from woollama_conformance.verdict.results import Report
 from woollama_conformance.wire import sse
 from woollama_conformance.wire.mcp import HANDSHAKE, Dialogue
+from woollama_reference.dialects.responses.tools import ClientTools
+from woollama_reference.dialects.responses.writer import ResponseWriter
 from woollama_reference.lm import Done, Text, ToolCall
 
 from ...builds import ROOT
@@ -69,14 +68,13 @@ def file(kind: type, data: bytes) -> bool:
     return True
 
 
-async def _response() -> bytes:
-    async def run() -> Events:
-        for event in Text("a", "reasoning"), Text("b"), ToolCall("c", "f", "{}"), Done("tool_calls", None):
-            yield event
-
+def _response() -> bytes:
     head = {"id": "r", "object": "response", "created_at": 1, "model": "m"}
     head |= {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
-    return b"".join([events async for events in ResponseWriter(head).stream(run())])
+    writer = ResponseWriter(head, ClientTools(), streamed=True)
+    for event in Text("a", "reasoning"), Text("b"), ToolCall("c", "f", "{}"), Done("tool_calls", None):
+        writer.take(event)
+    return writer.end()
 
 
 def _read(folder: Path, pattern: str) -> list[bytes]:
@@ -89,7 +87,7 @@ _FORMATS = ROOT / "conformance/tests/formats"
 
 PARSERS = {
     "chat-checks": Parser(partial(judged, CHAT), recorded("openai", True)),
-    "responses-checks": Parser(partial(judged, RESPONSES), [asyncio.run(_response())]),
+    "responses-checks": Parser(partial(judged, RESPONSES), [_response()]),
     "mcp-checks": Parser(dialogue, [lines(*({"jsonrpc": "2.0", **each} for each in (_PROGRESS, _RESULT)))]),
     "recorded-answer": Parser(meaning, recorded("openai", True) + recorded("ollama", True)),
     "shown-text": Parser(shown, [b"\x1b[2J::error::at 127.0.0.1:80\r\nin /tmp/wc-abcdefgh"]),

@@ -8,7 +8,6 @@ none of their values, so it stays the same when other steps change.
 import json
 from functools import partial
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import pytest
 
@@ -70,7 +69,7 @@ SLICES = {
     "changes": Slice("changes", with_another_config, 2, WITH_STATE),
 }
 BY_PROPERTY = {"CHAT-7": faults.MESSAGES, "CHAT-8": faults.SETTINGS}
-_found = WeakKeyDictionary()
+_found = {}
 
 
 def filed_under(fault, clauses):
@@ -81,9 +80,9 @@ def filed_under(fault, clauses):
 
 
 def faults_of(name, sandbox, router):
-    """Play a session, once for each router. Return each kind of fault, with the steps that showed it."""
-    if name in _found.setdefault(sandbox, {}):
-        return _found[sandbox][name]
+    """Play a session, once in a run. Return each kind of fault, with the steps that showed it."""
+    if (key := (sandbox.launch.scratch, name)) in _found:
+        return _found[key]
     part, launch, found, violations = SLICES[name], sandbox.launch, {}, set()
     generator = Generator(
         f"{SEED} {name}", launch.claimed, set(launch.gateway.routes if launch.gateway else ())
@@ -100,33 +99,51 @@ def faults_of(name, sandbox, router):
         if sandbox.stuck:
             break
     sandbox.noticed.update(violations)
-    _found[sandbox][name] = found
+    _found[key] = found
     return found
 
 
-def case(name, part, id):
-    marks = [clause(id), needs(*THEMES[part.theme].needs), configured(part.setup)]
-    return pytest.param((name, id), id=name, marks=marks)
+def report(name, id, sandbox, router):
+    """Raise the faults of one session that belong to one clause."""
+    found, clauses = faults_of(name, sandbox, router), SLICES[name].clauses
+    own = {words: each for words, each in sorted(found.items()) if filed_under(each[0], clauses) == id}
+    if not own:
+        return
+    fault, steps = next(iter(own.values()))
+    shown = partial(json.dumps, ensure_ascii=False, default=sorted)
+    lines = [
+        f"the session breaks these rules: {'; '.join(own)}",
+        f"The first of these called for {shown(fault.expected)}, and got {shown(fault.received)}, in:",
+        *lines_of(stage_of(sandbox).first_world, steps[-1:]),
+        f"That is step {len(steps)} of its scenario. `diff` shrinks and saves such a fault.",
+    ]
+    raise AssertionError("\n".join(lines))
 
 
-@pytest.mark.parametrize(
-    "session", [case(name, part, id) for name, part in SLICES.items() for id in part.clauses]
-)
-def test_a_generated_session(sandbox, router, session):
-    name, id = session
-    found = faults_of(name, sandbox, router)
-    own = {
-        words: each
-        for words, each in sorted(found.items())
-        if filed_under(each[0], SLICES[name].clauses) == id
-    }
+def in_each_session(id):
+    """Return the case of a clause, with a parameter for each session that can break it."""
+    sessions = [
+        pytest.param(name, id=name, marks=[needs(*THEMES[part.theme].needs), configured(part.setup)])
+        for name, part in SLICES.items()
+        if id in part.clauses
+    ]
 
-    if own:
-        fault, steps = next(iter(own.values()))
-        shown = partial(json.dumps, ensure_ascii=False, default=sorted)
-        raise AssertionError(
-            f"the session breaks these rules: {'; '.join(own)}\n"
-            f"The first of these called for {shown(fault.expected)}, and got {shown(fault.received)}, in:\n"
-            + "\n".join(lines_of(stage_of(sandbox).first_world, steps[-1:]))
-            + f"\nIt is step {len(steps)} of its scenario. `diff` shrinks and saves such a fault."
-        )
+    @clause(id)
+    @pytest.mark.parametrize("session", sessions)
+    def case(sandbox, router, session):
+        report(session, id, sandbox, router)
+
+    return case
+
+
+test_messages_arrive = in_each_session(faults.MESSAGES)
+test_nothing_leaks = in_each_session(faults.NO_LEAK)
+test_settings_arrive = in_each_session(faults.SETTINGS)
+test_answers_arrive = in_each_session(faults.ANSWERS)
+test_tools_run_once = in_each_session(faults.TOOLS)
+test_state_is_kept = in_each_session(faults.STATE)
+test_lists_are_current = in_each_session(faults.LISTS)
+test_repeats_agree = in_each_session(faults.RELATIONS)
+test_races_have_a_serial_order = in_each_session(faults.RACES)
+test_the_router_goes_on_serving = in_each_session(faults.SERVES)
+test_failures_are_seen = in_each_session(faults.FAILURES)

@@ -384,7 +384,7 @@ def _block(context: Context) -> Json:
             {"type": "image", "data": values.base64("Image"), "mimeType": "image/png"},
             {"type": "audio", "data": values.base64("Audio"), "mimeType": "audio/wav"},
             {"type": "resource", "resource": {"uri": "note://box/note", "text": values.text("Result")}},
-            {"type": "resource_link", "uri": "note://box/note", "name": values.trace("Result")},
+            {"type": "resource_link", "uri": "note://box/note", "name": values.trace("Link")},
             {"type": "text", "text": ""},
         ]
     )

@@ -34,7 +34,7 @@ from woollama_fixtures.prompts import (
 )
 from woollama_fixtures.provider import Provider
 
-SCHEMA = {"type": "object", "properties": {"x": {"type": "string"}}}
+SCHEMA = {"type": "object", "properties": {"x": {"type": "string"}}, "additionalProperties": False}
 VALUES = {
     "temperature": [0, 0.5],
     "top_p": [0.25],
@@ -76,6 +76,11 @@ def prompts(draw, route):
         name: some([None, *values], lambda value, name=name: Prompt([], settings=Settings(**{name: value})))
         for name, values in VALUES.items()
     }
+    if route.client == "messages":
+        # It has to state a limit, and says "one call at a time" as a part of a choice that allows calls.
+        chosen["max_tokens"] = 16
+        if chosen["tool_choice"] in (None, "none"):
+            chosen["parallel_tool_calls"] = None
     tools = some(
         [[], [Tool("f", "d", SCHEMA)], [Tool("f", None, SCHEMA, True)]], lambda tools: Prompt([], tools)
     )
@@ -127,7 +132,7 @@ def test_a_written_prompt_is_accepted_and_parses_to_itself(name, data):
 
     body = CLIENT_DIALECTS[name].write(prompt)
 
-    assert ENDPOINTS[name].rejection(body) is None
+    assert ENDPOINTS[name].rejection(body, headers=CLIENT_DIALECTS[name].headers) is None
     assert ENDPOINTS[name].parse(body) == prompt
 
 

@@ -1,6 +1,7 @@
 """Our schemas are written by hand, so they are held against the types of the official SDK."""
 
 import pytest
+from anthropic import types as anthropic
 from jsonschema import Draft202012Validator
 from openai.types import CreateEmbeddingResponse, ErrorObject, ImagesResponse, Model, conversations, responses
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
@@ -30,6 +31,12 @@ COUNTERPARTS = [
     ("conversation", [], conversations.Conversation),
     ("conversation_deleted", [], conversations.ConversationDeletedResource),
     ("conversation_items", [], conversations.ConversationItemList),
+    ("message", [], anthropic.Message),
+    ("message_start", [], anthropic.RawMessageStartEvent),
+    ("message_block_stop", [], anthropic.RawContentBlockStopEvent),
+    ("message_block_delta", [], anthropic.RawContentBlockDeltaEvent),
+    ("message_delta", [], anthropic.RawMessageDeltaEvent),
+    ("message_token_count", [], anthropic.MessageTokensCount),
 ]
 # The API sends a base64 string when asked to, and the SDK decodes it before it builds its type.
 DECODED_BY_THE_SDK = {"embedding_list.data[].embedding: allows string"}
@@ -40,6 +47,8 @@ WIDER = (
     "response.model: takes",  # The SDK lists OpenAI's models, and takes any other string too.
     "_id: allows null",  # An empty list has no first item.
     "_event.type: takes",  # One schema serves the events that differ only in their type.
+    "content[].type: takes",  # Other blocks and deltas, such as those of Anthropic's own tools, are not judged.
+    "delta.type: takes",
 )
 
 

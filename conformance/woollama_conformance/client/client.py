@@ -16,6 +16,7 @@ from .reply import Reply
 from .responses import ResponseReply
 
 if TYPE_CHECKING:
+    import anthropic
     import openai
 
 R = TypeVar("R", bound=Reply)
@@ -95,26 +96,35 @@ class Client:
 
     @contextmanager
     def sdk(self) -> Iterator["openai.OpenAI"]:
-        """Lend the official SDK, and put whatever it raises into words. Some of its errors have no text."""
-        try:
+        """Lend OpenAI's SDK, and put whatever it raises into words."""
+        with _explained("OpenAI"):
             yield self.openai
-        except Overdue:
-            raise
-        except Exception as error:
-            said = f"{type(error).__name__}: {error}".strip(": ")[:300]
-            raise AssertionError(
-                f"expected a reply that the OpenAI SDK reads, received its {said}"
-            ) from error
+
+    @contextmanager
+    def anthropic_sdk(self) -> Iterator["anthropic.Anthropic"]:
+        """Lend Anthropic's SDK, and put whatever it raises into words."""
+        with _explained("Anthropic"):
+            yield self.anthropic
 
     @cached_property
     def openai(self) -> "openai.OpenAI":
-        """The official SDK, validating strictly and never retrying. Its requests are checked like our own."""
-        import httpx2
         import openai
+
+        return openai.OpenAI(base_url=f"{self.url}/v1", **self._sdk_options())
+
+    @cached_property
+    def anthropic(self) -> "anthropic.Anthropic":
+        import anthropic
+
+        return anthropic.Anthropic(base_url=self.url, **self._sdk_options())
+
+    def _sdk_options(self) -> dict[str, Any]:
+        """Make an official SDK validate strictly and never retry. Its requests are checked like our own."""
+        import httpx2
 
         def relay(request: httpx2.Request) -> httpx2.Response:
             body = jsonlib.loads(request.read()) if request.read() else None
-            kept = {name: request.headers[name] for name in ("accept", "user-agent")}
+            kept = {name: request.headers[name] for name in _SDK_HEADERS if name in request.headers}
             reply = self.send(Reply, request.method, request.url.raw_path.decode(), body, headers=kept)
 
             def content() -> Iterator[bytes]:
@@ -124,10 +134,24 @@ class Client:
 
             return httpx2.Response(reply.status, headers=reply.headers.multi_items(), content=content())
 
-        return openai.OpenAI(
-            base_url=f"{self.url}/v1",
-            api_key="unused",
-            max_retries=0,
-            http_client=httpx2.Client(transport=httpx2.MockTransport(relay), trust_env=False),
-            _strict_response_validation=True,
-        )
+        return {
+            "api_key": "unused",
+            "max_retries": 0,
+            "http_client": httpx2.Client(transport=httpx2.MockTransport(relay), trust_env=False),
+            "_strict_response_validation": True,
+        }
+
+
+_SDK_HEADERS = ("accept", "user-agent", "anthropic-version", "anthropic-beta")
+
+
+@contextmanager
+def _explained(maker: str) -> Iterator[None]:
+    """Turn what an SDK raises into a failure in words. Some of its errors have no text."""
+    try:
+        yield
+    except Overdue:
+        raise
+    except Exception as error:
+        said = f"{type(error).__name__}: {error}".strip(": ")[:300]
+        raise AssertionError(f"expected a reply that the {maker} SDK reads, received its {said}") from error

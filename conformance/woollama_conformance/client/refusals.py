@@ -12,6 +12,7 @@ _SAYING = {"error", "errors", "message", "param", "detail", "msg", "loc", "code"
 _REQUIRED = {
     "/chat/completions": {"model", "messages"},
     "/responses": {"model", "input"},
+    "/messages": {"model", "messages", "max_tokens"},
     "/items": {"items"},
     "/run": {"input"},
 }

@@ -213,8 +213,9 @@ class Reply:
             return None
         head = self._response.status_code, self._response.headers.get("content-type", "")
         aborted = self.broken or self.abandoned or not self.ended
-        path = self.request.url.path
-        return Exchange(self.request.method, path, self.streamed, *head, bytes(self.received), aborted)
+        asked = self.request.method, self.request.url.path, self.streamed
+        for_anthropic = "anthropic-version" in self.request.headers
+        return Exchange(*asked, *head, bytes(self.received), aborted, for_anthropic)
 
 
 _UNSCRIPTED = {"claude", "agents"}

@@ -10,8 +10,8 @@ import pytest
 
 from woollama_fixtures import Fault, Thought, call, calls, says
 from woollama_fixtures.claude import Claude, Retried
-from woollama_fixtures.claude.anthropic_dialect import text_of
 from woollama_fixtures.claude.messages_api import MessagesApi
+from woollama_fixtures.dialects.messages.requests import text_of
 from woollama_fixtures.toolbox import Toolbox
 
 from ..cases import clause, each

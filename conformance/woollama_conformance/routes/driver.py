@@ -110,15 +110,18 @@ class RouteDriver:
         names = [name for trait in sorted(traits_of_prompt(prompt)) for name in self.dialect.names_of(trait)]
         # A gateway may speak another dialect to the provider than the route says. A plain proxy always does.
         endpoint = last and endpoint_of(last)
+        received = [request.prompt for request in requests if request.prompt]
+        # What the provider's dialect cannot express, the provider itself may be left to refuse.
+        may_refuse = not requests or not (received or self.route.can_deliver(traits_of_prompt(prompt)))
         return Trip(
             replace(self.route, provider=endpoint.name) if endpoint else self.route,
             prompt,
             answer if isinstance(answer, Turn) else None,
             reply.result,
-            [request.prompt for request in requests if request.prompt],
+            received,
             provider_status=last.response.status if last and last.response else None,
             relayed=last is not None and reply.body == b"".join(last.sent),
-            refused=not requests and reply.refuses(*names, control=self.body(_plain(prompt))),
+            refused=may_refuse and reply.refuses(*names, control=self.body(_plain(prompt))),
         )
 
 

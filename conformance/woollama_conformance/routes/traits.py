@@ -1,6 +1,7 @@
 """Names the things in a prompt or a turn that some routes cannot carry."""
 
-from woollama_fixtures.prompts import Image, Prompt, Reasoning, ToolCall, ToolResult
+from woollama_fixtures.dialects.endpoint import parse_arguments
+from woollama_fixtures.prompts import Image, JsonOutput, Prompt, Reasoning, ToolCall, ToolResult
 from woollama_fixtures.turns import Turn
 
 
@@ -21,6 +22,9 @@ def traits_of_prompt(prompt: Prompt) -> set[str]:
         "images_in_results": in_results,
         "earlier_reasoning": thoughts,
         "signatures": any(thought.signature for thought in thoughts),
+        "json_object": prompt.settings.output == JsonOutput(),
+        "blank_stop": any(not sequence.strip() for sequence in prompt.settings.stop or ()),
+        "high_temperature": (prompt.settings.temperature or 0) > 1,
     }
     return {*prompt.settings.given(), *(trait for trait in found if found[trait])}
 
@@ -31,6 +35,9 @@ def traits_of_turn(turn: Turn) -> set[str]:
     chat_quirks = [style.prelude, style.nulls, style.fresh_ids, style.repeated_finish, style.interleaved]
     found = {
         "calls": turn.calls,
+        "broken_arguments": any(
+            not isinstance(parse_arguments("".join(call.fragments) or "{}"), dict) for call in turn.calls
+        ),
         "reasoning": turn.thoughts,
         "signatures": any(thought.signature for thought in turn.thoughts),
         "refusal": turn.refusal,

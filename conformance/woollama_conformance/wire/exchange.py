@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from . import routes, schema, sse
 from .violation import Violation
 
-JSON_BODY, ERROR_OBJECT = "WIRE-1", "ERR-1"
+JSON_BODY = "WIRE-1"
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Exchange:
     content_type: str
     body: bytes
     aborted: bool = False
+    for_anthropic: bool = False
+    """Whether the request named a version of Anthropic's API, whose model list shares OpenAI's path."""
 
     @property
     def media_type(self) -> str:
@@ -30,12 +32,12 @@ def check(exchange: Exchange) -> set[Violation]:
 
 
 def _violations(exchange: Exchange) -> Iterator[Violation]:
-    route = routes.find(exchange.method, exchange.path)
+    route = routes.find(exchange.method, exchange.path, exchange.for_anthropic)
     # Elsewhere the framework answers, or the MCP client does the checking.
     if route is None:
         return
     if exchange.status >= 400:
-        yield from _check_json(exchange, ERROR_OBJECT, ERROR_OBJECT, "error")
+        yield from _check_json(exchange, route.error_clause, route.error_clause, route.error_schema)
     elif not (exchange.streamed and route.stream):
         yield from _check_json(exchange, JSON_BODY, route.clause, route.schema)
     elif exchange.media_type != "text/event-stream":

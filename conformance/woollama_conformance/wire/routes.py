@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from . import chat, responses
+from . import chat, messages, responses
 from .sse import Event
 from .violation import Violation
 
@@ -16,6 +16,12 @@ class Route(NamedTuple):
     clause: str
     schema: str
     stream: StreamCheck | None = None
+    error_clause: str = "ERR-1"
+    error_schema: str = "error"
+
+
+_ANTHROPICS_ERROR = messages.ERROR, "message_error"
+_ANTHROPICS_MODELS = Route("GET /v1/models", "MSG-7", "message_model_list", None, *_ANTHROPICS_ERROR)
 
 
 ROUTES = [
@@ -24,6 +30,8 @@ ROUTES = [
     Route("POST /v1/embeddings", "EMBED-1", "embedding_list"),
     Route("POST /v1/images/generations", "IMAGE-1", "image_list"),
     Route("POST /v1/responses", "RESP-1", "response", responses.check),
+    Route("POST /v1/messages", "MSG-1", "message", messages.check, *_ANTHROPICS_ERROR),
+    Route("POST /v1/messages/count_tokens", "MSG-6", "message_token_count", None, *_ANTHROPICS_ERROR),
     Route("GET /v1/conversations", "CONV-1", "conversation_list"),
     Route("POST /v1/conversations", "CONV-1", "conversation"),
     Route("(GET|POST) /v1/conversations/[^/]+", "CONV-1", "conversation"),
@@ -36,5 +44,6 @@ ROUTES = [
 ]
 
 
-def find(method: str, path: str) -> Route | None:
-    return next((route for route in ROUTES if re.fullmatch(route.pattern, f"{method} {path}")), None)
+def find(method: str, path: str, for_anthropic: bool = False) -> Route | None:
+    routes = [_ANTHROPICS_MODELS, *ROUTES] if for_anthropic else ROUTES
+    return next((route for route in routes if re.fullmatch(route.pattern, f"{method} {path}")), None)

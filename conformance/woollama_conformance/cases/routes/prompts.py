@@ -25,11 +25,12 @@ COMMON_SETTINGS = {
     "zero_temperature": asking(temperature=0),
     "sampling": asking(temperature=0.75, top_p=0.25),
     "token_limit": asking(max_tokens=16),
-    "stop": asking(stop=["END", "\n"]),
+    "stop": asking(stop=["END", "\n#"]),
     "json_object": asking(output=JsonOutput()),
     "tools": asking([WEATHER]),
 }
 RARER_SETTINGS = {
+    "a_newline_as_stop": asking(stop=["END", "\n"]),
     "zeros": asking(seed=0, presence_penalty=0),
     "penalties": asking(presence_penalty=1, frequency_penalty=-1.5),
     "a_large_seed": asking(seed=2**53 - 1),

@@ -5,7 +5,7 @@ from .replies import MessageReply
 from .requests import write
 
 SPELLINGS = {
-    "stop": ["stop_sequences"],
+    "stop": ["stop_sequences", "stop"],
     "output": ["output_config", "format"],
     "reasoning_effort": ["effort", "thinking"],
     "parallel_tool_calls": ["disable_parallel_tool_use", "parallel_tool_calls"],

@@ -107,7 +107,11 @@ def _tool_choice(settings: Settings) -> Any:
         fields: Json = {"type": "tool", "name": choice.name}
     else:
         fields = {"type": "any" if choice == "required" else choice or "auto"}
-    return fields if parallel is None or choice == "none" else fields | {"disable_parallel_tool_use": not parallel}
+    return (
+        fields
+        if parallel is None or choice == "none"
+        else fields | {"disable_parallel_tool_use": not parallel}
+    )
 
 
 def _format(output: JsonOutput | Native | None) -> Any:

@@ -47,7 +47,7 @@ WIDER = (
     "response.model: takes",  # The SDK lists OpenAI's models, and takes any other string too.
     "_id: allows null",  # An empty list has no first item.
     "_event.type: takes",  # One schema serves the events that differ only in their type.
-    "content[].type: takes",  # Other blocks and deltas, such as those of Anthropic's own tools, are not judged.
+    "content[].type: takes",  # Other kinds of blocks and deltas are not judged.
     "delta.type: takes",
 )
 

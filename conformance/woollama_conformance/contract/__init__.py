@@ -35,12 +35,13 @@ class Area(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     title: str
     needs: tuple[str, ...] = ()
     default: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
     covers: str | None = None
 
     @property
     def profile(self) -> str:
         """Name the narrowest profile that claims the area."""
-        needed = {*self.needs, *self.default}
+        needed = {*self.needs, *self.default, *self.optional}
         return next((name for name in PROFILES if needed <= features_of(name)), "all")
 
 

@@ -9,6 +9,8 @@ import tomlkit
 
 from woollama_fixtures.provider import Provider
 
+from .fallbacks import Chain
+
 KEY = "sk-canary-5f1e9c7a3b2d"
 """The key of the provider `fake`. It must reach that provider and nobody else."""
 
@@ -22,6 +24,8 @@ Table = Mapping[str, Mapping[str, Any]]
 
 def model_id(kind: str, name: str) -> str:
     """Return a woollama-style router's id for a model of the fake provider."""
+    if kind == "fallbacks":
+        return f"{name}/{name}"
     provider = f"fake-{kind}" if kind in NAMED_DIALECTS else "ollama" if kind == "ollama" else "fake"
     return f"{provider}/{name}"
 
@@ -42,6 +46,14 @@ class Config:
     """Files to write exactly as given, by name."""
     models: Sequence[str] = ()
     """More models of the chat provider, beside `m`. `router.model(name=...)` gives their public ids."""
+    fallbacks: Sequence[Chain] = ()
+    protocols: Table = field(default_factory=dict)
+    """The tables of `[management_protocols]`."""
+
+    @property
+    def chain_keys(self) -> dict[str, str]:
+        """Return the variables that hold the keys of the providers in `fallbacks`."""
+        return {each.key_variable: each.key for chain in self.fallbacks for each in chain.upstreams}
 
     def files(self, provider: Provider, claimed: Set[str] = frozenset()) -> dict[str, str]:
         tables: dict[str, Mapping[str, Any]] = {name: {} for name in BUILT_IN_CLOUDS}
@@ -50,12 +62,15 @@ class Config:
         for dialect in NAMED_DIALECTS:
             if f"provider.{dialect}" in claimed:
                 tables[f"fake-{dialect}"] = {"api_key_env": "FAKE_API_KEY", "dialect": dialect}
+        for chain in self.fallbacks:
+            tables |= chain.providers()
         for name, keys in self.providers.items():
             tables[name] = {**tables.get(name, {}), **keys}
         inferencers = {name: {"base_url": provider.base_url(name), **keys} for name, keys in tables.items()}
         store = {"conversationStore": self.store} if self.store else {}
+        protocols = {"management_protocols": self.protocols} if self.protocols else {}
         return {
-            "inferencers.toml": tomlkit.dumps({"inferencers": inferencers}),
+            "inferencers.toml": tomlkit.dumps({"inferencers": inferencers, **protocols}),
             "recipes.toml": tomlkit.dumps({"recipes": self.recipes}),
             "mcp.json": json.dumps({"mcpServers": self.servers, **store}, indent=2),
             **self.verbatim,

@@ -66,7 +66,7 @@ class WoollamaDriver(Driver):
         }
 
     def configure(self, config: Config) -> None:
-        self.sandbox.env |= config.env
+        self.sandbox.env |= {**config.chain_keys, **config.env}
         for name, text in config.files(self.sandbox.provider, self.sandbox.launch.claimed).items():
             self.sandbox.write(name, text)
 
@@ -95,6 +95,7 @@ class DescribedDriver(Driver):
 
     def configure(self, config: Config) -> None:
         self.config = config
+        self.sandbox.env |= config.chain_keys
         # The benchmark brings a provider of its own.
         self._own_provider = config.providers.get("fake", {}).get("base_url")
         url = self._own_provider or self.sandbox.provider.base_url("fake")

@@ -199,7 +199,8 @@ def _check_running(gateway: Gateway) -> None:
 
 def open_to_a_url(feature: str) -> bool:
     """Tell whether a feature can be judged without starting the gateway or writing its config."""
-    return feature not in {"process.control", *ONLY_WOOLLAMA_STYLE} and not feature.startswith("mcp.")
+    needs_config = feature.startswith(("mcp.", "fallbacks", "retries"))
+    return feature not in {"process.control", *ONLY_WOOLLAMA_STYLE} and not needs_config
 
 
 def _check_launched(gateway: Gateway) -> None:

@@ -19,6 +19,7 @@ from .. import wire
 from ..client import Client, Reply
 from . import ports
 from .config import Config
+from .devices import device_violations
 from .drivers import Env, driver_for
 from .environment import Folders, hermetic_environment
 from .gateway import host_and_port
@@ -157,8 +158,12 @@ class Sandbox(Folders):
         return next((p for p in self.processes if p.status is not None and not p.expected_to_exit), None)
 
     def violations(self) -> set[wire.Violation]:
-        """Return what the wire checks find in this case's exchanges."""
-        return self.noticed | violations_in(self.replies, self.provider.requests)
+        """Return what the wire checks find in this case's exchanges, and what the fake devices saw."""
+        return (
+            self.noticed
+            | violations_in(self.replies, self.provider.requests)
+            | device_violations(self.provider)
+        )
 
     def reset(self) -> None:
         """Begin another case on the same router."""

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from .config import KEY, Config
+from .fallbacks import Chain, Upstream
 from .gateway import Gateway, Mistake
 
 MODEL = "m"
@@ -34,12 +35,16 @@ class Templates:
         self._words = self._text.overlay(finalize=_shell_words)
         self._id_templates: dict[str, jinja2.Template] = {}
         self._names = list(dict.fromkeys([MODEL, *config.models]))
+        self._chain_names = [chain.name for chain in config.fallbacks]
         self._values: dict[str, Any] = {
             "here": gateway.here,
             "folder": str(folder),
             "api_key": gateway.client_key,
             "provider": {"base_url": provider_url, "root": provider_url.removesuffix("/v1"), "key": KEY},
             "models": self._models(),
+            "fallbacks": [
+                chain.for_templates(self.model_id("fallbacks", chain.name)) for chain in config.fallbacks
+            ],
             "servers": dict(config.servers),
             "mcp_json": str(folder / "mcp.json"),
         }
@@ -59,7 +64,9 @@ class Templates:
             template = self._id_templates[key]
             id, usual = template.render(name=name), template.render(name=MODEL)
         # An id that leaves the name out is an alias, so each further model needs another.
-        return f"{id}-{self._names.index(name) + 1}" if id == usual and name != MODEL else id
+        if id == usual and name != MODEL:
+            return f"{id}-{[*self._names, *self._chain_names].index(name) + 1}"
+        return id
 
     def _models(self) -> list[dict[str, str]]:
         models: dict[str, dict[str, str]] = {}
@@ -99,7 +106,8 @@ def try_templates(gateway: Gateway) -> None:
     server = {"command": "server", "args": [], "env": {}} if over_stdio else {"url": f"{url}/mcp"}
     if not over_stdio and "mcp.upstream.http" not in gateway.features:
         server["type"] = "sse"
-    config = Config() if gateway.ways_in else Config(servers={"sample": server})
+    chains = [Chain([Upstream("first", f"{url}/v1"), Upstream("second", f"{url}/v1")])]
+    config = Config(fallbacks=chains) if gateway.ways_in else Config(servers={"sample": server})
     templates = Templates(gateway, config, f"{url}/v1", Path())
     templates.listen_at(f"127.0.0.1:{SAMPLE_PORT}")
     filled = [

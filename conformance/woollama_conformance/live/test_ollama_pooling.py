@@ -1,0 +1,70 @@
+"""Real Ollama under `pool_max = 1`: clients of every kind take turns on two models."""
+
+import os
+import secrets
+import time
+from collections.abc import Iterator
+
+import httpx
+import pytest
+
+from ..cases import clause, configured, needs
+from ..target import recipe
+from . import MODEL, OLLAMA_URL
+from .test_ollama import on_ollama
+
+COPY = f"woollama-conformance-copy-{secrets.token_hex(4)}"
+HELLO = [{"role": "user", "content": "Hi"}]
+
+
+def pooled_ollama(sandbox):
+    url = os.environ[OLLAMA_URL]
+    keys = {"management_url": url, "management_protocol": "ollama", "pool_max": 1, "queue_timeout": 600}
+    return on_ollama(
+        providers={"ollama": {"base_url": f"{url}/v1", **keys}},
+        recipes={"brief": recipe(f"ollama/{COPY}", params={"max_tokens": 2})},
+    )
+
+
+@pytest.fixture
+def ollama() -> Iterator[httpx.Client]:
+    """Give a client of an Ollama that has a second model. A copy shares its weights, and takes no space."""
+    with httpx.Client(base_url=os.environ[OLLAMA_URL], trust_env=False, timeout=120) as client:
+        # Ollama runs two names for the same weights as one model, unless they need different runners.
+        copy = {"model": COPY, "from": os.environ[MODEL], "parameters": {"num_ctx": 512}, "stream": False}
+        client.post("/api/create", json=copy).raise_for_status()
+        yield client
+        client.post("/api/generate", json={"model": COPY, "keep_alive": 0})
+        client.request("DELETE", "/api/delete", json={"model": COPY})
+
+
+def loaded(ollama):
+    return [model["name"].removesuffix(":latest") for model in ollama.get("/api/ps").json()["models"]]
+
+
+@clause("POOL-22")
+@needs("client.responses", "client.messages", "recipes")
+@configured(pooled_ollama)
+def test_mixed_clients_swap_two_models(router, ollama):
+    model = os.environ[MODEL].removesuffix(":latest")
+    first, second = f"ollama/{model}", f"ollama/{COPY}"
+    replies = [
+        router.chat(first, HELLO, max_tokens=2, stream=True, wait=False),
+        router.chat(second, HELLO, max_tokens=2, wait=False),
+        router.respond(first, "Hi", max_output_tokens=2, store=False, wait=False),
+        router.chat("woollama/brief", HELLO, stream=True, wait=False),
+        router.post("/v1/messages", {"model": first, "messages": HELLO, "max_tokens": 2}, wait=False),
+        router.respond(second, "Hi", max_output_tokens=2, store=False, stream=True, wait=False),
+    ]
+
+    most, deadline = 0, time.monotonic() + router.journal.patience
+    while not all(reply.ended for reply in replies) and time.monotonic() < deadline:
+        most = max(most, len(loaded(ollama)))
+        time.sleep(0.1)
+
+    assert [reply.status for reply in replies] == [200] * 6, "every request is served"
+    assert [reply.summary for reply in replies if b'"error":{' in reply.body] == [], "no stream fails"
+    assert most == 1, "Ollama never holds two models"
+    for name in model, COPY:
+        assert router.chat(f"ollama/{name}", HELLO, max_tokens=1).status == 200, "a swap is served"
+        assert loaded(ollama) == [name], "only the model that was asked last is loaded"

@@ -26,7 +26,7 @@ from . import options, targets
 from .targets import Choice
 
 USUAL_SECONDS = 60
-SHARES = 10
+SHARES = 20
 """Shrinking one disagreement takes at most one part of the time in so many."""
 
 
@@ -39,6 +39,7 @@ SHARES = 10
     "--seed", type=int, default=lambda: random.randrange(10**6), metavar="N", help="Fix the scenarios."
 )
 @click.option("--strict", is_flag=True, help="Also count faults that both routers share.")
+@click.option("-x", "--exitfirst", "stops_at_first", is_flag=True, help="Stop at the first disagreement.")
 @click.option(
     "--out",
     type=click.Path(file_okay=False, writable=True, path_type=Path),
@@ -54,6 +55,7 @@ def diff(
     scenarios: int | None,
     seed: int,
     strict: bool,
+    stops_at_first: bool,
     out: Path,
     baseline: Path | None,
     write_baseline: Path | None,
@@ -77,7 +79,8 @@ def diff(
         theirs.launching() as their_launch,
         working(their_launch) as other,
     ):
-        search = Search(router, other, features, accepted, min(seconds, USUAL_SECONDS) / SHARES, strict)
+        time_to_shrink = min(seconds, USUAL_SECONDS) / SHARES
+        search = Search(router, other, features, accepted, time_to_shrink, strict, stops_at_first)
         began = time.monotonic()
         stopped = _pursue(search, generator.endlessly(themes), scenarios or math.inf, seconds)
         took = time.monotonic() - began
@@ -142,7 +145,7 @@ def _pursue(
     with terminal.progress() as advance, ThreadPoolExecutor(1) as ahead:
         try:
             coming = ahead.submit(next, scenarios)
-            while done < 1:
+            while done < 1 and not search.is_over:
                 # The next scenario is made while the routers play this one.
                 scenario, coming = coming.result(), ahead.submit(next, scenarios)
                 search.examine(*scenario)

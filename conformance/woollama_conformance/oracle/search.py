@@ -36,6 +36,7 @@ class Search:
     """The seconds that one finding may take."""
     strict: bool = False
     """Whether a fault that both routers share counts too."""
+    stops_at_first: bool = False
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
     scenarios: int = 0
     actions: int = 0
@@ -48,6 +49,10 @@ class Search:
     _seconds_searching: float = 0
     _seconds_shrinking: float = 0
 
+    @property
+    def is_over(self) -> bool:
+        return self.stops_at_first and bool(self.findings)
+
     def examine(self, world: World, steps: list[Step]) -> None:
         if world != self._world:
             self._world, self._history = world, []
@@ -57,8 +62,9 @@ class Search:
         self.scenarios, self.actions = self.scenarios + 1, self.actions + len(steps)
         again: list[Sighting] | None = None
         for sighting in found:
-            if not self._is_new(sighting, steps):
+            if self.is_over or not self._is_new(sighting, steps):
                 continue
+            # What happens only once may be the machine's fault, such as a timeout.
             again = self._play(world, steps) if again is None else again
             shown = steps[: sighting.step + 1]
             if any(each[:3] == sighting[:3] for each in again):

@@ -278,7 +278,9 @@ def _relayed(context: Context, kind: str, path: str, body: Json, reply: Json) ->
         action.body, action.unusual = Types(f"{kind} request", values).with_one_more(action.body), True
         action.reply = without(Types(f"{kind} reply", values).reply_fields(["data"]), "usage") | reply
     elif values.chance(0.15):
-        action.body, action.unusual = with_a_mistake(action.body, values), True
+        # A running gateway may send a request without a known model to a provider that is not the fake.
+        kept = {} if context.has("woollama.config") else {"model": action.body["model"]}
+        action.body, action.unusual = with_a_mistake(action.body, values) | kept, True
     elif values.chance(0.2):
         action.status = values.choice([400, 429, 500])
         action.reply = {

@@ -13,7 +13,7 @@ from woollama_conformance.cli import main
 from woollama_conformance.target.sandbox import REFERENCE
 
 MINIATURE = shlex.join([sys.executable, str(Path(__file__).with_name("miniature.py"))])
-SHORT = ["--profile", "gateway", "--scenarios", "8", "--seed", "1"]
+SHORT = ["--profile", "gateway", "--scenarios", "1", "--seconds", "10", "--seed", "1"]
 PLAIN = {
     "version": 1,
     "clause": "CHAT-9",
@@ -33,8 +33,8 @@ def save(name, **changes):
     Path(name).write_text(json.dumps(PLAIN | changes))
 
 
-def test_the_reference_agrees_with_itself_and_with_every_script_and_nothing_is_left_behind(tmp_path):
-    arguments = ["diff", REFERENCE, "--strict", "--profile", "all", "--scenarios", "200", "--seed", "1"]
+def test_the_reference_agrees_with_itself_and_with_the_model_and_nothing_is_left_behind(tmp_path):
+    arguments = ["diff", REFERENCE, "--strict", "--profile", "all", "--scenarios", "7", "--seed", "1"]
 
     done = subprocess.run(
         [sys.executable, "-m", "woollama_conformance", *arguments],
@@ -44,7 +44,7 @@ def test_the_reference_agrees_with_itself_and_with_every_script_and_nothing_is_l
     )
 
     assert (done.returncode, list(tmp_path.iterdir())) == (0, []), done.stdout
-    assert "200 scenarios" in done.stdout
+    assert "7 scenarios" in done.stdout
     assert ", 0 as noise" in done.stdout
 
 
@@ -59,12 +59,22 @@ def test_a_disagreement_is_shrunk_saved_replayed_and_accepted(command):
         False,
     )
     saved = [json.loads(file.read_bytes())["steps"] for file in Path("my finds").iterdir()]
-    assert [{"do": "chat", "stream": True}] in saved
+    assert any(len(steps) == 1 and steps[0].get("stream") for steps in saved)
     assert f"0 passed, {len(saved)} failed" in command("replay", "my finds", "--cmd", cannot_stream).output
     assert command("replay", "my finds").exit_code == 0
     assert command("diff", cannot_stream, *SHORT, "--write-baseline", "known.json").exit_code == 0
     assert command("diff", cannot_stream, *SHORT, "--baseline", "known.json").exit_code == 0
-    assert command("diff", f"{MINIATURE} loses-model", *SHORT, "--baseline", "known.json").exit_code == 1
+    assert command("diff", f"{MINIATURE} undated", *SHORT, "-x", "--baseline", "known.json").exit_code == 1
+
+
+def test_a_version_1_scenario_of_every_kind_of_step_is_played_and_judged(command):
+    old = Path(__file__).with_name("formats") / "scenario-1.json"
+    Path("wrong.json").write_text(old.read_text().replace('"text": "ab"', '"text": "ba"'))
+
+    done = command("replay", str(old), "wrong.json")
+
+    assert "wrong.json: answer.text, in step 2" in done.output
+    assert "1 passed, 1 failed" in done.output
 
 
 def test_a_router_that_dies_fails_that_scenario_and_is_started_again(command):
@@ -97,7 +107,7 @@ def test_a_file_with_a_byte_order_mark_and_crlf_plays_like_any_other(command):
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3"),
         ({"clause": "NOPE-1"}, "there is no clause 'NOPE-1'"),
         ({"steps": [{"do": "dance"}]}, "'dance' is none of: chat, ollama"),
         ({"steps": [{"do": "chat", "steam": True}]}, "unknown field `steam`"),

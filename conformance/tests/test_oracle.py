@@ -1,0 +1,98 @@
+"""The parts of the oracle that need no router."""
+
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from woollama_conformance import files
+from woollama_conformance.contract import features_of
+from woollama_conformance.oracle import sdk
+from woollama_conformance.oracle.actions import Ask, Overlap, Request, Step
+from woollama_conformance.oracle.compare import differences
+from woollama_conformance.oracle.data import as_builtins, as_json
+from woollama_conformance.oracle.findings import Baseline, Kind
+from woollama_conformance.oracle.generate import THEMES, Generator
+from woollama_conformance.oracle.scripts import Answer
+from woollama_conformance.oracle.shrink import shrink
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+def generated(seed, profile="all", themes=tuple(THEMES), count=14):
+    scenarios = Generator(seed, features_of(profile)).endlessly(themes)
+    return [step for _, steps in islice(scenarios, count) for step in steps]
+
+
+def test_a_seed_fixes_the_scenarios():
+    assert as_json(generated(1)) == as_json(generated(1)) != as_json(generated(2))
+
+
+def test_every_generated_step_survives_a_file():
+    steps = generated(3)
+
+    assert as_json(msgspec.convert(as_builtins(steps), list[Step])) == as_json(steps)
+
+
+def test_a_plain_gateway_is_asked_only_for_what_it_claims():
+    steps = generated(4, "gateway", ["routes", "lists"])
+    actions = [
+        part
+        for step in steps
+        for part in ([step.first, step.second] if isinstance(step, Overlap) else [step])
+    ]
+
+    assert {(each.dialect, each.model) for each in actions if isinstance(each, Ask)} == {("chat", "fake/m")}
+    assert {each.path for each in actions if isinstance(each, Request)} == {
+        "/v1/embeddings",
+        "/v1/images/generations",
+    }
+
+
+def test_the_kept_types_are_those_of_the_installed_sdks():
+    assert sdk.FILE.read_text("utf-8") == sdk.from_the_sdks(), (
+        "run `python -m woollama_conformance.oracle.sdk`"
+    )
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "aspects"),
+    [
+        ({"x_hop": 1, "logprobs": None}, {}, []),
+        ({"x_hop": "User_1_"}, {}, ["reply.body.x_hop"]),
+        ({"usage": {"cached_tokens": 0}}, {"usage": {}}, ["reply.body.usage.cached_tokens"]),
+        ({"store": False}, {"store": 0}, ["reply.body.store"]),
+        ({"output": [{"text": "a"}]}, {"output": [{"text": "a "}]}, ["reply.body.output.text"]),
+    ],
+)
+def test_replies_differ_in_all_but_the_routers_own_fields(ours, theirs, aspects):
+    one, other = {"reply": {"body": ours}}, {"reply": {"body": theirs}}
+
+    assert [each.aspect for each in differences(one, other)] == aspects
+    assert [each.aspect for each in differences(other, one)] == aspects
+
+
+def test_a_provider_gets_no_field_for_free():
+    found = differences({"provider": [{"body": {"x_hop": 1}}]}, {"provider": [{"body": {}}]})
+
+    assert [each.aspect for each in found] == ["provider.body.x_hop"]
+
+
+def test_shrinking_keeps_the_cause_and_the_earlier_step_that_it_needs():
+    body = {"messages": [{"role": "user", "content": "hi"}], "seed": 0, "top_p": 1}
+    last = Ask(body=body, stream=True, answers=[Answer(thought=["x"])])
+    steps = [Ask(), Request(path="/needed"), *[Ask()] * 20, last]
+
+    small = shrink(steps, lambda fewer: "/needed" in as_json(fewer) and "seed" in as_json(fewer[-1]))
+
+    assert small == [Request(path="/needed"), Ask(body={"messages": body["messages"], "seed": 0})]
+
+
+def test_a_version_1_baseline_keeps_its_notes_and_accepts_the_same_differences():
+    settings, wire = files.read(FORMATS / "diff-baseline-1.json", Baseline).accepted
+
+    assert settings.note == "Drops a seed of 0."
+    assert settings.explains(Kind("recipes", "provider.body.seed", ["seed", "seed=0", "stream"]))
+    assert not settings.explains(Kind("recipes", "provider.body.top_p", ["top_p"]))
+    assert wire.explains(Kind("chat", "CHAT-1: chat_completion: lacks created", []))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from woollama_fixtures.prompts import Message, Prompt, Settings
+from woollama_fixtures.prompts import Message, Prompt, Settings, ToolResult
 from woollama_fixtures.provider import endpoint_of
 from woollama_fixtures.turns import name_among
 
@@ -181,9 +181,10 @@ class _Judged:
                 )
         if self.is_executor or action.through == "mcp" or action.unusual:
             return
-        skipped = (
-            {*OF_THE_REQUEST} if action.recipe or action.is_linked or not self._is_carried(prompt) else set()
-        )
+        # The properties of a request know nothing of recipes, histories, or results whose texts are joined.
+        is_joined = any(isinstance(part, ToolResult) and len(part.parts) != 1 for _, part in prompt.parts)
+        is_direct = not (action.recipe or action.is_linked or is_joined) and self._is_carried(prompt)
+        skipped = set() if is_direct else {*OF_THE_REQUEST}
         if len(self.turns) > 1:
             skipped |= {properties.text_arrives, properties.reasoning_arrives, properties.refusal_arrives}
         if not owes_usage(action) or not self._is_claimed("usage"):

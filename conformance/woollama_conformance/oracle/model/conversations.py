@@ -11,6 +11,7 @@ from ..data import Json, as_json, at, without
 from ..play.events import ANSWER, REFUSAL, Event
 from ..traces import kinds_of, traces_in
 from .faults import NO_LEAK, SERVES, STATE, Fault, Faults, unless_equal
+from .recipes import turns_heard
 from .state import State, Thread
 from .transcripts import squeezed
 
@@ -50,6 +51,9 @@ def follow_turn(event: Event, state: State) -> Faults:
         return
     if str(action.model).startswith("claude-") and len(said) > 1:
         # An executor takes one message, so the router lays several out in words of its own.
+        thread = replace(thread, is_known=False)
+    if any(turn.text for turn in turns_heard(action, event.world)[:-1]):
+        # What a recipe's model said on its way to the answer may be stored or not.
         thread = replace(thread, is_known=False)
     id, outcome = event.document["id"], event.outcome
     answer = Message.of("assistant", outcome.text, outcome.refusal, *outcome.calls)

@@ -37,7 +37,8 @@ def test_every_feature_that_is_named_exists_once():
 def test_the_gateway_profile_claims_no_new_route():
     routes = {name for name in features_of("gateway") if name.startswith(("client.", "provider.", "mcp."))}
 
-    assert routes == {*CHAT, "client.models", "client.embeddings", "client.images", "provider.key"}
+    others = {"client.models", "client.embeddings", "client.images", "provider.key", "provider.isolated"}
+    assert routes == {*CHAT, *others}
 
 
 @pytest.mark.parametrize(

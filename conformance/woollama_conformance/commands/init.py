@@ -53,7 +53,9 @@ def init(path: Path, patience: float, time_to_start: float | None, **asked: Any)
     seconds = time_to_start or described.start_timeout or targets.USUAL_START_TIMEOUT
     found = _try(described, path, patience, seconds)
     kept = [
-        name for name in described.features if name == "provider.key" or not name.startswith(FOUND_BY_TRYING)
+        name
+        for name in described.features
+        if name in gateway.STARTED_BY_THE_SUITE or not name.startswith(FOUND_BY_TRYING)
     ]
     document["routes"] = found.routes
     document["features"] = list(dict.fromkeys([*found.features, *kept]))

@@ -119,7 +119,7 @@ def test_dimensions_go_along_or_are_refused_by_name(router, provider):
 
 
 @clause("ERR-18")
-@needs("client.embeddings")
+@needs("client.embeddings", "provider.isolated")
 def test_embeddings_of_an_unknown_model_go_nowhere(router, provider):
     provider.always(succeeds)
     assert embed(router).status == 200, "a plain request is served first"

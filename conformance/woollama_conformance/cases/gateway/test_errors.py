@@ -9,6 +9,7 @@ from ..streams import CUTS, NO_REPLY
 
 
 @clause("ERR-1")
+@needs("provider.isolated")
 def test_a_refusal_is_an_error_object(route, router):
     route.prove()
 

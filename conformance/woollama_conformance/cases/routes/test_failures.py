@@ -12,7 +12,7 @@ from ...routes.properties import (
     nonsense_is_no_success,
     says_in_its_error,
 )
-from .. import clause, whole_and_streamed
+from .. import clause, needs, whole_and_streamed
 from ..streams import CUTS, EARLY_ENDS, NONSENSE
 from . import EACH_CLIENT, EACH_SIDE, RELAYS, on
 
@@ -36,6 +36,7 @@ def encoded(body):
     null_model=lambda body: encoded(body | {"model": None}),
     numeric_model=lambda body: encoded(body | {"model": 7}),
 )
+@needs("provider.isolated")
 def test_a_malformed_request_is_the_clients_fault(route, router, spoil):
     route.prove()
 
@@ -55,12 +56,14 @@ def ask_for(model, route, router, provider):
 
 @clause("ERR-3")
 @on(EACH_CLIENT, "model", **UNKNOWN_MODELS)
+@needs("provider.isolated")
 def test_no_other_model_answers_for_an_unknown_one(route, router, provider, model):
     assert ask_for(model, route, router, provider).status in range(400, 500), "the status blames the client"
 
 
 @clause("ERR-18")
 @on(EACH_CLIENT, "model", **UNKNOWN_MODELS)
+@needs("provider.isolated")
 def test_an_unknown_model_goes_nowhere(route, router, provider, model):
     ask_for(model, route, router, provider)
 

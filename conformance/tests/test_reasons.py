@@ -26,6 +26,7 @@ def failure_of(pytestconfig):
             check()
         except Exception:
             error = pytest.ExceptionInfo.from_current()
+        error.traceback = error.traceback[1:]
         return explain(error, comparisons, Path(__file__).parent, status)
 
     pytestconfig.pluginmanager.register(recorder := Recorder())
@@ -51,6 +52,15 @@ def test_a_list_that_is_searched_is_what_was_received(failure_of):
     failure = failure_of(check)
 
     assert (failure.reason, failure.received) == ('received a list or object without "m"', '["a"]')
+
+
+def test_a_check_without_words_is_told_by_the_name_of_its_case(failure_of):
+    def test_the_model_is_listed(reply=REPLY):
+        assert "m" in reply.models
+
+    failure = failure_of(test_the_model_is_listed)
+
+    assert failure.message == 'the model is listed\nat "m" in reply.models'
 
 
 def test_a_reason_survives_a_rewrite_of_the_case(failure_of):
@@ -113,7 +123,9 @@ def raise_nothing_to_read():
         (unpack, "received more items than expected"),
         (lambda: {}["usage"], 'received an object without "usage"'),
         (lambda: REPLY.models[1], "received fewer items than expected"),
-        (lambda: json.loads("null")["a"], "received null where another type is expected"),
+        (lambda: json.loads("null")["a"], "received null where an object or a list is expected"),
+        (lambda: json.loads('"E1"')["message"], "received text where an object is expected"),
+        (lambda: json.loads("[]").get("a"), "received a list where an object is expected"),
         (lambda: json.loads("<html>"), "received text that is not JSON"),
         (lambda: json.dumps({1j}), "the json library failed: type error"),
         (raise_nothing_to_read, "the case ended with an error: assertion error"),

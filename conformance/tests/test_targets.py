@@ -194,6 +194,16 @@ def test_a_running_gateway_is_judged(running):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.parametrize("isolated", [False, True])
+def test_a_running_gateway_is_asked_for_an_unknown_model_only_if_it_is_isolated(running, isolated):
+    claim = ["--feature", "provider.isolated"] if isolated else []
+
+    done = suite("run", *running.options, *claim, "-k", "ERR-3/ or WIRE-1/", "-n", "0")
+
+    assert done.returncode != 2, done.stdout
+    assert ("nowhere/m" in str(running.posts)) == isolated
+
+
 def test_a_running_gateway_that_calls_another_provider_gets_one_request_and_no_verdict(running, tmp_path):
     with closing(Provider(Journal(), tmp_path)) as paid:
         paid.always(succeeds)

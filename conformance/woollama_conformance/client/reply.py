@@ -142,7 +142,7 @@ class Reply:
         try:
             return sse.strict_json(self.body)
         except ValueError:
-            raise AssertionError(f"expected JSON, received {self.summary}") from None
+            raise AssertionError(f"expected JSON, received a body that is not JSON\n{self.summary}") from None
 
     @property
     def holds_json(self) -> bool:
@@ -165,7 +165,7 @@ class Reply:
             self._document.get("error") if self.status >= 400 and isinstance(self._document, dict) else None
         )
         if not isinstance(error, dict) or not isinstance(error.get("message"), str):
-            raise AssertionError(f"expected an error object, received {self.summary}")
+            raise AssertionError(f"expected an error object, received no error object\n{self.summary}")
         return error
 
     def rejects(self, *fields: str, control: Any = None) -> bool:

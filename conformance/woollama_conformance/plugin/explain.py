@@ -35,6 +35,23 @@ OPERATORS = {
     "in": "one of ",
     "not in": "none of ",
 }
+JSON_KINDS = {
+    "NoneType": "null",
+    "string": "text",
+    "str": "text",
+    "list": "a list",
+    "dict": "an object",
+    "int": "a number",
+    "float": "a number",
+    "bool": "true or false",
+}
+USES = {
+    r"indices must be integers|attribute '(get|items|keys|values)'": "an object",
+    r"not subscriptable": "an object or a list",
+    r"not iterable|has no len": "a list or text",
+    r"attribute '(startswith|endswith|lower|strip|split|replace)'": "text",
+}
+"""For each way in which Python refuses a value, the kind of value that the case wanted."""
 
 
 class Comparison(NamedTuple):
@@ -69,7 +86,7 @@ def explain(
 
     if isinstance(error.value, AssertionError) and assertion:
         words = said.partition("\nassert ")[0] if assertion.msg else ""
-        message = words or statement
+        message = words or f"{_name_in_words(in_cases[0].name)}\nat {statement}"
         sides = Sides(UNMET)
         if comparisons and isinstance(assertion.test, ast.Compare):
             arguments = in_cases[-1].frame.code.getargs()
@@ -88,6 +105,11 @@ def explain(
         sides.received and _clipped(sides.received),
         hung=isinstance(error.value, Hung),
     )
+
+
+def _name_in_words(function: str) -> str:
+    """Return the name of a case as the sentence that it is, for a check that has no words of its own."""
+    return function.removeprefix("test_").replace("_", " ")
 
 
 def _assertion(source: str) -> ast.Assert | None:
@@ -176,11 +198,17 @@ def _raised(error: BaseException, library: str) -> str:
         case ValueError() if not library and "not enough values" in str(error):
             return "received fewer items than expected"
         case TypeError() | AttributeError() if not library:
-            return (
-                f"received {'null' if 'NoneType' in str(error) else 'a value'} where another type is expected"
-            )
+            return _misuse(str(error))
     kind = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", type(error).__name__).lower()
     return f"the {library} library failed: {kind}" if library else f"the case ended with an error: {kind}"
+
+
+def _misuse(said: str) -> str:
+    """Say which kind of JSON value came, and which was expected, from Python's words for using it wrongly."""
+    kind = re.search(rf"\b({'|'.join(JSON_KINDS)})\b", said)
+    received = JSON_KINDS[kind[1]] if kind else "a value"
+    expected = next((kind for words, kind in USES.items() if re.search(words, said)), "another type")
+    return f"received {received} where {expected} is expected"
 
 
 def _shown(value: object) -> str:

@@ -282,6 +282,11 @@ def no_finish_beside_an_error(trip: Trip) -> None:
         require("no finish reason beside an error", [], received=list(trip.outcome.finishes))
 
 
+def a_fault_becomes_an_error(trip: Trip) -> None:
+    """Hold a trip to ERR-9. An error status, an error event and a broken connection all count."""
+    require("the reply to end in", "an error", received=_ending(trip.outcome))
+
+
 def nonsense_is_no_success(trip: Trip) -> None:
     """Hold a trip to ERR-7. Only the case knows that the bytes which it wrote are no answer."""
     _reached_the_provider(trip)

@@ -19,7 +19,7 @@ Kind: TypeAlias = Literal["chat", "ollama", "responses", "messages", "embeddings
 UrlPath: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^(/[!-~]*)?$")]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
-STARTED_BY_THE_SUITE = frozenset({"process.control", "provider.key"})
+STARTED_BY_THE_SUITE = frozenset({"process.control", "provider.key", "provider.isolated"})
 """What every gateway has if the suite starts it."""
 ONLY_WOOLLAMA_STYLE = frozenset({"woollama.config", "recipes"})
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)

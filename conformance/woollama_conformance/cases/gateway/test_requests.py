@@ -61,7 +61,9 @@ def test_a_seed_of_64_bits_is_not_rounded(router, provider):
     provider.script(says("ok"))
 
     if not router.chat(router.model(), seed=2**63 - 1).refuses("seed"):
-        assert provider.prompt.settings.seed == 2**63 - 1, "the provider gets every digit of the seed"
+        # In a reason, so long a run of digits would be masked as an id.
+        seed = provider.prompt.settings.seed
+        assert (seed and f"{seed:,}") == f"{2**63 - 1:,}", "the provider gets every digit of the seed"
 
 
 @clause("CHAT-19")

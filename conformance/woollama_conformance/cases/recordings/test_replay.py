@@ -7,6 +7,7 @@ from woollama_fixtures.toolbox import Toolbox
 
 from ...routes import Route
 from ...routes.properties import (
+    a_fault_becomes_an_error,
     calls_arrive,
     error_status_arrives,
     finish_arrives,
@@ -87,9 +88,7 @@ def test_a_recorded_reply_that_stops_short_is_no_success(route, recording):
 def test_a_reply_that_stops_short_is_seen_to_fail(route, recording):
     route.prove()
 
-    outcome = play(route, recording).outcome
-
-    assert outcome.failed, "the client gets an error status, an error event or a broken connection"
+    a_fault_becomes_an_error(play(route, recording))
 
 
 @clause("REPLAY-4")

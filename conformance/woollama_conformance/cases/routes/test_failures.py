@@ -6,6 +6,7 @@ from woollama_fixtures import CLOSE, END, Fault, json_response, refuses, says
 
 from ...routes.properties import (
     a_cut_is_no_success,
+    a_fault_becomes_an_error,
     error_event_arrives,
     error_status_arrives,
     no_finish_beside_an_error,
@@ -145,9 +146,7 @@ def test_half_a_whole_reply_is_no_success(route, turn):
 def test_a_providers_own_fault_becomes_an_error(route, answer, stream):
     route.prove()
 
-    outcome = route.play(answer, stream=stream).outcome
-
-    assert outcome.failed, "the client gets an error status, an error event or a broken connection"
+    a_fault_becomes_an_error(route.play(answer, stream=stream))
 
 
 @clause("ERR-16")

@@ -168,6 +168,14 @@ def docs(session: nox.Session) -> None:
 
 
 @nox.session(reuse_venv=False)
+def alone(session: nox.Session) -> None:
+    """Install the router without the suite, and check that it works and brings no test tool with it."""
+    session.install(f"git+{ROOT.as_uri()}#subdirectory=reference")
+    session.chdir(session.create_tmp())
+    session.run("python", str(ROOT / "reference/tests/installed_alone.py"))
+
+
+@nox.session(reuse_venv=False)
 @nox.parametrize("source", ["wheel", "git"], ids=["wheel", "git"])
 def installed(session: nox.Session, source: str) -> None:
     """Install the project as users do, and run it in a folder whose own pytest configuration is hostile."""

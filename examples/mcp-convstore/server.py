@@ -12,8 +12,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from fastmcp import FastMCP
-from fastmcp.exceptions import ToolError
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 
 FOLDER = Path(os.environ.get("CONVSTORE_DIR") or "~/.local/state/woollama/mcp-convstore").expanduser()
 SCHEMA = """
@@ -27,7 +28,7 @@ CREATE TABLE IF NOT EXISTS messages (
 CREATE INDEX IF NOT EXISTS by_thread ON messages (thread);
 """
 
-server = FastMCP("convstore")
+server = MCPServer("convstore", log_level="WARNING")
 
 
 @contextmanager
@@ -45,7 +46,7 @@ def bodies(database: sqlite3.Connection, thread_id: str) -> list[str]:
     return [body for (body,) in rows]
 
 
-@server.tool(output_schema=None)
+@server.tool(structured_output=False)
 def create_thread() -> str:
     """Start an empty thread. Gives its id, as a JSON string."""
     with transaction() as database:
@@ -53,14 +54,14 @@ def create_thread() -> str:
     return json.dumps(thread_id)
 
 
-@server.tool(output_schema=None, annotations={"readOnlyHint": True})
+@server.tool(structured_output=False, annotations=ToolAnnotations(read_only_hint=True))
 def get_thread(thread_id: str) -> str:
     """Give a thread's messages, oldest first, as a JSON array."""
     with transaction() as database:
         return f"[{','.join(bodies(database, thread_id))}]"
 
 
-@server.tool
+@server.tool()
 def append_turn(thread_id: str, messages: list[dict[str, Any]]) -> dict[str, Any]:
     """Add messages to a thread: all of them, or none."""
     with transaction() as database:
@@ -70,7 +71,7 @@ def append_turn(thread_id: str, messages: list[dict[str, Any]]) -> dict[str, Any
     return {"ok": True, "count": count}
 
 
-@server.tool
+@server.tool()
 def delete_thread(thread_id: str) -> dict[str, Any]:
     """Remove a thread and its messages, if it exists."""
     with transaction() as database:
@@ -79,4 +80,4 @@ def delete_thread(thread_id: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    server.run(show_banner=False, log_level="WARNING")
+    server.run()

@@ -3,10 +3,13 @@
 import asyncio
 from typing import Annotated
 
-from fastmcp import Context, FastMCP
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-server = FastMCP("hello")
+READ_ONLY = ToolAnnotations(read_only_hint=True)
+
+server = MCPServer("hello", log_level="WARNING")
 
 
 class Count(BaseModel):
@@ -15,13 +18,17 @@ class Count(BaseModel):
     done: bool
 
 
-@server.tool(annotations={"readOnlyHint": True})
+class Answer(BaseModel):
+    value: str
+
+
+@server.tool(annotations=READ_ONLY)
 def hello(name: str = "world") -> str:
     """Greet someone by name."""
     return f"Hello, {name}!"
 
 
-@server.tool(annotations={"readOnlyHint": True})
+@server.tool(annotations=READ_ONLY)
 async def count_to(
     context: Context,
     n: Annotated[int, Field(ge=1, le=100, description="The last number to count.")] = 5,
@@ -34,15 +41,16 @@ async def count_to(
     return Count(count=n, total=n, done=True)
 
 
-@server.tool
+@server.tool()
 async def ask_user(question: str, context: Context) -> dict[str, str | None]:
     """Put a question to the user, if the client is able to."""
     try:
-        reply = await context.elicit(question, str)
+        reply = await context.elicit(question, Answer)
     except Exception as error:
         return {"asked": question, "error": str(error), "note": "This client cannot pass questions on."}
-    return {"asked": question, "answer": getattr(reply, "data", None), "action": reply.action}
+    answer = reply.data.value if reply.action == "accept" else None
+    return {"asked": question, "answer": answer, "action": reply.action}
 
 
 if __name__ == "__main__":
-    server.run(show_banner=False, log_level="WARNING")
+    server.run()

@@ -5,6 +5,7 @@ import logging
 
 from .config import Config, ConfigError, Settings, load_config
 from .serving import logs
+from .version import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -16,16 +17,11 @@ def main() -> int:
         epilog="It listens on WOOLLAMA_ADDRESS (default: a free loopback port), and reads mcp.json, "
         "recipes.toml and inferencers.toml from WOOLLAMA_CONFIG_DIR (default: ~/.config/woollama).",
     )
-    parser.add_argument("-V", "--version", action="store_true", help="show the version and exit")
+    parser.add_argument("-V", "--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(dest="command", title="commands")
     commands.add_parser("mcp", help="serve MCP on stdin and stdout")
     commands.add_parser("check-config", help="validate the config files, and connect to nothing")
     arguments = parser.parse_args()
-    if arguments.version:
-        from importlib.metadata import version
-
-        print(parser.prog, version("woollama-conformance"))
-        return 0
 
     logs.set_up()
     try:
@@ -57,4 +53,5 @@ def _summarise(config: Config, settings: Settings) -> None:
         path = settings.config_dir / name
         origin = "" if path.exists() else " (absent, so the bundled one is used)"
         print(logs.printable(f"{path}{origin}: {', '.join(entries) or 'nothing'}"))
+    print(logs.printable(f"example servers: {settings.examples_dir}"))
     print("config OK")

@@ -105,7 +105,7 @@ def test_the_same_revision_is_agreed(target, toolbox, asked):
 def hello_over_http(target):
     host, port = (address := target.free_address()).split(":")
     code = f"import runpy; runpy.run_path({example('mcp-hello')!r})['server']"
-    code += f".run('http', show_banner=False, host={host!r}, port={port})"
+    code += f".run('streamable-http', host={host!r}, port={port})"
     server = Process([sys.executable, "-c", code], target.env, str(target.folder), target.journal)
     target.cleanup.callback(server.end)
     return target.connect(server, address)

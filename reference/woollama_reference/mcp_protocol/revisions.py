@@ -5,8 +5,9 @@ Up to 2025-11-25, a client opens a session with a handshake, and a server may se
 and a server that needs input says so in a result. Revisions are dates, so they compare as text.
 """
 
-from importlib.metadata import version
 from typing import NamedTuple
+
+from ..version import VERSION
 
 WITH_BATCHES = WITH_AUDIO = "2025-03-26"
 WITH_LINKS = "2025-06-18"
@@ -14,7 +15,7 @@ LATEST_HANDSHAKE = WITH_TASKS = "2025-11-25"
 HANDSHAKE_REVISIONS = ("2024-11-05", WITH_BATCHES, WITH_LINKS, LATEST_HANDSHAKE)
 STATELESS = "2026-07-28"
 
-IDENTITY = {"name": "woollama-reference", "version": version("woollama-conformance")}
+IDENTITY = {"name": "woollama-reference", "version": VERSION}
 
 # Keys of `_meta`.
 REVISION = "io.modelcontextprotocol/protocolVersion"

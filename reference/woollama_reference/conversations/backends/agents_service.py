@@ -53,7 +53,11 @@ class AgentsService:
         """Give the SDK's beta resources. Whatever the SDK raises leaves the block as an InferenceError."""
         if not (key := (self._settings.anthropic_api_key or "").strip()):
             raise fault("needs a key: set ANTHROPIC_API_KEY to it and restart the router")
-        sdk, http = await lazy.load("anthropic"), await lazy.load("httpx2")
+        try:
+            sdk, http = await lazy.load("anthropic"), await lazy.load("httpx2")
+        except ModuleNotFoundError as error:
+            message = "Managed Agents needs the anthropic SDK; install the router with its extra `agents`"
+            raise InferenceError("not_implemented", message, param="model") from error
         if not self._client:
             async with self._making:
                 self._client = self._client or await asyncio.to_thread(self._connect, sdk, key)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _RETRY_AFTER = {"retry-after": "5"}
 # A name is put into a URL, a body and headers as it is. None of these characters can end it there.
-_PLAIN_NAME = re.compile(r"(\w[\w .:@+-]{0,255}/){0,9}\w[\w .:@+-]{0,255}", re.ASCII)
+_PLAIN_NAME = re.compile(r"(\w[\w .:@+-]{0,255}/){0,9}\w[\w .:@+-]{0,255}")
 
 log = logging.getLogger(__name__)
 

@@ -23,6 +23,7 @@ LINKS = ("conversation", "previous_response_id", "key", "store")
 ROUTER_FIELDS = (*LINKS, "options", "num_ctx", "keep_alive")
 """A router reads these itself, and a provider of the client's dialect might refuse them."""
 MCP_CLIENTS = ("first", "second", "older", "stateless", "sse")
+OUTAGES = ("429", "500", "503", "reset")
 
 
 class Action(Data, tag_field="do", kw_only=True):
@@ -54,8 +55,11 @@ class Ask(Action, tag="ask", kw_only=True):
     answers: list[Answer] = field(default_factory=list)
     store_fails: dict[str, str] = field(default_factory=dict)
     """How the store fails during this action, by operation."""
+    outage: str = ""
+    """If set, the client names a model that fails in this way, and whose fallback is `model`."""
 
     def __post_init__(self) -> None:
+        require_known(["", *OUTAGES], self.outage)
         require_known(CLIENT_DIALECTS, self.dialect)
         require_known(MCP_CLIENTS, self.client)
 

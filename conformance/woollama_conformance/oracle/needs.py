@@ -14,6 +14,8 @@ def needs_of(world: World, steps: Sequence[Step], claimed: Set[str]) -> list[str
     needs |= {f"mcp.upstream.{server.transport}" for server in world.servers.values()}
     needs |= {f"provider.{table['dialect']}" for table in world.providers.values() if "dialect" in table}
     needs |= {"woollama.config"} if world.recipes or world.providers else set()
+    needs |= {"pooling", "pooling.waiting", "extras.pooling"} if world.devices else set()
+    needs |= {"fallbacks", "woollama.config"} if world.fallbacks else set()
     return sorted(needs & claimed)
 
 

@@ -11,6 +11,10 @@ from . import version1
 from .actions import Change, Step
 from .data import Data, Json, as_json
 
+DEVICE_MODELS = ("a:1b", "b:1b", "org/c:1b")
+DOWN = "down"
+"""A provider that always fails. Its model `fake/m` falls back on `fake/m`, and so on."""
+
 
 class Server(Data):
     tools: dict[str, Json] = field(default_factory=dict)
@@ -35,6 +39,10 @@ class World(Data):
     """The models that each provider lists when it is asked."""
     env: dict[str, str] = field(default_factory=dict)
     executors: bool = False
+    devices: dict[str, Json] = field(default_factory=dict)
+    """Pooled chat providers, each with the `protocol`, `parallel` and `pool_max` of its device."""
+    fallbacks: list[str] = field(default_factory=list)
+    """The models that stand in for one of the provider `DOWN`."""
 
     def recipe(self, name: str | None) -> Json | None:
         if name in self.patterns and name not in self.recipes:

@@ -46,7 +46,8 @@ def pooled(sandbox: Sandbox) -> Config:
             if kind == "shared":
                 providers[f"{name}-too"] = providers[name] | {"parallel": 4, "pool_max": 4}
     protocols = {"custom": CUSTOM_PROTOCOL, "kept-alive": {"kind": "ollama", "keep_alive": "30m"}}
-    return Config(providers, protocols=protocols)
+    # woollamad would otherwise answer one case from a reading that it made for the last.
+    return Config(providers, protocols=protocols, env={"WOOLLAMA_POOL_RESIDENCY_TTL_MS": "0"})
 
 
 def occupy(router: Router, provider: Provider, model: str) -> tuple[ModelReply, Gate]:

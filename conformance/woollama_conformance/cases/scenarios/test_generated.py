@@ -63,6 +63,8 @@ SLICES = {
     "mcp": Slice("mcp", with_servers, 2, OF_MCP),
     "recipes": Slice("recipes", with_a_store, 5, WITH_TOOLS),
     "lists": Slice("lists", with_a_store, 2, WITH_TOOLS),
+    "pooling": Slice("pooling", with_a_store, 1, ASKING),
+    "fallbacks": Slice("fallbacks", with_a_store, 1, ASKING),
     "stores": Slice("conversations", with_a_store, 3, WITH_STATE),
     "executors": Slice("executors", with_a_store, 1, WITH_STATE),
     "conversations": Slice("conversations", with_another_config, 3, WITH_STATE, restarts=True),

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from ..actions import Step
 from ..features import Coverage
 from ..scenario import World
-from . import mcp_moves, state_moves, worlds
+from . import mcp_moves, pool_moves, state_moves, worlds
 from .context import MOVES, Context
 from .values import Values
 
-__all__ = ["THEMES", "Generator", "Theme"]
+__all__ = ["THEMES", "Generator", "Theme", "pool_moves"]
 
 STEPS = 30
 SCENARIOS_A_WORLD = 48
@@ -41,6 +41,8 @@ THEMES: Mapping[str, Theme] = {
         ("models", "embeddings", "images", "routing"), frozenset({"client.chat", "provider.chat"}), 1
     ),
     "changes": Theme(("lifecycle",), frozenset({"recipes", "woollama.config"}), 2),
+    "pooling": Theme(("pooling",), frozenset({"pooling", "woollama.config"}), 1),
+    "fallbacks": Theme(("fallbacks",), frozenset({"fallbacks", "woollama.config"}), 1),
     "executors": Theme(("claude-code", "agents"), frozenset({"recipes", "woollama.config"}), 1),
 }
 

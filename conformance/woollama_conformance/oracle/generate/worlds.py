@@ -81,6 +81,11 @@ def world(values: Values, features: Set[str], store: str | None = None) -> World
             "tools": tools,
         }
     made.patterns = {name: system(values) for name in ("essay", "helper")}
+    if "pooling" in features:
+        for number, protocol in enumerate(values.sample(["device", "ollama", "custom"], 3)):
+            limits = {"parallel": values.choice([1, 1, 2]), "pool_max": 2 if number == 2 else 1}
+            made.devices[f"pooled-{protocol}"] = {"protocol": protocol, **limits}
+    made.fallbacks = model_ids(made, features) if "fallbacks" in features else []
     return made
 
 

@@ -150,9 +150,9 @@ def _in_one_order(document: Any, path: str) -> Any:
     if not isinstance(document, dict):
         return document
     if path in ("/v1/models", "/w1/patterns"):
-        return document | {
-            "data": _by_name((each.get("id") or each["name"], each) for each in document["data"])
-        }
+        # What a device has loaded is left over from earlier scenarios.
+        entries = [without(each, "loaded") for each in document["data"]]
+        return document | {"data": _by_name((each.get("id") or each["name"], each) for each in entries)}
     if path == "/v1/tools":
         # The name under which a tool is offered is the router's choice.
         tools = [

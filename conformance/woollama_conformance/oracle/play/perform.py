@@ -20,6 +20,7 @@ from ...dialects import CLIENT_DIALECTS
 from ...wire.mcp import STATELESS
 from ..actions import Action, Again, Ask, Change, Mcp, Overlap, Request, prompt_of
 from ..data import Json, at, without
+from ..scenario import DOWN
 from ..scripts import Result, call_key
 from ..traces import traces_in
 from . import streams
@@ -68,7 +69,8 @@ def _ask(action: Ask, event: Event, session: Session) -> None:
         kind, path = ChatReply, f"/w1/patterns/{action.recipe}/run"
         reply: Any = session.router.send(kind, "POST", path, body | stream, wait=False)
     else:
-        body = {"model": session.model_id(action.model), **action.body, **stream}
+        model = f"{DOWN}/{action.model}" if action.outage else session.model_id(action.model)
+        body = {"model": model, **action.body, **stream}
         body = body if action.stream else without(body, "stream_options")
         headers = {**dialect.headers, **action.headers}
         reply = session.router.send(dialect.reply, "POST", dialect.path, body, headers=headers, wait=False)
@@ -86,7 +88,9 @@ def _ask(action: Ask, event: Event, session: Session) -> None:
 def _failure(reply: Reply, event: Event, session: Session) -> str:
     stage = session.stage
     others = (stage.claude and stage.claude.asked) or (stage.agents and stage.agents.requests)
-    return REFUSAL if reply.status in range(400, 500) and not (event.requests or others) else FAILURE
+    # A fallback's refusal may come under the status of the outage.
+    may_refuse = reply.status in range(400, 500) or (isinstance(event.action, Ask) and event.action.outage)
+    return REFUSAL if may_refuse and not (event.requests or others) else FAILURE
 
 
 def _script_the_fakes(action: Ask, event: Event, session: Session) -> None:

@@ -4,7 +4,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from woollama_fixtures.http import Request, json_response
+from woollama_fixtures import RESET, refuses
+from woollama_fixtures.http import Request, Response, json_response
 from woollama_fixtures.provider import Answer, succeeds
 
 from ...client.mcp import McpClient
@@ -14,6 +15,7 @@ from ...wire.mcp import BATCHING, HANDSHAKE, STATELESS
 from .. import actions
 from ..actions import Ask
 from ..data import as_json, at
+from ..scenario import DOWN
 from ..traces import traces_in
 from .events import Event
 from .stage import Stage
@@ -97,6 +99,10 @@ class Session:
         """Play the provider. It picks its turn by the request, so a retry hears the same again."""
         event = self._asker_of(request)
         action, earlier = event.action, [each.body for each in event.requests]
+        if isinstance(action, Ask) and action.outage and request.path.startswith(f"/{DOWN}/"):
+            return (
+                Response(before=[RESET]) if action.outage == "reset" else refuses(int(action.outage), "down")
+            )
         if not isinstance(action, Ask):
             event.requests[:] = event.requests or [request]
             if isinstance(action, actions.Request) and action.reply is not None:

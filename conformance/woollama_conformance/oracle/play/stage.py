@@ -10,13 +10,15 @@ import tomlkit
 
 from woollama_fixtures.agents import ManagedAgents
 from woollama_fixtures.claude import Claude
+from woollama_fixtures.device import CUSTOM_PROTOCOL
 from woollama_fixtures.store import Store
 from woollama_fixtures.toolbox import Prompt, Resource, Tool, Toolbox
 from woollama_fixtures.toolbox.script import as_json
 
 from ...target import Config, Router, Sandbox, recipe
+from ...target.devices import add_device
 from ..data import Json
-from ..scenario import Server, World
+from ..scenario import DEVICE_MODELS, DOWN, Server, World
 from ..scripts import call_key
 
 STORE_SERVER = "store"
@@ -60,6 +62,10 @@ class Stage:
         self._entries = {name: self._serve(name, server) for name, server in world.servers.items()}
         if self.toolbox and self.store and world.store == "mcp":
             self._entries[STORE_SERVER] = self.toolbox.serve(STORE_SERVER, self.store.tools)
+        self._pooled = {
+            name: add_device(sandbox, name, **traits) | {"models": list(DEVICE_MODELS)}
+            for name, traits in world.devices.items()
+        }
         sandbox.provider.catalogues |= world.catalogues
         for name, text in world.patterns.items():
             (sandbox.mkdir(f"patterns/{name}") / "system.md").write_bytes(text.encode())
@@ -71,7 +77,13 @@ class Stage:
         if self.claude and self.agents:
             env |= {"WOOLLAMA_CLAUDE_BIN": str(self.claude.program), "ANTHROPIC_BASE_URL": self.agents.url}
         store = {"type": "http", "url": self.store.url} if self.store and world.store == "rest" else None
-        config = Config(world.providers, servers=self._entries, env=env)
+        providers = world.providers | self._pooled
+        # A reload may have removed a provider, and a fallback on it would be a mistake in the config.
+        gone = self.first_world.providers.keys() - providers.keys()
+        if fallbacks := {id: [id] for id in world.fallbacks if id.partition("/")[0] not in gone}:
+            providers[DOWN] = {"fallbacks": fallbacks}
+        protocols = {"custom": CUSTOM_PROTOCOL} if self._pooled else {}
+        config = Config(providers, servers=self._entries, env=env, protocols=protocols)
         recipes: Json = {"recipes": world.recipes | more_recipes or {"plain": recipe()}}
         if world.patterns:
             recipes["patterns"] = {"dir": str(self.sandbox.mkdir("patterns")), "default_inferencer": "fake/m"}

@@ -160,3 +160,21 @@ def test_a_connection_that_was_reset_is_freed_at_once():
             return connection()
 
     assert uvloop.run(run()) is None
+
+
+def test_unfinished_heads_share_one_limit_and_give_it_back(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNFINISHED_HEAD_BYTES", 150_000, raising=False)
+    start = b"GET / HTTP/1.1\r\nLong: " + b"a" * 100_000
+
+    async def play():
+        async with connected() as first, connected() as second, connected() as third:
+            await first.send(start)
+            await second.send(start)
+            assert b" 503 " in await asyncio.wait_for(second.reader.readline(), 3)
+            await first.send(b"\r\n\r\n")
+            await first.body_of_reply()
+            await third.send(start)
+            await third.send(b"\r\n\r\n")
+            assert b" 200 " in await third.reader.readline()
+
+    uvloop.run(play())

@@ -17,14 +17,14 @@ from hypothesis import strategies as st
 
 from woollama_reference.config import Settings
 from woollama_reference.conversations.backend import Addition
-from woollama_reference.conversations.backends.stores import NoAnswerError, RestStore, Store, fault
+from woollama_reference.conversations.backends.stores import RestStore, Store, fault
 from woollama_reference.conversations.conversations import Conversations
 from woollama_reference.conversations.database import Database
 from woollama_reference.conversations.handle import Handle
 from woollama_reference.conversations.responses import Record, Responses
 from woollama_reference.conversations.table import Table
 from woollama_reference.conversations.turns import Link, open_turn
-from woollama_reference.errors import InferenceError
+from woollama_reference.errors import InferenceError, NoAnswerError
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 FULL = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

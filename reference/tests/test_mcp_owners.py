@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from woollama_reference.config import Settings
 from woollama_reference.downstream import Caller, owners
 from woollama_reference.downstream.connection import Connection
+from woollama_reference.downstream.session import Session
 
 
 class User(Caller):
@@ -110,3 +113,26 @@ def test_any_reply_to_a_call_ends_that_call():
 
     for reply in {}, {"result": "a"}, {"error": 1}, {"result": None}, {"result": {"a": "\ud83d"}}:
         assert asyncio.run(play(reply)), reply
+
+
+def test_no_call_overtakes_the_replacement_of_another_clients_roots():
+    async def play():
+        server, holder, other = Server(), User(roots={}), User()
+        holder.revision = other.revision = "2025-11-25"
+        session = Session(SimpleNamespace(name="files", tools={}), None, Settings.from_env({}))
+        session.connection = server.connection
+        await server.is_called_by(holder)
+        await server.says(id="first", method="roots/list")
+        calls = [asyncio.create_task(session.relay("tools/call", {"name": "t"}, other)) for _ in range(2)]
+        await asyncio.sleep(0)
+        assert [message["method"] for message in server.received[2:]] == [
+            "notifications/roots/list_changed",
+            "ping",
+        ]
+        # The holder's call is still running, so nothing shows whose roots the server asks for.
+        await server.says(id="second", method="roots/list")
+        assert server.received[-1]["result"] == {"roots": []}
+        for call in calls:
+            call.cancel()
+
+    asyncio.run(play())

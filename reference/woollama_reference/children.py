@@ -35,6 +35,11 @@ class Child:
         if not self._input.is_closing():
             self._input.write(line + b"\n")
 
+    @property
+    def unread_bytes(self) -> int:
+        """Return how much of what was sent still waits in the router, because the child does not read."""
+        return 0 if self._input.is_closing() else self._input.transport.get_write_buffer_size()
+
     def signal(self, number: int = signal.SIGTERM) -> bool:
         return _signal(self._process, number)
 

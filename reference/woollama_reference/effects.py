@@ -25,10 +25,21 @@ def watch() -> None:
     _request.set(_Request())
 
 
+def watch_unless_watched() -> None:
+    """Begin a client's request in this task, if it is not part of an HTTP request."""
+    if not _request.get():
+        watch()
+
+
 def record() -> None:
     """Note that the current request is about to do something that must not be repeated."""
     if request := _request.get():
         request.had_effect = True
+
+
+def has_happened() -> bool:
+    request = _request.get()
+    return request is not None and request.had_effect
 
 
 def final(error: InferenceError) -> InferenceError:
@@ -36,8 +47,7 @@ def final(error: InferenceError) -> InferenceError:
 
     The status changes as well as the headers, because some clients go by the status alone.
     """
-    request = _request.get()
-    if not request or not request.had_effect or error.kind == "failed_after_effect":
+    if not has_happened() or error.kind == "failed_after_effect":
         return error
     if error.status not in (408, 409, 429) and error.status < 500:
         return InferenceError(

@@ -70,6 +70,21 @@ class InferenceError(LmError):
         return {"error": {**self.details, "message": self.message}}
 
 
+class NoAnswerError(InferenceError):
+    """Says that a service may or may not have done what it was asked, so nobody else is asked to do it."""
+
+
+def busy(cause: str, retry_after: int) -> InferenceError:
+    """Refuse work that is past a limit, and say in how many seconds to try again."""
+    return InferenceError("server_error", cause, status=503, headers={"retry-after": str(retry_after)})
+
+
+def kind_for(status: int) -> Kind:
+    """Name the kind of an error that came from a service with this status."""
+    ours = (kind for kind, known in STATUS.items() if known == status < 500 and kind != "failed_after_effect")
+    return next(ours, "upstream_error")
+
+
 def invalid(param: str, problem: str) -> InferenceError:
     """Refuse one field of a request, by name."""
     return InferenceError("invalid_request_error", f"`{param}` {problem}", param=param)

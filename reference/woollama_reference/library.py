@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import replace
 from typing import Any
 
+from . import effects
 from .config import Recipe
 from .dialects.chat import typed
 from .engine import Engine, loop
@@ -91,6 +92,7 @@ async def orchestrate_events(
 ) -> AsyncGenerator[RunEvent]:
     """Run a recipe as `orchestrate` does, and yield its text and tool calls as they happen."""
     async with _opened(registry) as models:
+        effects.watch()  # So that no fallback runs a tool again.
         engine = Engine(models, tools)
         recipe = engine.recipe(recipe) if isinstance(recipe, str) else recipe
         async with aclosing(engine.recipe_events(recipe, _conversation(prompt), params, variables)) as events:

@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from msgspec import Struct, json
 
-from ..errors import InferenceError
+from ..dialects.responses.items import kind_of
+from ..errors import InferenceError, checked
 from ..values import Json
 from .database import Database, Statement
 
 MEMORY_BYTES = 64 << 20
+MAX_REFERRED_BYTES = 64 << 20
+"""Of the items that one request refers to. It is the same as the limit on a request's body."""
 _BYTES_PER_ID = 300
 """About what Python spends on one entry of an index. It counts toward the limit."""
 
@@ -109,6 +112,21 @@ class Responses:
                 raise not_kept(f"{previous}, which came before {last.id},", "previous_response_id")
             records.append(record)
         return records[::-1]
+
+    async def resolved(self, items: Sequence[Json]) -> list[Json]:
+        """Replace each reference in a request's input by the item that it names."""
+        found: dict[str, bytes] = {}
+        resolved, size = [], 0
+        for at, item in enumerate(items):
+            if kind_of(item) == "item_reference":
+                if (id := checked(item.get("id"), str, f"input[{at}].id")) not in found:
+                    found[id] = json.encode(await self.item(id, f"input[{at}]"))
+                if (size := size + len(found[id])) > MAX_REFERRED_BYTES:
+                    problem = f"`input` refers to items of more than {MAX_REFERRED_BYTES >> 20} MiB together"
+                    raise InferenceError("request_too_large", problem, param="input")
+                item = json.decode(found[id])
+            resolved.append(item)
+        return resolved
 
     async def item(self, id: str, param: str) -> Json:
         """Find an item of a response's output, or of a conversation in the database."""

@@ -143,3 +143,5 @@ class Dialect:
     """Returns a client's request as it should be relayed, or None if it must be translated after all."""
     has_effects: Callable[[Fields], bool] = lambda fields: False
     """Tells whether the provider may store something or run a tool, so that a request is never resent."""
+    runs_tools: Callable[[Fields], bool] = lambda fields: False
+    """Tells whether the provider may run a tool that changes something, so that no client may retry."""

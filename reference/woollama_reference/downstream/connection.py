@@ -43,7 +43,7 @@ class Connection:
         """Why the connection has ended, once it has."""
         self.roots_from: Caller | None = None
         """The client whose roots the server was given last."""
-        self._is_replacing_roots = False
+        self._replacing_roots = asyncio.Lock()
         self._on_notification, self._on_end = on_notification, on_end
         self._loop = asyncio.get_running_loop()
         self._ids = count(1)
@@ -134,22 +134,26 @@ class Connection:
                 error = RpcError(messages.INTERNAL_ERROR, "the call was cancelled")
                 self.transport.send(messages.encode(error.response(question)), None, None)
 
+    def may_hold_other_roots(self, caller: Caller) -> bool:
+        holder = self.roots_from
+        return self._replacing_roots.locked() or (holder is not None and holder.client is not caller.client)
+
     async def replace_roots(self, caller: Caller, seconds: float | None) -> None:
         """Have the server drop another client's roots before it works for this one.
 
         A server that keeps roots asks again when it is told of a change. It has done so by the time that
         it answers the ping, so the router knows whether there is an answer to wait for.
         """
-        self.roots_from, self._is_replacing_roots = None, True
-        try:
+        async with self._replacing_roots:
+            if not self.roots_from or self.roots_from.client is caller.client:
+                return  # An earlier call has replaced them.
+            self.roots_from = None
             if isinstance(sending := self.notify("notifications/roots/list_changed"), asyncio.Task):
                 await asyncio.wait([sending])
             with suppress(RpcError):
                 await self.request("ping", {}, caller, seconds)
-            if answering := [task for asked, task in self._questions.values() if asked is caller]:
+            if answering := [task for asked, task in self._questions.values() if asked in (caller, None)]:
                 await asyncio.wait(answering)
-        finally:
-            self._is_replacing_roots = False
 
     def receive(self, data: bytes, stream_of: int | None = None) -> None:
         """Take one message from the server. `stream_of` is the request whose HTTP response held it."""
@@ -232,11 +236,12 @@ class Connection:
         self.transport.send(messages.encode(reply), None, None)
 
     async def _ask(self, owner: Caller | None, method: str, params: Fields) -> Fields:
+        has_roots = owner is not None and "roots" in owner.capabilities
+        if method == "roots/list" and self._replacing_roots.locked() and not has_roots:
+            return {"roots": []}  # After a refusal, the server would keep the roots that it has.
         if owner is None:
             message = f"the router cannot tell which of its clients this {method} is for"
             raise RpcError(messages.INTERNAL_ERROR, message)
-        if method == "roots/list" and self._is_replacing_roots and "roots" not in owner.capabilities:
-            return {"roots": []}  # After a refusal, the server would keep the roots that it has.
         owner.check_can_answer(method, params)
         if elicitation := member(params, "elicitationId", str):
             self.owners.remember(("elicitation", elicitation), owner)

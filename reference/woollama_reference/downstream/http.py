@@ -21,7 +21,7 @@ from ..errors import InferenceError
 from ..mcp_protocol.headers import REVISION_HEADER, SESSION_HEADER
 from ..mcp_protocol.messages import Message, RpcError, parse
 from ..mcp_protocol.revisions import STATELESS
-from ..providers.pool import proxy_for
+from ..providers.pool import proxy_for, read_up_to
 from .connection import Broken, Connection, Undelivered
 from .stdio import TOO_LONG
 
@@ -231,12 +231,9 @@ def _is_rpc_error(body: bytes) -> bool:
 
 
 async def _read_body(response: aiohttp.ClientResponse) -> bytes:
-    pieces = []
-    while piece := await response.content.readany():
-        if response.content.total_bytes > LONGEST_MESSAGE:
-            raise Broken(TOO_LONG)
-        pieces.append(piece)
-    return b"".join(pieces)
+    if (body := await read_up_to(LONGEST_MESSAGE, response)) is None:
+        raise Broken(TOO_LONG)
+    return body
 
 
 async def _read_events(

@@ -53,7 +53,7 @@ class Session:
             async with (
                 over_http(config, settings.environ, connection)
                 if config.url
-                else over_stdio(config, settings.child_environ, connection)
+                else over_stdio(self.name, config, settings.child_environ, connection)
             ) as connection.transport:
                 try:
                     await self._serve()
@@ -169,7 +169,7 @@ class Session:
             return await self.request(method, params, caller)
         if caller.log_level and not self._logs_all and self.declares("logging"):
             await self._ask_for_all_logs()
-        if (holder := self.connection.roots_from) and holder.client is not caller.client:
+        if self.connection.may_hold_other_roots(caller):
             await self.connection.replace_roots(caller, self._settings.connect_timeout)
         if method == "tasks/result":
             self.connection.owners.remember(("task result", required(params, "taskId")), caller)

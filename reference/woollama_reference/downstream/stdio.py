@@ -1,6 +1,8 @@
 """The transport to a server that the router starts: one message a line, on its input and output."""
 
 import asyncio
+import logging
+import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -10,6 +12,25 @@ from ..config import Server
 from .connection import Broken, Connection
 
 TOO_LONG = f"it sent a message of more than {LONGEST_MESSAGE >> 20} MiB"
+MAX_UNREAD_BYTES = 128 << 20
+"""A server that leaves this much of its input unread gets no further requests."""
+MAX_LINES_AT_ONCE = 500
+
+log = logging.getLogger(__name__)
+
+
+class _ErrorLog(asyncio.Protocol):
+    """Copies a server's stderr to the router's log, which never blocks and shows no control sequence."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def data_received(self, data: bytes) -> None:
+        lines = [line for line in data.splitlines() if line]
+        for line in lines[:MAX_LINES_AT_ONCE]:
+            log.info("tool server %r: %s", self._name, line.decode(errors="replace"))
+        if len(lines) > MAX_LINES_AT_ONCE:
+            log.warning("tool server %r printed %d more lines", self._name, len(lines) - MAX_LINES_AT_ONCE)
 
 
 class StdioTransport:
@@ -20,6 +41,8 @@ class StdioTransport:
 
     def send(self, data: bytes, id: int | None, headers: Mapping[str, str] | None) -> None:
         """Messages that are ready together go in one write, which is most of the cost of a call."""
+        if id is not None and self._child.unread_bytes > MAX_UNREAD_BYTES:
+            raise Broken("it has not read its earlier requests, so this one was not sent")
         if not self._unsent:
             self._loop.call_soon(self._flush)
         self._unsent.append(data)
@@ -47,13 +70,20 @@ class StdioTransport:
 
 @asynccontextmanager
 async def over_stdio(
-    server: Server, environ: Mapping[str, str], connection: Connection
+    name: str, server: Server, environ: Mapping[str, str], connection: Connection
 ) -> AsyncIterator[StdioTransport]:
-    env = {name: value for name, value in {**environ, **server.env}.items() if value is not None}
-    launch = children.running([server.command, *server.args], env, server.cwd, gently=True)
+    env = {key: value for key, value in {**environ, **server.env}.items() if value is not None}
     async with AsyncExitStack() as stack:
         try:
-            transport = StdioTransport(await stack.enter_async_context(launch), connection)
+            # A real pipe: uvloop would make a socket, on which a server cannot open /dev/stderr.
+            reading, writing = os.pipe()
+            with os.fdopen(writing, "wb", 0):
+                pipe = stack.enter_context(os.fdopen(reading, "rb", 0))
+                errors, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: _ErrorLog(name), pipe)
+                stack.callback(errors.close)
+                command = [server.command, *server.args]
+                launch = children.running(command, env, server.cwd, gently=True, stderr=writing)
+                transport = StdioTransport(await stack.enter_async_context(launch), connection)
         except OSError as error:
             what = f"{server.command!r} in {server.cwd!r}" if server.cwd else repr(server.command)
             raise Broken(f"cannot run {what}: {error.strerror}; check its entry in mcp.json") from error

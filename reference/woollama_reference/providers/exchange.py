@@ -14,8 +14,9 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from .. import effects
 from ..dialects.framing import EVENT_END, LINE_END, Framer
-from ..errors import NO_RETRY, InferenceError
+from ..errors import NO_RETRY, InferenceError, NoAnswerError, busy
 from . import capabilities
 from .backend import Backend
 from .devices import Ticket
@@ -23,6 +24,8 @@ from .pool import opened_sockets
 
 MAX_REPLY_BYTES = 256 << 20
 TOO_LONG = f"sent a reply over the limit of {MAX_REPLY_BYTES >> 20} MiB"
+MAX_UNFINISHED_REPLY_BYTES = 512 << 20
+"""Of all the replies that are not streams, while they are being read."""
 
 _DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
 _NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
@@ -36,7 +39,8 @@ class Exchange:
     Entering waits for a 2xx status, and leaving disconnects. So the block lasts exactly as long as the
     provider works on `model`, which is the provider's own name for it, or "" if no model is asked.
     On a pooled provider, it holds one of the model's places for that long.
-    A request that `has_effects` is never sent twice.
+    A request that `has_effects` is never sent twice. One that `runs_tools` also counts as an effect of the
+    client's request, unless the provider has plainly refused it.
     """
 
     def __init__(
@@ -48,6 +52,7 @@ class Exchange:
         *,
         headers: Mapping[str, str] | None = None,
         has_effects: bool = False,
+        runs_tools: bool = False,
     ) -> None:
         self.backend = backend
         self.model = model
@@ -56,6 +61,7 @@ class Exchange:
         self._ticket: Ticket | None = None
         self._headers = {**backend.headers, **headers} if headers else backend.headers
         self._has_effects = has_effects
+        self._runs_tools = runs_tools
 
     async def __aenter__(self) -> Self:
         if self.model and (self.backend.device or self.backend.inferencer.capabilities):
@@ -83,7 +89,7 @@ class Exchange:
 
     async def _begin(self) -> Self:
         try:
-            self.response = response = await self._send()
+            self.response = response = await (self._send_to_tools() if self._runs_tools else self._send())
         except (aiohttp.ClientError, OSError) as error:
             raise self._broken(error) from None
         if response.status < 300:
@@ -112,9 +118,16 @@ class Exchange:
             self.response.close()
 
     async def read(self) -> bytes:
-        pieces = []
-        while piece := await self._receive():
-            pieces.append(piece)
+        pieces, pool = [], self.backend.pool
+        try:
+            while piece := await self._receive():
+                pieces.append(piece)
+                pool.unfinished_bytes += len(piece)
+                if pool.unfinished_bytes > MAX_UNFINISHED_REPLY_BYTES:
+                    limit = f"{MAX_UNFINISHED_REPLY_BYTES >> 20} MiB"
+                    raise self._unanswered(busy(f"the providers' open replies are over {limit} together", 2))
+        finally:
+            pool.unfinished_bytes -= sum(map(len, pieces))
         return b"".join(pieces)
 
     async def blocks(self, end: bytes, limited: bool = True) -> AsyncIterator[bytes]:
@@ -130,6 +143,20 @@ class Exchange:
                 yield block
         if block := framer.feed(LINE_END):
             yield block
+
+    async def _send_to_tools(self) -> aiohttp.ClientResponse:
+        """Send the request, and record an effect if the provider may have begun to work on it."""
+        was_refused = False
+        try:
+            response = await self._send()
+            was_refused = 300 <= response.status < 500 or response.status in (503, 529)
+            return response
+        except _NOT_CONNECTED:
+            was_refused = True
+            raise
+        finally:
+            if not was_refused:
+                effects.record()
 
     async def _send(self) -> aiohttp.ClientResponse:
         """Send the request, and send it again if a reused connection drops at once.
@@ -180,6 +207,16 @@ class Exchange:
             failure = backend.fault(f"went silent for longer than {limit}", "timeout")
         else:
             failure = backend.fault(f"broke off its reply ({type(error).__name__})")
-        if self._has_effects:  # The provider may have done the work.
-            failure.headers = NO_RETRY
-        return failure
+        return self._unanswered(failure)
+
+    def _unanswered(self, failure: InferenceError) -> InferenceError:
+        """Mark the loss of a reply, if the provider may have done work that must not be done again."""
+        if not self._has_effects:
+            return failure
+        return NoAnswerError(
+            "upstream_error",
+            failure.message,
+            status=failure.status,
+            details=failure.details,
+            headers=NO_RETRY,
+        )

@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from typing import TypeVar
 
-from ..errors import NO_RETRY, InferenceError
+from .. import effects
+from ..errors import InferenceError, NoAnswerError
 
 T = TypeVar("T")
 
@@ -29,8 +30,8 @@ async def _in_turn(model_ids: Sequence[str], ask: Callable[[str], AsyncGenerator
                     yield item
             return
         except InferenceError as error:
-            # The router marks with NO_RETRY a request that may have run a hosted tool or been stored.
-            if has_begun or error.headers is NO_RETRY:
+            # Claude Code and a provider's remote tools can have an effect before anything is yielded.
+            if has_begun or effects.has_happened() or isinstance(error, NoAnswerError):
                 raise
             # Only the model that the client chose can show that the mistake is the client's.
             if not failures and error.status < 500 and error.status not in (408, 429):

@@ -39,6 +39,8 @@ class Pool:
 
     def __init__(self, silence: float | None) -> None:
         self.timeout = timeout_for(silence)
+        self.unfinished_bytes = 0
+        """What has arrived of the replies that are being read whole."""
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
 
     def session(self, reuse: bool = True) -> aiohttp.ClientSession:
@@ -56,6 +58,16 @@ class Pool:
     async def close(self) -> None:
         while self._sessions:
             await self._sessions.popitem()[1].close()
+
+
+async def read_up_to(limit: int, response: aiohttp.ClientResponse) -> bytes | None:
+    """Read a reply's body, or return None as soon as it is longer than `limit`."""
+    pieces = []
+    while piece := await response.content.readany():
+        if response.content.total_bytes > limit:
+            return None
+        pieces.append(piece)
+    return b"".join(pieces)
 
 
 def proxy_for(url: URL, environ: Mapping[str, str]) -> str | None:

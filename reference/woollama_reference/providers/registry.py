@@ -84,7 +84,15 @@ class ModelRegistry(AbstractAsyncContextManager["ModelRegistry"]):
         if (relayed := for_relay(backend.inferencer, client, fields)) is None:
             return None
         relayed = {**relayed, "model": name}
-        return Relay(backend, client.route, relayed, client.watcher, headers, client.has_effects(relayed))
+        return Relay(
+            backend,
+            client.route,
+            relayed,
+            client.watcher,
+            headers,
+            client.has_effects(relayed),
+            client.runs_tools(relayed),
+        )
 
     def model(self, model_id: str) -> LanguageModel:
         provider, _, name = model_id.partition("/")

@@ -19,13 +19,20 @@ class Relay:
         watcher: type[Watcher],
         headers: Mapping[str, str] | None = None,
         has_effects: bool = False,
+        runs_tools: bool = False,
     ) -> None:
         self.headers: dict[str, str] = {}
         """The provider's headers that the client should get. They are here once its reply has begun."""
         self._backend = backend
         self._watcher = watcher(fields)
         self._exchange = Exchange(
-            backend, fields["model"], backend.url(route), fields, headers=headers, has_effects=has_effects
+            backend,
+            fields["model"],
+            backend.url(route),
+            fields,
+            headers=headers,
+            has_effects=has_effects,
+            runs_tools=runs_tools,
         )
 
     async def whole(self) -> bytes:

@@ -12,6 +12,9 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_HEAD_BYTES = 1 << 20
+MAX_UNFINISHED_HEAD_BYTES = 64 << 20
+"""Of all connections together. Past it, a head that is longer than a usual one is refused."""
+USUAL_HEAD_BYTES = 8 << 10
 REQUEST_TIMEOUT = 30
 """Seconds in which a client must finish its request, or send MIN_PROGRESS_BYTES more of its body."""
 MIN_PROGRESS_BYTES = 16 << 10
@@ -20,8 +23,15 @@ MAX_UNFINISHED = 1024
 CROWDED_REQUEST_TIMEOUT = 3
 UNREAD_REPLY_TIMEOUT = 600
 
+_BUSY = (
+    b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 2\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+)
+
 
 class Connection(HttpToolsProtocol):
+    _all_head_bytes = 0
+    """The sum of `_counted_head_bytes` over all connections."""
+    _counted_head_bytes = 0
     _head_bytes = 0
     _body_bytes = 0
     _requests = 0
@@ -43,7 +53,16 @@ class Connection(HttpToolsProtocol):
                 return self.send_400_response("The request is not valid HTTP.")
         if self._head_bytes > MAX_HEAD_BYTES:
             self.send_400_response(f"The request's head is over the limit of {MAX_HEAD_BYTES >> 20} MiB.")
+        elif self._head_bytes or self._counted_head_bytes:
+            self._count_head(self._head_bytes)
         return None
+
+    def _count_head(self, size: int) -> None:
+        Connection._all_head_bytes += size - self._counted_head_bytes
+        self._counted_head_bytes = size
+        if size > USUAL_HEAD_BYTES and Connection._all_head_bytes > MAX_UNFINISHED_HEAD_BYTES:
+            self.transport.write(_BUSY)
+            self.transport.close()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
@@ -57,6 +76,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        self._count_head(0)
         # After a reset uvicorn leaves this timer running, which keeps the connection and its last request.
         self._unset_keepalive_if_required()
 

@@ -26,13 +26,13 @@ from msgspec import Struct, json
 from ... import effects
 from ...dialects import chat, signatures
 from ...dialects.responses import items as responses
-from ...errors import InferenceError, checked, invalid
+from ...errors import InferenceError, NoAnswerError, checked, invalid
 from ...lm import Assistant, Message, Reasoning
 from ...values import Json, new_id
 from ..backend import Addition, ConversationBackend, Transcript
 from ..handle import Handle
 from ..storage import Storage
-from .stores import NoAnswerError, Store, fault
+from .stores import Store, fault
 
 # A store may add fields of its own, such as a timestamp, which a provider would refuse.
 _FIELDS = ("role", "content", "tool_calls", "tool_call_id")

@@ -10,10 +10,10 @@ from yarl import URL
 
 from ...config import Inferencer, Settings
 from ...downstream import ToolServer
-from ...errors import InferenceError
+from ...errors import InferenceError, NoAnswerError
 from ...providers.backend import Backend
 from ...providers.exchange import MAX_REPLY_BYTES, TOO_LONG
-from ...providers.pool import Pool
+from ...providers.pool import Pool, read_up_to
 
 SILENCE_SECONDS = 30
 
@@ -31,10 +31,6 @@ class Store(Protocol):
 
     async def close(self) -> None:
         return
-
-
-class NoAnswerError(InferenceError):
-    """The store did not say whether it did what was asked."""
 
 
 def fault(what: str, kind: type[InferenceError] = InferenceError) -> InferenceError:
@@ -80,11 +76,8 @@ class RestStore(Store):
         url = self._url.with_path(f"{self._url.path.rstrip('/')}/threads/{thread}", keep_query=True)
         try:
             async with await backend.send(method, url, body, backend.headers if body else None) as response:
-                reply = bytearray()
-                async for piece in response.content.iter_any():
-                    reply += piece
-                    if len(reply) > MAX_REPLY_BYTES:
-                        raise fault(TOO_LONG)
+                if (reply := await read_up_to(MAX_REPLY_BYTES, response)) is None:
+                    raise fault(TOO_LONG)
         except (aiohttp.ClientError, OSError) as error:
             what = f"at {backend.origin} did not answer ({type(error).__name__}); check that it is running"
             raise fault(what, NoAnswerError) from None
@@ -93,7 +86,7 @@ class RestStore(Store):
         if response.status >= 300:
             said = backend.redact(reply.decode(errors="replace"))[:2000]
             raise fault(f"answered {method} with {response.status}: {said}")
-        return _read(bytes(reply)) if reply else None
+        return _read(reply) if reply else None
 
 
 class ToolStore(Store):

@@ -198,12 +198,19 @@ def _for_relay(fields: Fields) -> Fields:
     return fields
 
 
-def _has_effects(fields: Fields) -> bool:
+def _runs_tools(fields: Fields) -> bool:
     return bool(peek(fields, "mcp_servers") or peek(fields, "container"))
 
 
 DIALECT = Dialect(
-    NAME, "messages", request, MessagesReader, _Watcher, for_relay=_for_relay, has_effects=_has_effects
+    NAME,
+    "messages",
+    request,
+    MessagesReader,
+    _Watcher,
+    for_relay=_for_relay,
+    has_effects=_runs_tools,
+    runs_tools=_runs_tools,
 )
 COUNTING = replace(DIALECT, route="messages/count_tokens", watcher=WholeReplyWatcher)
 """Relays a request to count tokens, which has the same form."""

@@ -1,5 +1,6 @@
 """Asks a provider that speaks the Responses API, for a recipe or for a client of another dialect."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -20,9 +21,10 @@ from ...lm import (
     ToolDefinition,
     Usage,
 )
-from ...values import Json, Name, new_id, present
+from ...values import Json, Name, present
 from .. import history
 from ..base import UNFINISHED, BadReplyError, Prompt, Reader, ReportedError, decoded
+from ..chat.calls import unique_id
 from ..native import native_settings, unsupported
 from ..schemas import object_schema
 from .items import NAME, decode_reasoning, encode_message
@@ -131,6 +133,9 @@ class ResponsesReader(Reader):
 
     A whole reply has no deltas, and some streams leave some out. So each finished item is compared with
     what its deltas said, and gives the rest.
+
+    The last event lists every item again, and not always under the index that it had in the stream. So a
+    call is known by its id, name and arguments, and any other item by its place among those of its type.
     """
 
     def __init__(self, params: GenParams, streamed: bool) -> None:
@@ -139,7 +144,9 @@ class ResponsesReader(Reader):
         """The text deltas of the open item."""
         self._call: tuple[int, str, str] | None = None
         """The index, id and name of the call whose arguments are being passed on in pieces."""
-        self._finished: set[int] = set()
+        self._held: list[tuple[int, Json]] = []
+        """The items that finished during that call, and follow it."""
+        self._finished: set[tuple[object, ...]] = set()
         self._call_ids: set[str] = set()
         self._response: Response | None = None
 
@@ -163,7 +170,7 @@ class ResponsesReader(Reader):
                 case {"type": "function_call", "call_id": str(id), "name": str(name)} if id and name:
                     self._call = None if id in self._call_ids else (event.output_index, id, name)
         elif event.type == "response.function_call_arguments.delta" and self._call:
-            if event.output_index == self._call[0] and isinstance(event.delta, str):
+            if event.output_index == self._call[0] and isinstance(event.delta, str) and event.delta:
                 yield CallDelta(*self._call[1:], event.delta)
         elif event.type == "response.output_item.done":
             yield from self._finish_item(event.output_index, event.item)
@@ -171,14 +178,23 @@ class ResponsesReader(Reader):
             self._response, self.closed = event.response, True
 
     def _finish_item(self, index: int, item: Json) -> Iterator[ModelDelta]:
-        if index in self._finished:
+        if self._call and index != self._call[0] and item.get("call_id") != self._call[1]:
+            self._held.append((index, item))
             return
-        self._finished.add(index)
+        if (identity := _identity(index, item)) in self._finished:
+            return
+        self._finished.add(identity)
         said, self._said, self._call = "".join(self._said), [], None
         try:
             yield from self._rest_of(item, said)
         except InferenceError as error:
             raise BadReplyError(f"sent an item that makes no sense ({error.message})") from error
+        yield from self._release()
+
+    def _release(self) -> Iterator[ModelDelta]:
+        held, self._held = self._held, []
+        for index, item in held:
+            yield from self._finish_item(index, item)
 
     def _rest_of(self, item: Json, said: str) -> Iterator[ModelDelta]:
         if item.get("type") == "reasoning":
@@ -189,9 +205,7 @@ class ResponsesReader(Reader):
                 yield Reasoning(said or reasoning.text, reasoning.signature)
         elif item.get("type") == "function_call" and item.get("status") != "incomplete":
             call = checked(item, _Call, "item")
-            id = call.call_id if call.call_id and call.call_id not in self._call_ids else new_id("call_")
-            self._call_ids.add(id)
-            yield ToolCall(id, call.name, call.arguments or "{}")
+            yield ToolCall(unique_id(call.call_id, self._call_ids), call.name, call.arguments or "{}")
         elif item.get("type") == "message":
             for part in checked(item.get("content") or [], list[_Part], "item.content"):
                 whole = part.text or part.refusal
@@ -202,8 +216,14 @@ class ResponsesReader(Reader):
     def finish(self) -> Iterable[ModelDelta]:
         response = self._response or Response()
         response.check()
+        seen = Counter(identity[0] for identity in self._finished)
+        seen.update(_identity(index, item)[0] for index, item in self._held)
         for index, item in enumerate(response.output or ()):
-            yield from self._finish_item(index, item)
+            seen[kind := _identity(index, item)[0]] -= 1
+            if seen[kind] < 0:
+                yield from self._finish_item(index, item)
+        self._call = None  # If it is still open, it was cut short.
+        yield from self._release()
         finish: Finish = "tool_calls" if self._call_ids else "stop"
         if response.status == "incomplete":
             is_filtered = (response.incomplete_details or _Details()).reason == "content_filter"
@@ -221,6 +241,14 @@ class ResponsesReader(Reader):
                 reasoning_tokens=written.reasoning_tokens or 0,
                 cache_write_tokens=read.cache_write_tokens or 0,
             )
+
+
+def _identity(index: int, item: Json) -> tuple[object, ...]:
+    """Return what tells an item from the others. It starts with what a repeat at any index shares with it."""
+    if item.get("type") == "function_call" and item.get("call_id"):
+        arguments = "".join(str(item.get("arguments") or "{}").split())  # The repeat may be spaced anew.
+        return (encode([item["call_id"], item.get("name"), arguments]),)
+    return str(item.get("type")), index
 
 
 class _Call(Struct):

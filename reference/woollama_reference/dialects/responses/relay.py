@@ -43,6 +43,11 @@ def has_effects(fields: Fields) -> bool:
     return peek(fields, "store") is not False or not kinds <= {"function", "custom", "namespace"}
 
 
+def runs_tools(fields: Fields) -> bool:
+    """Tell whether the provider may call a remote MCP server. Its own tools only search and compute."""
+    return any(tool.get("type") == "mcp" for tool in peek(fields, "tools") or ())
+
+
 def _frames(block: bytes) -> list[bytes]:
     return [frame + EVENT_END for frame in block.split(EVENT_END) if frame]
 

@@ -15,7 +15,7 @@ from msgspec.json import decode, encode
 from ... import children
 from ...children import LONGEST_MESSAGE, Child
 from ...config import Settings
-from ...errors import NO_RETRY, InferenceError, Kind
+from ...errors import NO_RETRY, InferenceError, Kind, busy
 
 # The CLI remembers none of this, so a resumed conversation needs it as much as a new one.
 _LOCKDOWN = (
@@ -100,7 +100,7 @@ async def running(
                 child = await stack.enter_async_context(launch)
         except (OSError, ValueError) as error:
             if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.EAGAIN):
-                raise _busy(f"claude could not be started: {error.strerror}") from error
+                raise busy(f"claude could not be started: {error.strerror}", 5) from error
             raise fault(f"could not be started: {error}") from error
         yield Cli(child, log, settings.backend_timeout)
 
@@ -112,13 +112,8 @@ async def _take_slot(limit: int) -> asyncio.Semaphore:
         async with asyncio.timeout(QUEUE_SECONDS):
             await slots.acquire()
     except TimeoutError:
-        raise _busy(f"{limit} claude programs are already running (WOOLLAMA_CLAUDE_PROCESSES)") from None
+        raise busy(f"{limit} claude programs are already running (WOOLLAMA_CLAUDE_PROCESSES)", 5) from None
     return slots
-
-
-def _busy(cause: str) -> InferenceError:
-    """Build an error that invites a retry, which is safe because nothing has run yet."""
-    return InferenceError("server_error", cause, status=503, headers={"Retry-After": "5"})
 
 
 def _remove(directory: TemporaryDirectory[str], delay: float = 1) -> None:

@@ -11,7 +11,7 @@ from yarl import URL
 
 from ...config.pooling import Endpoint, OllamaProtocol, Protocol, RestProtocol, RunningEndpoint
 from ...errors import InferenceError
-from ..pool import proxy_for
+from ..pool import proxy_for, read_up_to
 
 if TYPE_CHECKING:
     from ..backend import Backend
@@ -81,9 +81,8 @@ class Residency(ABC):
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=LOAD_SECONDS if model else LIST_SECONDS),
             ) as response:
-                body = b""
-                while len(body) < _MAX_REPLY_BYTES and (piece := await response.content.readany()):
-                    body += piece
+                if (body := await read_up_to(_MAX_REPLY_BYTES, response)) is None:
+                    raise self._fault(f"{what}: its reply is over {_MAX_REPLY_BYTES >> 20} MiB")
         except (aiohttp.ClientError, OSError, ValueError) as error:
             # aiohttp's own message quotes the URL, which may hold a key.
             raise self._fault(f"{what} ({type(error).__name__}); check its management_url") from None

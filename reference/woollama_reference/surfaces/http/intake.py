@@ -2,7 +2,7 @@
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ...errors import InferenceError
+from ...errors import InferenceError, busy
 from .bodies import MAX_BODY_BYTES, too_large
 from .compression import Decompressor
 from .replies import error_reply
@@ -71,4 +71,4 @@ class Intake:
 
 def _busy(limit: int) -> InferenceError:
     message = f"the router is busy: its open requests are over the limit of {limit >> 20} MiB; try again"
-    return InferenceError("server_error", message, status=503, headers={"Retry-After": "2"})
+    return busy(message, 2)

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ... import effects
 from ...dialects.chat import decode_messages
 from ...engine import RECIPE_PREFIX, Engine
 from ...errors import InferenceError, checked, invalid
@@ -54,14 +55,14 @@ class _Arguments(Struct, forbid_unknown_fields=True):
 async def call(engine: Engine, request: Request) -> Fields:
     """Run a recipe. A failure is a result too, so that the model that called `chat` can read it."""
     tools_run: list[str] = []
+    effects.watch_unless_watched()
     try:
         answer = await _run(engine, request, tools_run)
     except Exception as error:
         problem = (error if isinstance(error, InferenceError) else explained(error)).message
-        if tools_run:
-            problem += (
-                f"\nDo not call `chat` again: it would run {', '.join(dict.fromkeys(tools_run))} again."
-            )
+        if effects.has_happened():
+            names = ", ".join(dict.fromkeys(tools_run)) or "its tools"  # Claude Code reports none.
+            problem += f"\nDo not call `chat` again: it would run {names} again."
         return failure(problem)
     text = answer.text or answer.refusal
     if answer.finish in ("length", "content_filter"):

@@ -71,8 +71,8 @@ class Client:
         return respond(None)
 
     def _receive_batch(self, batch: list[Message], send: Send | None, respond: Respond) -> None:
-        if not batch or not "" < self.revision <= revisions.WITH_BATCHES:
-            problem = f"a batch needs at least one message, and a session in {revisions.WITH_BATCHES}"
+        if not 0 < len(batch) <= MOST_REQUESTS or not "" < self.revision <= revisions.WITH_BATCHES:
+            problem = f"a batch needs 1 to {MOST_REQUESTS:,} messages and revision {revisions.WITH_BATCHES}"
             respond(RpcError(messages.INVALID_REQUEST, problem).response(None))
             return
         responses: list[Json | list[Json] | None] = []

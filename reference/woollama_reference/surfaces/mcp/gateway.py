@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec import Raw
 
+from ... import effects
 from ...downstream import ToolServer, ToolServers
 from ...engine import Engine
 from ...errors import InferenceError
@@ -177,6 +178,7 @@ class Gateway:
         if name == "chat":
             return await chat.call(self.engine, request)
         server, tool = self.servers.named[TOOLS].get(name) or await self._find(TOOLS, name)
+        effects.record()  # Or a shutdown would answer this HTTP request with a 503, which invites a retry.
         try:
             return await self._relay(request, server, params | {"name": tool})
         except InferenceError as error:

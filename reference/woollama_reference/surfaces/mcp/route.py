@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from ...downstream import ToolServers
 from ...engine import Engine
-from ...errors import InferenceError
+from ...errors import busy
 from ...mcp_protocol import messages, revisions
 from ...mcp_protocol.headers import REVISION_HEADER, SESSION_HEADER, check_headers
 from ...mcp_protocol.messages import INVALID_REQUEST, Message, RpcError, member, meta_of
@@ -128,8 +128,7 @@ class McpRoute(AbstractAsyncContextManager["McpRoute"]):
         if len(self._sessions) >= MOST_SESSIONS:
             idle = (id for id, client in self._sessions.items() if not client.requests and not client.stream)
             if not (oldest := next(idle, None)):
-                problem = f"all {MOST_SESSIONS:,} MCP sessions are in use"
-                raise InferenceError("server_error", problem, status=503, headers={"Retry-After": "1"})
+                raise busy(f"all {MOST_SESSIONS:,} MCP sessions are in use", 1)
             self._end_session(oldest)
         id = new_id("")
         self._sessions[id] = Client(self.gateway)

@@ -15,7 +15,7 @@ from ...conversations.conversations import Conversations
 from ...conversations.responses import Record
 from ...conversations.turns import Link, OpenTurn, open_turn
 from ...dialects.responses import DIALECT
-from ...dialects.responses.items import as_items, decode_items, kind_of
+from ...dialects.responses.items import as_items, decode_items
 from ...dialects.responses.relay import RelayedResponse, relayed_request
 from ...dialects.responses.request import Asked, decode_settings, response_head
 from ...dialects.responses.tools import ClientTools
@@ -66,7 +66,7 @@ class _Exchange:
     async def chunks(self) -> AsyncGenerator[bytes]:
         """Yield the events of a stream, or the one body of a whole reply."""
         asked = self.asked
-        items = await self._input()
+        items = await self._state.storage.responses.resolved(as_items(asked.input, "input"))
         link = Link(asked.conversation_id, asked.previous_response_id, asked.key or None)
         async with open_turn(self._state, link, asked.model or "", asked.store) as turn:
             self._own_fields["store"] = bool(turn.keep)
@@ -86,15 +86,6 @@ class _Exchange:
         """End a stream whose status has gone out. Keep-alives may have sent it before any event."""
         reply = self._reply or ResponseWriter(self._head(self.asked.model or "", []), ClientTools(), True)
         return reply.fail(error)
-
-    async def _input(self) -> list[Json]:
-        """Give the request's items, with each reference replaced by the item that it names."""
-        items = as_items(self.asked.input, "input")
-        for at, item in enumerate(items):
-            if kind_of(item) == "item_reference":
-                id = checked(item.get("id"), str, f"input[{at}].id")
-                items[at] = await self._state.storage.responses.item(id, f"input[{at}]")
-        return items
 
     def _head(self, model_id: str, tools: list[Json]) -> Json:
         return {**self._own_fields, "model": model_id, **response_head(self.asked, self._fields, tools)}

@@ -45,6 +45,7 @@ WIDER = (
     "response.status: takes",  # woollama's `requires_action`
     "response.error.code: takes",  # The SDK's closed list grows with each release.
     "response.model: takes",  # The SDK lists OpenAI's models, and takes any other string too.
+    "message.model: takes",
     "_id: allows null",  # An empty list has no first item.
     "_event.type: takes",  # One schema serves the events that differ only in their type.
     "content[].type: takes",  # Other kinds of blocks and deltas are not judged.

@@ -4,11 +4,10 @@ import pytest
 
 from woollama_reference import effects
 from woollama_reference.errors import InferenceError
-from woollama_reference.surfaces.http import replies
 from woollama_reference.surfaces.http.replies import EventStream
 
 
-def sent(chunks, on_send=lambda message: None):
+def sent(chunks, on_send=lambda message: None, keep_alive=None):
     messages = []
 
     async def send(message):
@@ -18,14 +17,13 @@ def sent(chunks, on_send=lambda message: None):
     async def main():
         effects.watch()
         async with asyncio.timeout(10):
-            await EventStream(chunks())({}, None, send)
+            await EventStream(chunks())({"keep_alive": keep_alive}, None, send)
 
     asyncio.run(main())
     return messages[0]["status"], b"".join(message["body"] for message in messages[1:])
 
 
-def test_a_quiet_stream_gets_keep_alives_before_and_after_its_first_chunk(monkeypatch):
-    monkeypatch.setattr(replies, "KEEP_ALIVE_SECONDS", 0.01)
+def test_a_quiet_stream_gets_keep_alives_before_and_after_its_first_chunk():
     kept_alive = asyncio.Event()
 
     async def chunks():
@@ -34,7 +32,7 @@ def test_a_quiet_stream_gets_keep_alives_before_and_after_its_first_chunk(monkey
             kept_alive.clear()
             yield chunk
 
-    status, body = sent(chunks, lambda message: b"keep" in message.get("body", b"") and kept_alive.set())
+    status, body = sent(chunks, lambda message: b"keep" in message.get("body", b"") and kept_alive.set(), 0.01)
 
     assert status == 200
     assert [part for part in body.split(b": keep-alive\n\n") if part] == [b"a", b"b"]

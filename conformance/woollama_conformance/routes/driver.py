@@ -74,13 +74,14 @@ class RouteDriver:
 
     def _try(self, address: Address) -> Outcome:
         with self._provider.aside():
-            return self._send(self.body(HELLO, address)).result
+            return self.post(self.body(HELLO, address)).result
 
     def body(self, prompt: Prompt = HELLO, address: Address | None = None) -> Json:
         address = address or self.address
         return self.dialect.write(replace(prompt, model=address.model)) | address.fields
 
-    def _send(self, body: Json, **options: Any) -> ModelReply:
+    def post(self, body: Json, **options: Any) -> ModelReply:
+        """Send a body that is already in the client's dialect."""
         headers = {**self.dialect.headers, **options.pop("headers", {})}
         return self._router.send(
             self.dialect.reply, "POST", self.dialect.path, body, headers=headers, **options
@@ -89,13 +90,13 @@ class RouteDriver:
     def send(self, prompt: Prompt | str = HELLO, *, stream: bool = False, **options: Any) -> ModelReply:
         """Send a prompt. A string is one user message. The options are `headers` and `wait`."""
         prompt = Prompt([Message.of("user", prompt)]) if isinstance(prompt, str) else prompt
-        return self._send(self.body(replace(prompt, stream=stream or prompt.stream)), **options)
+        return self.post(self.body(replace(prompt, stream=stream or prompt.stream)), **options)
 
     def prove(self) -> None:
         """Show that the route works, or a gateway that always fails would pass a case about failure."""
         address = self.address
         with self._provider.aside() as requests:
-            reply = self._send(self.body(HELLO, address))
+            reply = self.post(self.body(HELLO, address))
         if reply.result.failed or not requests:
             raise AssertionError(f"expected a plain request to be served first, received {reply.summary}")
 
@@ -104,7 +105,7 @@ class RouteDriver:
         prompt = replace(prompt, stream=stream or prompt.stream)
         body, before = self.body(prompt), len(self._provider.requests)
         self._provider.always(answer)
-        reply = self._send(body)
+        reply = self.post(body)
         requests = self._provider.requests[before:]
         last = requests[-1] if requests else None
         names = [name for trait in sorted(traits_of_prompt(prompt)) for name in self.dialect.names_of(trait)]

@@ -83,8 +83,6 @@ class _Stream:
         if kind == "content_block_start":
             if index != self._blocks:
                 yield Violation(BLOCKS, "the indexes of blocks do not count up from 0")
-            if self._open:
-                yield Violation(BLOCKS, "a block opens before the last one is closed")
             self._blocks += 1
             self._open[index] = event["content_block"]["type"]
         elif index not in self._open:

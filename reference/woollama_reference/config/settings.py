@@ -41,6 +41,8 @@ class Settings:
     ollama_url: str
     backend_timeout: float | None
     """Seconds of silence allowed to a backend. Here and below, None is no limit."""
+    keep_alive: float | None
+    """Seconds of silence after which a client's stream gets a sign of life."""
     tool_timeout: float | None
     connect_timeout: float | None
     retry_max: float
@@ -92,6 +94,7 @@ class Settings:
             examples_dir=Path(env.get("WOOLLAMA_EXAMPLES_DIR", examples)).expanduser().absolute(),
             ollama_url=ollama_url.rstrip("/").removesuffix("/v1"),
             backend_timeout=number("WOOLLAMA_BACKEND_TIMEOUT_SECS", 600) or None,
+            keep_alive=number("WOOLLAMA_KEEP_ALIVE_SECS", 15) or None,
             tool_timeout=number("WOOLLAMA_TOOL_TIMEOUT", number("WOOLLAMA_MCP_CALL_TIMEOUT_SECS", 180))
             or None,
             connect_timeout=number("WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS", 30) or None,

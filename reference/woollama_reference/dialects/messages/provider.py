@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -48,6 +49,7 @@ def request(prompt: Prompt) -> Json:
     systems = [turn for turn in turns if isinstance(turn, System)]
     max_tokens = DEFAULT_MAX_TOKENS if params.max_tokens is None else params.max_tokens
     thinking, effort = _thinking(prompt.model, params, max_tokens)
+    messages = acceptable(_messages(turn for turn in turns if not isinstance(turn, System)))
     output_config = present({"effort": effort, "format": _format(params)})
     # Writing to the cache costs extra, so it is asked for only where another turn is likely.
     goes_on = prompt.tools or any(isinstance(turn, Assistant) for turn in turns)
@@ -63,11 +65,28 @@ def request(prompt: Prompt) -> Json:
         **own,
         "output_config": output_config | own.get("output_config", {}) or None,
         "model": prompt.model,
-        "messages": acceptable(_messages(turn for turn in turns if not isinstance(turn, System))),
+        "messages": messages,
         "max_tokens": max_tokens,
         "stream": True,  # Anthropic advises it for any long answer, since a silent connection may be cut.
     }
+    match body["thinking"]:
+        case {"type": "enabled"} if _has_lost_its_thinking(messages):
+            del body["thinking"]
     return present(body)
+
+
+def _has_lost_its_thinking(messages: list[Json]) -> bool:
+    """Tell whether the model is in a tool loop that does not begin with its thinking.
+
+    A model that takes a budget refuses to think in such a loop. It thinks again after the next question.
+    """
+    opening = None
+    for turn, results in reversed(list(pairwise(messages))):
+        if turn["role"] == "assistant":
+            if results["content"][0]["type"] != "tool_result":
+                break
+            opening = turn["content"][0]["type"]
+    return opening not in (None, "thinking", "redacted_thinking")
 
 
 def _messages(turns: Iterable[Turn]) -> list[Json]:

@@ -21,7 +21,12 @@ def application(routes: Sequence[BaseRoute], settings: Settings) -> ASGIApp:
     # The last route takes every path and method, so it gets each request that no other one serves.
     unserved = Route("/{path:path}", _Unserved([each for each in served if isinstance(each, Route)]))
     router = Router([*served, unserved], redirect_slashes=False, default=unserved.app)
-    return Guard(Intake(router), settings.token, settings.origins)
+
+    async def with_keep_alives(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["keep_alive"] = settings.keep_alive  # EventStream reads it.
+        await router(scope, receive, send)
+
+    return Guard(Intake(with_keep_alives), settings.token, settings.origins)
 
 
 async def _health(request: Request, body: bytes) -> ASGIApp:

@@ -15,9 +15,9 @@ from ...dialects.messages.errors import envelope
 from ...errors import NO_RETRY, InferenceError
 from ...nesting import MAX_DEPTH
 
-KEEP_ALIVE_SECONDS = 15
 """A stream is never quiet for longer than this. Proxies commonly cut one that is quiet for 60 seconds."""
 
+_NEVER = 1e9
 _MAX_UNSENT_BYTES = 64 << 10
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream"),
@@ -90,7 +90,8 @@ class EventStream:
         self._scope, self._send = scope, send
         self._loop = asyncio.get_running_loop()
         self._last_sent = self._loop.time()
-        self._timer = self._loop.call_later(KEEP_ALIVE_SECONDS, self._keep_alive_if_quiet)
+        self._interval: float = scope.get("keep_alive") or _NEVER
+        self._timer = self._loop.call_later(self._interval, self._keep_alive_if_quiet)
         try:
             async with aclosing(self.chunks) as chunks:
                 async for chunk in chunks:
@@ -132,9 +133,7 @@ class EventStream:
         return unsent
 
     def _keep_alive_if_quiet(self) -> None:
-        wait = self._last_sent + KEEP_ALIVE_SECONDS - self._loop.time()
+        wait = self._last_sent + self._interval - self._loop.time()
         if wait <= 0 and not self._unsent:
             self._write(self._keep_alive)
-        self._timer = self._loop.call_later(
-            wait if wait > 0 else KEEP_ALIVE_SECONDS, self._keep_alive_if_quiet
-        )
+        self._timer = self._loop.call_later(wait if wait > 0 else self._interval, self._keep_alive_if_quiet)

@@ -20,6 +20,7 @@ from ..http.bodies import read_json
 from ..http.endpoint import route
 from ..http.replies import EventStream, json_reply
 from ..relaying import Unread, first_reply, whole_reply
+from .reasoning_memory import ReasoningMemory
 
 
 class _StreamOptions(Struct):
@@ -33,27 +34,33 @@ class _Delivery(Struct):
 
 def routes(engine: Engine) -> list[Route]:
     return [
-        route("POST", "/v1/chat/completions", partial(_chat, engine)),
+        route("POST", "/v1/chat/completions", partial(_chat, engine, ReasoningMemory())),
         route("POST", "/v1/embeddings", partial(_relay_only, engine, "embeddings", False)),
         # An image is stored and billed as a whole, so a request for one is never sent twice.
         route("POST", "/v1/images/generations", partial(_relay_only, engine, "images/generations", True)),
     ]
 
 
-async def _chat(engine: Engine, request: Request, body: bytes) -> ASGIApp:
+async def _chat(engine: Engine, memory: ReasoningMemory, request: Request, body: bytes) -> ASGIApp:
     model_id, stream, unread = Unread.of(request, body)
-    ask = partial(_ask, engine, body, stream, unread)
+    ask = partial(_ask, engine, memory, body, stream, unread)
     return await first_reply(engine.models.candidates(model_id), ask, EventStream if stream else None)
 
 
-async def _ask(engine: Engine, body: bytes, stream: bool, unread: Fields, model_id: str) -> ASGIApp:
+async def _ask(
+    engine: Engine, memory: ReasoningMemory, body: bytes, stream: bool, unread: Fields, model_id: str
+) -> ASGIApp:
     if relay := engine.models.relay(chat.DIALECT, model_id, unread):
         return EventStream(relay.stream(), headers=relay.headers) if stream else await whole_reply(relay)
     if not model_id.startswith(RECIPE_PREFIX):
         engine.check(model_id)  # An unknown provider is the likelier mistake, so it is named first.
     fields = read_json(body)
     conversation, tools = chat.decode_messages(fields.get("messages")), chat.decode_tools(fields.get("tools"))
-    events = engine.events(model_id, conversation, chat.decode_params(fields), tools)
+    events = engine.events(
+        model_id, memory.restored(model_id, conversation), chat.decode_params(fields), tools
+    )
+    if tools:
+        events = memory.remembering(model_id, conversation, events)
     # A provider's model goes by its bare name, as it does when the reply is relayed.
     name = model_id if model_id.startswith(RECIPE_PREFIX) else model_id.partition("/")[2]
     return await chat_reply(events, name, fields)

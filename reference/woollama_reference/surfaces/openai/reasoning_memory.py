@@ -9,7 +9,18 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from functools import reduce
 
-from ...lm import Assistant, Conversation, Done, Message, Reasoning, RunEvent, ToolCall, ToolResult, User, parts_of
+from ...lm import (
+    Assistant,
+    Conversation,
+    Done,
+    Message,
+    Reasoning,
+    RunEvent,
+    ToolCall,
+    ToolResult,
+    User,
+    parts_of,
+)
 
 MAX_CHARACTERS = 16 << 20
 _ENTRY_OVERHEAD = 500

@@ -1,0 +1,135 @@
+"""A provider that signs its reasoning wants it back with the call that followed it."""
+
+from dataclasses import replace
+
+from woollama_fixtures import Thought, call, says
+from woollama_fixtures.prompts import Message, Reasoning, Text, ToolCall, ToolResult
+
+from .. import clause, each, needing, whole_and_streamed
+from ..anthropic import FROM_OTHERS, TO_MESSAGES, written_out
+from . import DIRECT, on
+from .prompts import WEATHER, asking
+
+ASKED = asking([WEATHER])
+CALL = call("weather", {"city": "Oslo"}, id="call_signed")
+SIGNING = [route for route in DIRECT if route.provider in ("messages", "responses")]
+FROM_CHAT = [route for route in SIGNING if route.client == "chat"]
+STATELESS = {"store": False, "include": ["reasoning.encrypted_content"]}
+"""What a Responses client sends to be given the signatures."""
+
+
+def chat_message(reply):
+    """Put a chat reply's message together. The lists in the deltas of a stream are joined."""
+    if not reply.streamed:
+        return reply.json["choices"][0]["message"]
+    message = {}
+    for delta in (choice["delta"] for chunk in reply.chunks for choice in chunk["choices"]):
+        for name, value in delta.items():
+            joins = name != "role" and isinstance(value, str | list) and message.get(name)
+            message[name] = message[name] + value if joins else value or message.get(name)
+    function = {"name": "weather", "arguments": "".join(CALL.fragments)}
+    return message | {"tool_calls": [{"id": reply.calls[0].id, "type": "function", "function": function}]}
+
+
+def send_the_turn_back(route, stream):
+    """Ask for a call, then send back all that the reply held, with the call's result."""
+    client = route.route.client
+    body = route.body(replace(ASKED, stream=stream)) | (STATELESS if client == "responses" else {})
+    reply = route.post(body)
+    assert [made.name for made in reply.result.calls] == ["weather"], "the client gets the call"
+    result = Message.of("tool", ToolResult(reply.result.calls[0].id, [Text("rain")]))
+    answered = route.body(replace(ASKED, messages=[result]))
+    if client == "responses":
+        body["input"] += [*reply.response["output"], *answered["input"]]
+    else:
+        turn = (
+            chat_message(reply)
+            if client == "chat"
+            else {"role": "assistant", "content": reply.message["content"]}
+        )
+        body["messages"] += [turn, *answered["messages"]]
+    assert route.post(body).result.error is None, "the provider accepts the second request"
+
+
+def reasoning_in(prompt):
+    return [part for _, part in prompt.parts if isinstance(part, Reasoning)]
+
+
+@clause("SIGNED-1")
+@on(SIGNING, "text", with_text="Oslo, then.", only_a_signature="")
+@whole_and_streamed
+def test_signed_reasoning_goes_back_with_its_call(route, provider, text, stream):
+    provider.script(says(Thought(text, signature=f"S{len(text)}{stream}"), CALL), says("ok"))
+
+    send_the_turn_back(route, stream)
+
+    expected = [Reasoning(text, f"S{len(text)}{stream}")]
+    assert reasoning_in(provider.prompts[-1]) == expected, "the provider gets its reasoning and signature"
+
+
+@clause("SIGNED-1")
+@on(TO_MESSAGES)
+@whole_and_streamed
+def test_redacted_thinking_goes_back_in_its_place(route, provider, stream):
+    redacted = {"type": "redacted_thinking", "data": "RW5jcnlwdGVk"}
+    use = {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {}}
+    provider.script(written_out(redacted, use, reason="tool_use"), says("ok"))
+
+    send_the_turn_back(route, stream)
+
+    assert provider.requests[-1].json["messages"][1]["content"][0] == redacted, "the turn begins with it"
+
+
+@clause("SIGNED-1")
+@on([route for route in DIRECT if route.provider == "chat" and route.client == "messages"])
+@whole_and_streamed
+def test_a_calls_own_signature_goes_back(route, provider, stream):
+    signature = {"google": {"thought_signature": "c2ln"}}
+    provider.script(says(replace(CALL, extra={"extra_content": signature})), says("ok"))
+
+    send_the_turn_back(route, stream)
+
+    [returned] = provider.requests[-1].json["messages"][-2]["tool_calls"]
+    assert returned.get("extra_content") == signature, "the call has the signature that Gemini gave it"
+
+
+def after(made, question):
+    """Build the history of a client that keeps only a turn's text and calls."""
+    result = Message.of("tool", ToolResult(made.id, [Text("rain")]))
+    return replace(ASKED, messages=[Message.of("user", question), Message.of("assistant", made), result])
+
+
+@clause("SIGNED-2")
+@on(FROM_CHAT)
+@whole_and_streamed
+def test_a_chat_client_need_not_echo_the_reasoning(route, provider, stream):
+    provider.script(says(Thought("hm", signature=f"kept{stream}"), CALL), says("ok"))
+    [made] = route.send(replace(ASKED, messages=[Message.of("user", "Oslo?")]), stream=stream).calls
+
+    assert route.send(after(made, "Oslo?")).text == "ok", "the provider accepts the second request"
+    assert reasoning_in(provider.prompts[-1]) == [Reasoning("hm", f"kept{stream}")], "it gets its reasoning"
+
+
+@clause("SIGNED-3")
+@on(FROM_OTHERS)
+@each("model", the_usual="m", with_a_budget=needing("claude-haiku-4-5", "woollama.config"))
+def test_a_tool_loop_that_lost_its_thinking_goes_on(route, router, provider, model):
+    provider.enforce("a_tool_loop_keeps_its_thinking")
+    provider.script(says("ok"))
+    history = after(ToolCall("toolu_from_elsewhere", "weather", {}), "Rome?")
+    prompt = replace(history, settings=asking(reasoning_effort="low", max_tokens=8192).settings)
+
+    reply = route.post(route.body(prompt) | {"model": router.model("messages", model)})
+
+    assert reply.result.error is None, "the provider accepts the request"
+    assert reply.result.text == "ok", "the client gets the answer"
+
+
+@clause("SIGNED-4")
+@on(FROM_CHAT)
+def test_reasoning_stays_in_its_own_conversation(route, provider):
+    provider.script(says(Thought("private", signature="theirs"), CALL), says("ok"))
+    [made] = route.send(replace(ASKED, messages=[Message.of("user", "One client's question")])).calls
+
+    assert route.send(after(made, "Another client's question")).text == "ok", "the request is served"
+    assert reasoning_in(provider.prompts[-1]) == [], "the same call id brings no other client's reasoning"

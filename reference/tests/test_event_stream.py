@@ -32,7 +32,9 @@ def test_a_quiet_stream_gets_keep_alives_before_and_after_its_first_chunk():
             kept_alive.clear()
             yield chunk
 
-    status, body = sent(chunks, lambda message: b"keep" in message.get("body", b"") and kept_alive.set(), 0.01)
+    status, body = sent(
+        chunks, lambda message: b"keep" in message.get("body", b"") and kept_alive.set(), 0.01
+    )
 
     assert status == 200
     assert [part for part in body.split(b": keep-alive\n\n") if part] == [b"a", b"b"]

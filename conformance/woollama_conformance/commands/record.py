@@ -10,6 +10,7 @@ import httpx
 from click.core import ParameterSource
 
 from .. import files
+from ..contract import features_of
 from ..contract.claim import Claim
 from ..plugin.golden import TRANSCRIPTS
 from ..plugin.plan import Plan
@@ -18,7 +19,7 @@ from ..recording.capture import CannotRecord, capture, endpoint
 from ..recording.probes import probes
 from ..reports.text import printable
 from ..runner import Run, launching
-from ..target.sandbox import REFERENCE
+from ..target.launch import Target
 from . import options
 
 
@@ -88,7 +89,7 @@ def _summary(recording: Recording) -> str:
 
 def record_goldens(profiles: tuple[str, ...], destination: Path = TRANSCRIPTS) -> None:
     """Only from the reference, into a draft that replaces the goldens once all their cases have passed."""
-    with launching(REFERENCE) as launch:
+    with launching(Target(claimed=features_of("all"))) as launch:
         draft = Path(launch.scratch) / "transcripts"
         draft.mkdir()
         run = Run(Plan(launch=launch, claim=Claim.of(profiles or ["all"]), transcripts=str(draft)))

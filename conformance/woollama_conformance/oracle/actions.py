@@ -15,7 +15,7 @@ from woollama_fixtures.dialects import ENDPOINTS
 from woollama_fixtures.prompts import Prompt
 
 from ..dialects import CLIENT_DIALECTS
-from .data import Data, Json, require_known
+from .data import Data, Json, require_known, without
 from .scripts import Answer, Call, Result
 
 LINKS = ("conversation", "previous_response_id", "key", "store")
@@ -93,11 +93,20 @@ class Ask(Action, tag="ask", kw_only=True):
 def prompt_of(dialect: str, body: Json) -> Prompt | None:
     """Read a client's request as a provider of its dialect would. Return None if that would refuse it."""
     endpoint = ENDPOINTS[dialect]
-    own = {key: value for key, value in body.items() if key not in ROUTER_FIELDS} | {"model": "m"}
+    own = without(body, *ROUTER_FIELDS) | {"model": "m"}
     try:
         return endpoint.parse(own)
     except (AttributeError, LookupError, TypeError, ValueError):
         return None
+
+
+def is_valid(dialect: str, body: Json) -> bool:
+    """Say whether the service that defines this dialect would accept the request."""
+    own = without(body, *ROUTER_FIELDS, "stream_options") | {"model": "m"}
+    try:
+        return bool(prompt_of(dialect, body)) and not ENDPOINTS[dialect].rejection(own)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return False
 
 
 class Request(Action, tag="request", kw_only=True):

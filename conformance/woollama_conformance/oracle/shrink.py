@@ -8,9 +8,7 @@ from typing import Any
 
 import msgspec
 
-from woollama_fixtures.dialects import ENDPOINTS
-
-from .actions import ROUTER_FIELDS, Ask, Overlap, Step, prompt_of
+from .actions import Ask, Overlap, Step, is_valid
 from .data import as_builtins, without
 
 KEPT = {"do", "name", "unusual", "queues", "dialect", "model", "through", "method", "target", "role", "type"}
@@ -89,10 +87,4 @@ def _as_step(content: Any, larger: Step) -> Step | None:
 def _is_valid(step: Any) -> bool:
     if isinstance(step, Overlap):
         return _is_valid(step.first) and _is_valid(step.second)
-    if not isinstance(step, Ask):
-        return True
-    body = without(step.body, *ROUTER_FIELDS, "stream_options") | {"model": "m"}
-    try:
-        return bool(prompt_of(step.dialect, step.body)) and not ENDPOINTS[step.dialect].rejection(body)
-    except (AttributeError, LookupError, TypeError, ValueError):
-        return False
+    return not isinstance(step, Ask) or is_valid(step.dialect, step.body)

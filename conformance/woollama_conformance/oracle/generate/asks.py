@@ -20,8 +20,8 @@ from woollama_fixtures.prompts import (
 
 from ...dialects import CLIENT_DIALECTS
 from ...routes import Route
-from ...routes.traits import traits_of_turn
-from ..actions import Ask
+from ...routes.traits import traits_of_prompt, traits_of_turn
+from ..actions import Ask, is_valid
 from ..data import Json, without
 from ..scripts import CHAT_QUIRKS, FAILURES, FRAMINGS, SLOPPY_CALLS, STATUSES, Answer, Call, Result
 from .context import Context
@@ -73,6 +73,7 @@ class AskMaker:
         tools = [] if self.runs_tools else self._tools()
         prompt = Prompt(self._messages(history), tools, self._settings(tools), stream=values.chance(0.5))
         body = self._respelled(without(CLIENT_DIALECTS[dialect].write(prompt), "model", "stream"))
+        self.unusual |= not self._suits_both_ends(prompt)
         may_call = [tool.name for tool in tools] if prompt.settings.tool_choice != "none" else []
         answers = self.answers(may_call, prompt, plain)
         if not plain and values.chance(0.3):
@@ -97,6 +98,16 @@ class AskMaker:
             answers=answers,
             unusual=self.unusual,
         )
+
+    def _suits_both_ends(self, prompt: Prompt) -> bool:
+        """Say whether the services of both dialects would take this prompt, by their fakes' rules."""
+        traits, ends = traits_of_prompt(prompt), {self.route.client, self.route.provider}
+        if not (self.route.can_ask(traits) and self.route.can_deliver(traits)):
+            return False
+        if "images_in_results" in traits and not self.route.may_relay:
+            # A router may move such an image to a user's message, with a few words of its own.
+            return False
+        return all(is_valid(end, CLIENT_DIALECTS[end].write(prompt)) for end in ends)
 
     # The request
 

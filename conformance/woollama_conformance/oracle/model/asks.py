@@ -130,7 +130,7 @@ class _Judged:
         for run in event.claude_runs:
             if found := set(traces_in([run.seen, run.arguments, run.env])) - allowed:
                 yield Fault(NO_LEAK, f"Claude gets no foreign value: {kinds_of(found)}", [], sorted(found))
-        if found := set(traces_in(event.document)) - allowed:
+        if found := set(traces_in([event.document, event.seen.get("answer")])) - allowed:
             yield Fault(NO_LEAK, f"the client gets no foreign value: {kinds_of(found)}", [], sorted(found))
 
     def _failure(self, last: Answer) -> Faults:

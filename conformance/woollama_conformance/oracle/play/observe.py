@@ -29,7 +29,7 @@ from .stage import RELOAD_MARK, STORE_SERVER
 REPLY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "www-authenticate", "location")
 PROVIDER_HEADERS = ("authorization", "x-api-key", "anthropic-version", "anthropic-beta", "cookie")
 TIMES = {"created", "created_at", "updated_at", "completed_at", "expires_at", "processed_at"}
-OPAQUE = {"encrypted_content", "signature", "data"}
+OPAQUE = {"encrypted_content", "signature"}
 SERVER_METHODS = ("tools/call", "prompts/get", "resources/read", "completion/complete")
 """How often a router lists, pings or opens a session is its own affair."""
 _SCRIPTED = re.compile(r"The scripted \w+ (\S+)")

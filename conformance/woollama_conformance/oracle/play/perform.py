@@ -18,7 +18,7 @@ from ...client import ChatReply, Reply
 from ...client.mcp import LIST_METHODS, META, McpClient
 from ...dialects import CLIENT_DIALECTS
 from ...wire.mcp import STATELESS
-from ..actions import Action, Again, Ask, Change, Mcp, Overlap, Request, prompt_of
+from ..actions import Action, Again, Ask, Change, Mcp, Overlap, Request, is_valid, prompt_of
 from ..data import Json, at, without
 from ..scenario import DOWN
 from ..scripts import Result, call_key
@@ -231,7 +231,8 @@ def _in_another_way(action: Action, way: str) -> Action | None:
     if action.through or not (prompt := prompt_of(action.dialect, action.body)):
         return None
     body = CLIENT_DIALECTS[way].write(replace_fields(prompt, stream=action.stream, native={}))
-    return replace(action, dialect=way, body=without(body, "model", "stream"))
+    unusual = action.unusual or not is_valid(way, body)
+    return replace(action, dialect=way, body=without(body, "model", "stream"), unusual=unusual)
 
 
 class _WatchedGate(Gate):

@@ -10,8 +10,10 @@ from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from woollama_reference.dialects.framing import events as frames
+from woollama_reference.dialects.framing import sse
 from woollama_reference.dialects.responses.items import decode_items, encode_message
 from woollama_reference.dialects.responses.provider import ResponsesReader
+from woollama_reference.dialects.responses.relay import RelayedResponse
 from woollama_reference.dialects.responses.tools import ClientTools
 from woollama_reference.dialects.responses.writer import ResponseWriter
 from woollama_reference.errors import InferenceError
@@ -132,3 +134,11 @@ def test_listed_items_can_be_sent_back_as_input(turns):
     assert (
         decode_items([item for message in messages for item in encode_message(message)], "input") == messages
     )
+
+
+def test_a_relayed_stream_keeps_its_items_when_its_last_event_lists_none():
+    item = {"type": "message", "id": "msg_1", "role": "assistant", "content": "hello"}
+    reply = RelayedResponse({}, {"id": "resp_1"})
+    reply.take_block(sse({"type": "response.output_item.done", "output_index": 0, "item": item}))
+    reply.take_block(sse({"type": "response.completed", "response": {"status": "completed", "output": []}}))
+    assert reply.response["output"] == [item]

@@ -1,4 +1,4 @@
-"""Small helpers for JSON values, which every layer uses."""
+"""Small helpers for JSON values and dictionaries, which every layer uses."""
 
 import secrets
 from collections.abc import Mapping
@@ -13,6 +13,13 @@ Name = Annotated[str, Meta(min_length=1)]
 def new_id(prefix: str) -> str:
     """Make an id that nobody can guess."""
     return prefix + secrets.token_hex(16)
+
+
+def put_bounded(table: dict[Any, Any], key: object, value: object, limit: int) -> None:
+    """Add an entry, and forget the oldest one if the table then has more than `limit`."""
+    table[key] = value
+    if len(table) > limit:
+        del table[next(iter(table))]
 
 
 def without(fields: Mapping[str, Any], *names: str) -> Json:

@@ -154,9 +154,8 @@ class Conversations(AbstractAsyncContextManager["Conversations"]):
                 handle = await self.storage.find("key", key)
             if handle:
                 await held.enter_async_context(self._locks.holding(handle.id))
-                handle = await self.storage.find(
-                    "id", handle.id
-                )  # If it was deleted meanwhile, the key is free.
+                # If it was deleted meanwhile, the key is free.
+                handle = await self.storage.find("id", handle.id)
             if not handle:
                 now = int(time.time())
                 handle = Handle(

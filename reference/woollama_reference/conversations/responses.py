@@ -17,7 +17,7 @@ from .database import Database, Statement
 
 MEMORY_BYTES = 64 << 20
 MAX_REFERRED_BYTES = 64 << 20
-"""Of the items that one request refers to. It is the same as the limit on a request's body."""
+"""The most that one request may refer to. It is the same as the limit on a request's body."""
 _BYTES_PER_ID = 300
 """About what Python spends on one entry of an index. It counts toward the limit."""
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..lm import (
     ERROR_MARK,
     Assistant,
+    Content,
     Event,
     File,
     Image,
@@ -27,14 +28,18 @@ Turn = System | User | Assistant | ToolResult
 _NOT_ANSWERED = "This call was not run, and has no result."
 
 
+def joined_text(parts: list[Part], separator: str = "\n\n") -> Content:
+    """Join the parts into one text if all of them are text. Otherwise keep them apart."""
+    texts = [part for part in parts if isinstance(part, str)]
+    return separator.join(texts) if texts == parts else tuple(parts)
+
+
 def one_system_message(conversation: Iterable[Message]) -> list[Message]:
     """Join all system messages into one at the start. Many chat templates refuse or lose any other."""
     messages = list(conversation)
     systems = [message for message in messages if isinstance(message, System)]
     if len(systems) > 1:
-        parts = [part for system in systems for part in parts_of(system.content)]
-        texts = [part for part in parts if isinstance(part, str)]
-        systems = [System("\n\n".join(texts) if texts == parts else tuple(parts))]
+        systems = [System(joined_text([part for system in systems for part in parts_of(system.content)]))]
     return [*systems, *(message for message in messages if not isinstance(message, System))]
 
 

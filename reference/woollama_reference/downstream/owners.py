@@ -18,7 +18,7 @@ from collections.abc import Hashable
 
 from ..mcp_protocol.messages import METHOD_NOT_FOUND, Fields, RpcError, member
 from ..mcp_protocol.revisions import WITH_LINKS
-from ..values import Json
+from ..values import Json, put_bounded
 
 ABANDONED_SECONDS = 60
 """How long a server is thought to go on with a cancelled call that it does not answer."""
@@ -90,9 +90,7 @@ class Owners:
 
     def remember(self, name: Hashable, caller: Caller) -> None:
         """Note the owner of something that outlives its call, such as a task."""
-        self._named[name] = caller
-        if len(self._named) > MOST_NAMES:
-            del self._named[next(iter(self._named))]
+        put_bounded(self._named, name, caller, MOST_NAMES)
 
     def named(self, name: Hashable) -> Caller | None:
         return self._named.get(name)

@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 
 from ..mcp_protocol.messages import Fields, member
 from ..mcp_protocol.revisions import RESOURCES, TEMPLATES
+from ..values import put_bounded
 from .server import ToolServer
 
 MOST_LINKS = 10_000
@@ -44,9 +45,7 @@ class Uris:
         """Return the URI, or the template, by which a client reaches this one of this server."""
         owner, own = self.resolve(uri)
         if owner is None:
-            self._linked_by[uri] = server.name
-            if len(self._linked_by) > MOST_LINKS:
-                del self._linked_by[next(iter(self._linked_by))]
+            put_bounded(self._linked_by, uri, server.name, MOST_LINKS)
         elif (owner, own) != (server, uri):
             return f"woollama://{quote(server.name, safe='')}/{uri}"
         return uri

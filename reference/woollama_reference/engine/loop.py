@@ -36,7 +36,7 @@ from .tools import Toolbox
 
 MAX_TURNS = 8
 MAX_CHARACTERS = 32_000_000
-"""Of one run. Surfaces keep what the model says, and a Responses stream ends with four copies of it."""
+"""The most that a model may say in one run. A Responses stream ends with four copies of that text."""
 _CALLS = (ToolCall, CallDelta)
 
 

@@ -1,1 +1,1 @@
-"""Adapters from real backends to the neutral model interface."""
+"""Talks to the model providers: over HTTP, as a relay or as a LanguageModel, and to Claude Code."""

@@ -25,7 +25,7 @@ from .pool import opened_sockets
 MAX_REPLY_BYTES = 256 << 20
 TOO_LONG = f"sent a reply over the limit of {MAX_REPLY_BYTES >> 20} MiB"
 MAX_UNFINISHED_REPLY_BYTES = 512 << 20
-"""Of all the replies that are not streams, while they are being read."""
+"""The most that all replies which are not streams may take together, while they are being read."""
 
 _DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
 _NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)

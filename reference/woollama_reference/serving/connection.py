@@ -13,7 +13,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_HEAD_BYTES = 1 << 20
 MAX_UNFINISHED_HEAD_BYTES = 64 << 20
-"""Of all connections together. Past it, a head that is longer than a usual one is refused."""
+"""The limit for all connections together. Past it, a head that is longer than a usual one is refused."""
 USUAL_HEAD_BYTES = 8 << 10
 REQUEST_TIMEOUT = 30
 """Seconds in which a client must finish its request, or send MIN_PROGRESS_BYTES more of its body."""

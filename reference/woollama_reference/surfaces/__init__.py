@@ -1,1 +1,1 @@
-"""The HTTP and MCP surfaces: each decodes a request once and encodes the answer once."""
+"""What clients talk to: the HTTP routes of each dialect, and the MCP server."""

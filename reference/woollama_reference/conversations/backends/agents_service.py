@@ -10,7 +10,7 @@ from typing import Any
 from ... import lazy
 from ...cancellation import uninterrupted
 from ...config import Settings
-from ...errors import NO_RETRY, STATUS, InferenceError
+from ...errors import NO_RETRY, InferenceError, kind_for
 
 _MODELS = {"opus": "claude-opus-5-6", "sonnet": "claude-sonnet-5-6", "haiku": "claude-haiku-5-5"}
 _ASK_USER = {
@@ -29,7 +29,6 @@ _ASK_USER = {
 _ENVIRONMENT = "woollama-agents"
 _STOP_SECONDS = 5
 _POLL_SECONDS = 0.1
-_KINDS = {status: kind for kind, status in STATUS.items() if status < 500}
 
 log = logging.getLogger(__name__)
 
@@ -134,7 +133,7 @@ def _rejection(error: Any, message: str) -> InferenceError:
     """Pass a 4xx on with its status and its `Retry-After`, as for any provider."""
     delay = error.response.headers.get("retry-after", "")
     headers = {"retry-after": delay} if delay.isascii() and delay.isdigit() else {}
-    kind = _KINDS.get(error.status_code, "upstream_error")
+    kind = kind_for(error.status_code)
     return InferenceError(kind, message, status=error.status_code, headers=headers)
 
 

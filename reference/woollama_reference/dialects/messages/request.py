@@ -10,7 +10,6 @@ from ...errors import checked, invalid
 from ...lm import (
     Assistant,
     AssistantPart,
-    Content,
     Conversation,
     ForcedTool,
     GenParams,
@@ -30,6 +29,7 @@ from ...lm import (
 from ...values import Json, Name, present, without
 from ..chat import decode_params
 from ..chat.settings import Function, definitions
+from ..history import joined_text
 from .blocks import NAME, as_blocks, decode_call, decode_content, decode_parts, decode_thinking
 
 # These only label a request, or steer billing and caching.
@@ -117,7 +117,7 @@ def _conversation(request: _Request) -> list[Message]:
         for part in decode_content(request.system or "", "system")
         if not (isinstance(part, str) and part.startswith(_BILLING_LINE) and "\n" not in part.strip())
     ]
-    conversation: list[Message] = [System(_joined(system))] if system else []
+    conversation: list[Message] = [System(joined_text(system))] if system else []
     for at, message in enumerate(request.messages):
         param = f"messages[{at}].content"
         blocks = as_blocks(message.content, param)
@@ -137,20 +137,15 @@ def _add_system_message(conversation: list[Message], parts: list[Part]) -> None:
     would change the prompt's beginning on every turn, which spoils the provider's cache.
     """
     if all(isinstance(message, System) for message in conversation):
-        conversation.append(System(_joined(parts)))
+        conversation.append(System(joined_text(parts)))
         return
     last = conversation[-1]
     said = parts_of(last.content) if isinstance(last, User) else ()
     if isinstance(last, User):
         conversation.pop()
     conversation.append(
-        User(content_of([*said, *parts_of(_joined(["<system>", *parts, "</system>"], "\n"))]))
+        User(content_of([*said, *parts_of(joined_text(["<system>", *parts, "</system>"], "\n"))]))
     )
-
-
-def _joined(parts: list[Part], separator: str = "\n\n") -> Content:
-    texts = [part for part in parts if isinstance(part, str)]
-    return separator.join(texts) if texts == parts else tuple(parts)
 
 
 def _assistant_parts(blocks: list[Json], param: str) -> Iterator[AssistantPart]:
@@ -172,7 +167,7 @@ def _results_then_user(blocks: list[Json], param: str) -> Iterator[Message]:
             continue
         has_results = True
         result = checked(block, _Result, f"{param}[{at}]")
-        content = _joined(decode_content(result.content or "", f"{param}[{at}].content"), "\n")
+        content = joined_text(decode_content(result.content or "", f"{param}[{at}].content"), "\n")
         yield ToolResult(
             result.tool_use_id, "", content, is_error=result.is_error or result.status == "failed"
         )

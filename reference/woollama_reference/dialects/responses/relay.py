@@ -18,9 +18,6 @@ from .items import NAME, has_our_id
 from .provider import ENDINGS, EVENT, RESPONSE, Event, Response
 from .writer import failed
 
-_HOLDS_A_RESPONSE = b'"response"'
-"""Only an event with these bytes needs to be read. Inside a JSON string, the quotes would be escaped."""
-
 
 def relayed_request(fields: Json, items: Iterable[Json]) -> Json:
     """Put the whole history in a request, in place of the fields that point at it."""
@@ -48,6 +45,11 @@ def runs_tools(fields: Fields) -> bool:
     return any(tool.get("type") == "mcp" for tool in peek(fields, "tools") or ())
 
 
+def _needs_reading(block: bytes) -> bool:
+    """Tell whether a block may hold a response or a finished item. In a string, quotes would be escaped."""
+    return b'"response"' in block or b'"response.output_item.done"' in block
+
+
 def _frames(block: bytes) -> list[bytes]:
     return [frame + EVENT_END for frame in block.split(EVENT_END) if frame]
 
@@ -57,7 +59,7 @@ class ResponsesWatcher(WholeReplyWatcher):
         decoded(data, RESPONSE).check()
 
     def relay(self, block: bytes) -> Iterator[bytes]:
-        if _HOLDS_A_RESPONSE not in block and b"error" not in block:
+        if not _needs_reading(block) and b"error" not in block:
             yield block
             return
         for frame in _frames(block):
@@ -86,13 +88,15 @@ class RelayedResponse:
         self.response: Json = head | own_fields | {"output": []}
         self._ending: Json | None = None
         self._last_block = b""
+        self._items: list[Json] = []
+        """The finished items. Some providers do not list them again in the last event."""
 
     def take_whole(self, data: bytes) -> None:
         self.response = decode(data) | self._own_fields
 
     def take_block(self, block: bytes) -> bytes:
         """Return what the client gets now of a block of whole events."""
-        if _HOLDS_A_RESPONSE in block:
+        if _needs_reading(block):
             block = b"".join(map(self._rewrite, _frames(block)))
         if b"data:" in block:
             self._last_block = block
@@ -101,10 +105,13 @@ class RelayedResponse:
     def _rewrite(self, frame: bytes) -> bytes:
         for _, data in events(frame):
             match decode(data):
+                case {"type": "response.output_item.done", "item": dict(item)}:
+                    self._items.append(item)
                 case {"type": str(kind), "response": dict(response)} as event if kind.isprintable():
                     self.response = event["response"] = response | self._own_fields
                     if kind not in ENDINGS:
                         return sse(event, kind)
+                    self.response["output"] = self.response.get("output") or self._items
                     self._ending = event
                     return b""
         return frame

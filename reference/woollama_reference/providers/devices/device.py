@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...config import Inferencer
 from ...config.pooling import Protocol
-from ...errors import InferenceError, invalid
+from ...errors import InferenceError, busy, invalid
 from ..capabilities import may_serve
 from .residency import Loaded, Residency, residency_for
 from .scheduler import Limits, Scheduler, Step, Ticket
@@ -16,7 +16,6 @@ from .scheduler import Limits, Scheduler, Step, Ticket
 if TYPE_CHECKING:
     from ..backend import Backend
 
-_RETRY_AFTER = {"retry-after": "5"}
 # A name is put into a URL, a body and headers as it is. None of these characters can end it there.
 _PLAIN_NAME = re.compile(r"(\w[\w .:@+-]{0,255}/){0,9}\w[\w .:@+-]{0,255}")
 
@@ -129,7 +128,7 @@ class Device:
 
 
 def _overloaded(why: str) -> InferenceError:
-    return InferenceError("server_error", f"{why}; try again later", status=503, headers=_RETRY_AFTER)
+    return busy(f"{why}; try again later", 5)
 
 
 class Devices(dict[str, Device]):

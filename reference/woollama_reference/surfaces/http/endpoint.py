@@ -17,6 +17,8 @@ from .replies import error_reply, explained
 
 Handler: TypeAlias = Callable[[Request, bytes], Awaitable[ASGIApp]]
 """Takes the request and its body. Returns a reply, or raises InferenceError."""
+_DISCONNECTED = "hang-up"
+"""The log's word for a client that disconnected. The manual has promised it since the first release."""
 
 
 def route(method: str, path: str, handler: Handler) -> Route:
@@ -41,7 +43,7 @@ class _Endpoint:
             reply = await self._handler(Request(scope), body)
             await reply(scope, receive, send)
         except ClientDisconnect:
-            scope["ended"] = "hang-up"
+            scope["ended"] = _DISCONNECTED
         except (Exception, asyncio.CancelledError) as error:
             if "streaming" not in scope and "ended" not in scope:
                 await error_reply(explained(error))(scope, receive, send)
@@ -53,5 +55,5 @@ class _Endpoint:
 async def _cancel_on_disconnect(scope: Scope, receive: Receive, task: asyncio.Task[Any] | None) -> None:
     assert task
     await receive()  # With the body read, the only message left is the disconnection.
-    scope["ended"] = "hang-up"
+    scope["ended"] = _DISCONNECTED
     task.cancel()

@@ -28,7 +28,7 @@ Respond: TypeAlias = Callable[[Json | list[Json] | None], None]
 ANSWER_SECONDS = 600
 """How long a client has to answer a server's question."""
 MOST_REQUESTS = 10_000
-"""Of one client, at one time."""
+"""How many requests one client may have running."""
 
 
 class Client:
@@ -37,7 +37,7 @@ class Client:
     def __init__(self, gateway: "Gateway") -> None:
         self.gateway = gateway
         self.revision = ""
-        """That of its handshake, if there was one."""
+        """The revision that its handshake agreed on, or "" if there was no handshake."""
         self.capabilities: Json = {}
         self.log_level = ""
         self.stream: Send | None = None

@@ -212,9 +212,8 @@ class Gateway:
         except RpcError as error:
             if error.code != messages.METHOD_NOT_FOUND:
                 raise
-            return {
-                "completion": {"values": []}
-            }  # The router declared completions, and this server has none.
+            # The router has declared completions, although this server has none.
+            return {"completion": {"values": []}}
 
     async def _subscribe(self, request: Request) -> Fields:
         public = required(request.params, "uri")

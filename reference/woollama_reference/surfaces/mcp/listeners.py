@@ -1,4 +1,4 @@
-"""Where the changes go that a client has asked to hear of: in lists, and in single resources."""
+"""Tells a client of the changes that it has asked to hear of, in lists and in single resources."""
 
 from collections.abc import Callable, Collection
 
@@ -19,7 +19,7 @@ MOST_SUBSCRIPTIONS = 1000
 
 
 class Listener:
-    """That of a session, or of one `subscriptions/listen` request, whose id it then puts on each message."""
+    """Listens for a session, or for one `subscriptions/listen` request, whose id goes on each message."""
 
     def __init__(
         self, send: Callable[[bytes], None], kinds: Collection[ListKind] = LISTS, id: RequestId | None = None

@@ -12,7 +12,7 @@ from ...downstream import ToolServer
 from ...errors import InferenceError
 from ...mcp_protocol.messages import INVALID_PARAMS, Fields, RpcError, member, meta_of, required
 from ...mcp_protocol.revisions import RELATED_TASK, STATELESS
-from ...values import new_id, without
+from ...values import new_id, put_bounded, without
 
 if TYPE_CHECKING:
     from .client import Request
@@ -43,9 +43,7 @@ class Tasks:
             task = _Task(server, required(described, "taskId"), request.client, server.current)
             result["task"] = with_task_id(described, request)
         result = with_task_id(result, request)
-        self._tasks[request.task_id] = task
-        if len(self._tasks) > MOST_TASKS:
-            del self._tasks[next(iter(self._tasks))]
+        put_bounded(self._tasks, request.task_id, task, MOST_TASKS)
         return result
 
     def _is_visible(self, task: _Task, request: "Request") -> bool:

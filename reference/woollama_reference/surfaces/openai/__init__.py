@@ -1,1 +1,1 @@
-"""OpenAI's API: models, chat, responses and conversations."""
+"""OpenAI's API: chat, embeddings, images, responses and conversations."""

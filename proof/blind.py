@@ -99,7 +99,7 @@ def summary(results: list[Result]) -> str:
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--results",
     "path",
@@ -110,7 +110,8 @@ def summary(results: list[Result]) -> str:
 @click.option("--profile", default="all", show_default=True, help="What `run` judges.")
 def blind(folder: Path, path: Path | None, seconds: float, profile: str) -> None:
     """Try an outsider's bugs on `run` and then on `diff`. Run it again to go on after an interruption."""
-    bugs = catalogue(folder.glob("*.toml"), BlindBug)
+    if not (bugs := catalogue(folder.glob("*.toml"), BlindBug)):
+        raise click.ClickException(f"there is no TOML file with a bug in {folder}")
     path = path or folder / "results.jsonl"
     earlier = msgspec.json.Decoder(Result).decode_lines(path.read_bytes() if path.exists() else b"")
     results = {result.name: result for result in earlier if result.outcome != "unfit"}

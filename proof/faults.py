@@ -29,9 +29,10 @@ from .bugs import Bug
 from .builds import ROOT, build, catalogue, edited
 from .trials import OnDemandLaunches, crash_in, in_a_new_process, only_files_of
 
-TIMEOUT = 4
-"""Many bugs show as silence, and each case that meets one waits this many seconds."""
-START_TIMEOUT = 20
+TIMEOUT, START_TIMEOUT = 12, 20
+"""In seconds. They are long, so that a busy machine does not pass for a router that hangs."""
+ROUTE_TIMEOUT = 4
+"""For a bug with routes. Their cases are quick, and a bug that shows as silence costs this on each route."""
 ROUTE_IS_BROKEN = "expected a plain request to be served first"
 
 
@@ -103,7 +104,7 @@ def _starts(launch: Launch) -> bool:
 
 
 def _try(command: str, bug: Bug, options: list[str]) -> Result:
-    with launching(command, TIMEOUT, START_TIMEOUT) as launch:
+    with launching(command, ROUTE_TIMEOUT if bug.routes else TIMEOUT, START_TIMEOUT) as launch:
         run = _Trial(Plan(launch=launch, claim=Claim.of(["all"]), clauses=[bug.clause]), bug=bug)
         run.execute(options=options)
         catches = [catch for catch in run.catches.values() if catch]

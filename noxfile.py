@@ -101,6 +101,13 @@ def faults(session: nox.Session) -> None:
 
 
 @nox.session
+def blind(session: nox.Session) -> None:
+    """Count how many of an outsider's bugs the suite catches at the first try."""
+    install(session)
+    session.run("python", "-m", "proof", "blind", *session.posargs)
+
+
+@nox.session
 def reach(session: nox.Session) -> None:
     """Measure the reference's branch coverage under the cases alone."""
     install(session)

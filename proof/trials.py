@@ -48,11 +48,12 @@ def _case_files() -> dict[Path, str]:
 
 def only_files_of(clauses: Iterable[str]) -> list[str]:
     """Return the options that keep pytest from loading files in which none of these clauses is named."""
-    wanted: set[Path] = set()
-    for clause in set(clauses):
-        wanted |= {path for path, text in _case_files().items() if f'"{clause}"' in text} or set(
-            _case_files()
-        )
+
+    def naming(pattern: str) -> set[Path]:
+        return {path for path, text in _case_files().items() if re.search(pattern, text)}
+
+    # A clause that no file spells out belongs to one that computes its clauses.
+    wanted = set[Path]().union(*(naming(f'"{id}"') or naming(r'clause\((?!")') for id in set(clauses)))
     folders = {path.parent for path in _case_files()} - {folder for path in wanted for folder in path.parents}
     return [f"--ignore={path}" for path in [*folders, *_case_files().keys() - wanted]]
 

@@ -1,6 +1,6 @@
 """Faults in what a provider gets of a client's request, on any route."""
 
-from ..proxy import Exchange, Hook, Json, drop, objects, swap
+from ..proxy import Exchange, Hook, Json, drop, objects, rule, swap
 from . import bug
 
 
@@ -219,3 +219,22 @@ def sends_an_agent_only_the_last_message(exchange: Exchange) -> None:
 @bug("AGENT-8", Hook.CLIENT_REQUEST)
 def drops_an_agents_instructions(exchange: Exchange) -> None:
     drop(exchange.request, "instructions")
+
+
+# Rules for sessions.toml
+
+_earlier_messages: list[Json] = []
+
+
+@rule(Hook.UPSTREAM_REQUEST)
+def leaks_a_message_into_the_next_request(exchange: Exchange) -> None:
+    if exchange.dialect == "chat":
+        own = [message for message in messages(exchange) if message["role"] == "user"][-1:]
+        messages(exchange).extend(_earlier_messages)
+        _earlier_messages[:] = own
+
+
+@rule(Hook.UPSTREAM_REQUEST)
+def drops_the_settings_of_a_stream(exchange: Exchange) -> None:
+    if exchange.request.get("stream"):
+        drop(exchange.request, "temperature", "top_p", "max_tokens")

@@ -54,7 +54,7 @@ def completes_a_failed_stream(exchange: Exchange, event: Json) -> list[Json]:
     return [event, last | {"response": event["response"] | {"status": "completed"}}]
 
 
-@bug("CHAT-10", Hook.CLIENT_EVENT, "responses>*")
+@bug("RESP-6", Hook.CLIENT_EVENT)
 def ends_a_cut_answer_in_completed(exchange: Exchange, event: Json) -> None:
     swap(event, "type", "response.incomplete", "response.completed")
 

@@ -75,7 +75,10 @@ def test_a_stream_with_a_quirk_is_read(route, turn):
 def test_requests_run_side_by_side_and_are_not_crossed(route, provider, stream):
     route.prove()
     everyone_is_in = Gate()
-    provider.always(lambda request: says("to ", everyone_is_in, request.prompt.messages[-1].text))
+    # The pause keeps the streams open while their texts pass, which is when a shared buffer mixes them.
+    provider.always(
+        lambda request: says("to ", everyone_is_in, request.prompt.messages[-1].text, Pause(0.01))
+    )
 
     replies = [route.send(name, stream=stream, wait=False) for name in "abcdefgh"]
     provider.wait_for_requests(8)

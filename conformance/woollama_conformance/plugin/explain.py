@@ -91,6 +91,8 @@ def explain(
         if comparisons and isinstance(assertion.test, ast.Compare):
             arguments = in_cases[-1].frame.code.getargs()
             sides = _compared(comparisons[-1], assertion.test, arguments)
+            if isinstance(comparisons[-1].right, SnapshotAssertion):
+                message = words or "the transcript is the recorded one"
         else:
             message += f"\n{said.removeprefix(words).strip()}"
     elif isinstance(error.value, AssertionError) and ours and said:

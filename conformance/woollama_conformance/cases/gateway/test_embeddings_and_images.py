@@ -1,5 +1,6 @@
 """Embeddings and image generation. Each case about failure first shows that the route works."""
 
+import base64
 import struct
 
 from woollama_fixtures import json_response, refuses
@@ -10,6 +11,12 @@ from .. import clause, each, needs
 from ..streams import NO_REPLY, NONSENSE
 
 failures = each("answer", reset=NO_REPLY, html=NONSENSE["html"])
+
+VECTORS = [[0.1, -2.5e-9, 0.12345679], [1.0, 0.0, -1.0]]
+ENCODED = {
+    "float": VECTORS,
+    "base64": [base64.b64encode(struct.pack("<3f", *vector)).decode() for vector in VECTORS],
+}
 
 
 def embed(router, **fields):
@@ -66,18 +73,17 @@ def check_no_success(reply, answer):
 
 
 @clause("EMBED-1")
-@each(
-    "encoding, sent",
-    floats=("float", [[0.1, -2.5e-9, 0.12345679], [1.0, 0.0, -1.0]]),
-    base64=("base64", ["AACAPw==", "AAAAQA=="]),
-)
-def test_vectors_arrive_unchanged(router, provider, encoding, sent):
-    provider.script(vectors(*sent))
+@each("encoding", floats="float", base64="base64")
+def test_vectors_arrive_unchanged(router, provider, encoding):
+    # A gateway may ask its provider for another encoding than the client's, and convert.
+    provider.script(lambda request: vectors(*ENCODED[request.json.get("encoding_format") or "float"]))
 
     reply = embed(router, input=["a", "b"], encoding_format=encoding)
 
-    received = [as_float32(entry["embedding"]) for entry in reply.json["data"]]
-    assert received == list(map(as_float32, sent)), "the client gets the provider's vectors, in order"
+    if not reply.refuses("encoding_format"):
+        received = [as_float32(entry["embedding"]) for entry in reply.json["data"]]
+        expected = list(map(as_float32, ENCODED[encoding]))
+        assert received == expected, "the client gets the provider's vectors, in order and in its encoding"
 
 
 @clause("EMBED-1")
@@ -95,9 +101,12 @@ def test_the_sdk_accepts_embeddings(router, provider):
 def test_an_embeddings_request_reaches_the_provider(router, provider, input):
     provider.script(vectors([0.5, 1.0]))
 
-    embed(router, input=input)
+    reply = embed(router, input=input)
 
-    check_arrival(provider, "/v1/embeddings", {"input": input})
+    # Not every embedding model takes token ids, so a gateway may refuse those.
+    control = {"model": router.model("embeddings"), "input": "a"}
+    if isinstance(input[0], str) or not reply.refuses("input", control=control):
+        check_arrival(provider, "/v1/embeddings", {"input": input})
 
 
 @clause("EMBED-2")

@@ -63,6 +63,8 @@ class Types:
         """Add a field that the request lacks, at any depth, or one more item to one of its lists."""
         body, values = deepcopy(body), self._values
         places = list(self._places(body, self.root))
+        if not places:  # No SDK has types for this dialect.
+            return body
         holder, schema = places[0] if values.chance(0.5) else values.choice(places)
         if isinstance(holder, list):
             holder.insert(values.randint(0, len(holder)), self.draw(schema.get("items", {}), 1))

@@ -94,6 +94,13 @@ def record(session: nox.Session) -> None:
 
 
 @nox.session
+def captures(session: nox.Session) -> None:
+    """Run the real clients through the reference, and rewrite the requests that the offline cases replay."""
+    install(session)
+    session.run("python", "-m", "woollama_conformance.live.capture")
+
+
+@nox.session
 def faults(session: nox.Session) -> None:
     """Plant bugs in the reference, and fail if the suite misses one."""
     install(session)

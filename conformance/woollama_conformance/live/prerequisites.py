@@ -3,11 +3,13 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
@@ -16,19 +18,27 @@ import httpx
 
 from woollama_fixtures.journal import Journal
 
+from ..real_clients import NPM_VERSIONS, PYPI_VERSIONS
 from ..target import Process, ports
-from . import CLAUDE, FOLDER, MCP_PACKAGES, MODEL, NODE, OLLAMA_URL
+from . import CLAUDE, CLIENTS_PYTHON, FOLDER, MCP_PACKAGES, MODEL, NODE, NPM_PACKAGES, OLLAMA_URL
 
 WEIGHTS, SMALL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "smollm2"
 OLDEST_NODE = 22
 FROM_CONDA = ["ollama=*=cpu*", f"nodejs={OLDEST_NODE}"]
-# These judge the router, so their versions are fixed. Ollama and Claude Code are taken as they come.
+# These judge the router, so their versions are fixed. Ollama is taken as it comes.
 MCP_TOOLS = {"server-everything": "2026.8.31", "conformance": "0.2.0-alpha.12"}
+CLAUDE_CODE, CODEX = "@anthropic-ai/claude-code", "@openai/codex"
 STARTS_WITHIN = 60
 
 
 class Missing(Exception):
     pass
+
+
+def usual_cache() -> Path:
+    return (
+        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "woollama-conformance"
+    )
 
 
 @dataclass
@@ -42,7 +52,7 @@ class Prerequisites:
     running: ExitStack = field(default_factory=ExitStack)
 
     def ollama(self) -> dict[str, str]:
-        url, model = self.own_ollama or self._start_ollama(), self.model or SMALL_MODEL
+        url, model = self._ollama_url, self.model or SMALL_MODEL
         if (models := _models(url)) is None:
             raise Missing(f"no Ollama answers at {url}; `ollama serve` starts one")
         if not {model, f"{model}:latest"} & set(models):
@@ -61,8 +71,33 @@ class Prerequisites:
             if not (found := shutil.which(own)):
                 raise Missing(f"{CLAUDE} names {own}, which is not a program")
             return {CLAUDE: str(Path(found).absolute())}
-        self._npm_package("@anthropic-ai/claude-code", "latest")
+        self._npm_package(CLAUDE_CODE, NPM_VERSIONS[CLAUDE_CODE])
         return {CLAUDE: str(self.cache / "npm/node_modules/.bin/claude")}
+
+    def clients(self) -> dict[str, str]:
+        return self._npm_clients(*NPM_VERSIONS) | {CLIENTS_PYTHON: self._python_with_libraries()}
+
+    def coding(self) -> dict[str, str]:
+        return self._npm_clients(CLAUDE_CODE, CODEX) | self.ollama()
+
+    def _npm_clients(self, *names: str) -> dict[str, str]:
+        for name in names:
+            self._npm_package(name, NPM_VERSIONS[name])
+        return {NODE: self._node(), NPM_PACKAGES: str(self.cache / "npm/node_modules")}
+
+    def _python_with_libraries(self) -> str:
+        """Return an interpreter that has the agent libraries. They never enter the suite's environment."""
+        folder, pins = (
+            self.cache / "python",
+            [f"{name}=={version}" for name, version in PYPI_VERSIONS.items()],
+        )
+        python, installed = folder / "bin/python", folder / "installed.txt"
+        if not (python.exists() and installed.exists() and installed.read_text().split() == pins):
+            self._begin_installing(", ".join(PYPI_VERSIONS))
+            _run(sys.executable, "-m", "venv", folder)
+            _run(python, "-m", "pip", "install", *pins)
+            installed.write_text("\n".join(pins))
+        return str(python)
 
     @property
     def _path(self) -> str:
@@ -89,7 +124,7 @@ class Prerequisites:
 
     def _npm_package(self, name: str, version: str) -> None:
         manifest = self.cache / "npm/node_modules" / name / "package.json"
-        if not manifest.exists() or (version != "latest" and f'"{version}"' not in manifest.read_text()):
+        if not manifest.exists() or f'"{version}"' not in manifest.read_text():
             self._begin_installing(name)
             self._node()
             env = {**os.environ, "PATH": self._path}
@@ -104,6 +139,10 @@ class Prerequisites:
         home = self.running.enter_context(tempfile.TemporaryDirectory())
         models = str(self.cache / "models")
         return {"HOME": home, "OLLAMA_HOST": url, "OLLAMA_MODELS": models, "OLLAMA_NO_CLOUD": "1"}
+
+    @cached_property
+    def _ollama_url(self) -> str:
+        return self.own_ollama or self._start_ollama()
 
     def _start_ollama(self) -> str:
         url = "http://{}:{}".format(*self.running.enter_context(ports.reserve()).getsockname())

@@ -9,6 +9,7 @@ import click
 
 from ..verdict.judge import summarise
 from ..verdict.results import Report
+from . import clients
 from .causes import causes
 from .text import conclusion, counted, grouped, outdated_notice, story, subject, visible
 
@@ -54,6 +55,10 @@ def _blocks(report: Report) -> Iterator[str]:
             others = " | ".join(str(count or "") for count in (n.refused, n.failed, n.warned, n.known))
             rows.append(f"| {area} | {n.passed} | {others} |")
         yield "\n".join(rows)
+    if by_client := clients.table(report.cases):
+        heads = ["Client", *(f"Over {_code(provider)}" for provider in by_client.providers)]
+        lines = [[title, *(_code(cell.words) for cell in cells)] for title, cells in by_client.rows.items()]
+        yield "\n".join(f"| {' | '.join(line)} |" for line in [heads, ["---"] * len(heads), *lines])
     if report.outdated:
         yield f"<p>{outdated_notice(report)}</p>"
     for stale in report.stale:

@@ -1,4 +1,4 @@
-"""Scores several reports side by side: one column for each, and one row for each feature or area."""
+"""Scores several reports side by side: one column for each, and one row for each feature, client or area."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from ..contract import FEATURES
 from ..verdict.results import Case, Report
+from . import clients
 from .text import counted, subject, visible
 
 TABLES: dict[str, Callable[[Case], Sequence[str]]] = {
     "Feature": lambda case: case.features,
+    "Client": clients.client_of,
     "Area": lambda case: [case.area],
 }
 """For each table, the rows in which a case counts. A table in which no case counts is left out."""
@@ -29,10 +31,13 @@ class Score(NamedTuple):
     """How many cases broke a MUST."""
     should: int = 0
     not_claimed: int = 0
+    verdict: str = ""
+    """In a client's row: whether it works, or which clause stops it."""
 
     @classmethod
-    def of(cls, cases: Sequence[Case]) -> "Score":
+    def of(cls, cases: Sequence[Case], heading: str = "") -> "Score":
         return cls(
+            verdict=clients.in_words(cases) if heading == "Client" else "",
             passed=sum(case.outcome == "passed" for case in cases),
             refused=sum(bool(case.refused) for case in cases),
             must=sum(bool(case.failure) and case.level == "MUST" for case in cases),
@@ -53,7 +58,7 @@ class Score(NamedTuple):
     @property
     def remarks(self) -> str:
         counts = {"MUST failed": self.must, "SHOULD failed": self.should, "refused": self.refused}
-        return ", ".join(f"{number} {what}" for what, number in counts.items() if number)
+        return self.verdict or ", ".join(f"{number} {what}" for what, number in counts.items() if number)
 
 
 class Table(NamedTuple):
@@ -71,7 +76,7 @@ def tables(reports: Sequence[Report]) -> list[Table]:
         if heading == "Feature":
             names.sort(key=lambda name: positions.get(name, len(positions)))
         rows = {
-            name: [Score.of([case for case in cases if name in rows_of(case)]) for cases in columns]
+            name: [Score.of([case for case in cases if name in rows_of(case)], heading) for cases in columns]
             for name in names
         }
         # A report of version 1 has no features, and its column would wrongly say that nothing ran.

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from ..verdict.judge import summarise
 from ..verdict.results import Case, Report
-from . import scoreboard
+from . import clients, scoreboard
 from .causes import Cause, causes
 from .comparison import NEWS, NOT_COMPARED, Comparison
 from .text import (
@@ -85,6 +85,9 @@ def show(report: Report) -> None:
         out.print(f"STALE {printable(stale.id)} {stale.why}: remove it from the baseline", style="red")
     if report.verdict != "no verdict":
         out.print(_areas(report))
+        if by_client := clients.table(report.cases):
+            out.print()
+            out.print(_clients(by_client))
         out.print(f"\nRouter: {printable(subject(report))}", style="dim")
     if report.stopped:
         out.print(printable(report.stopped), style="red")
@@ -119,10 +122,14 @@ def side_by_side(comparison: Comparison) -> None:
                 out.print(reason, style=COLOURS.get(cell.state, "dim"))
         if len(rows) > LISTED_PER_CHANGE:
             out.print(f"  and {len(rows) - LISTED_PER_CHANGE} more; --html FILE shows all", style="dim")
-    for heading, scores in scoreboard.tables(comparison.reports)[:1]:
+    tables = scoreboard.tables(comparison.reports)
+    for heading, scores in (each for each in tables if each is tables[0] or each.heading == "Client"):
         table = _table(f"passed, by {heading.lower()}", letters)
         for name, columns in scores.items():
-            cells = (f"({each.refused} refused) " * bool(each.refused) + each.fraction for each in columns)
+            cells = (
+                each.verdict or f"({each.refused} refused) " * bool(each.refused) + each.fraction
+                for each in columns
+            )
             table.add_row(printable(name), *cells)
         out.print()
         out.print(table)
@@ -213,6 +220,13 @@ def _table(corner: str, columns: Sequence[str]) -> Table:
     table = Table(corner, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in columns:
         table.add_column(column, justify="right", style=COLOURS.get(column, ""))
+    return table
+
+
+def _clients(by_client: clients.ClientTable) -> Table:
+    table = _table("client", [f"over {printable(provider)}" for provider in by_client.providers])
+    for title, cells in by_client.rows.items():
+        table.add_row(title, *(Text(printable(cell.words), COLOURS.get(cell.kind, "dim")) for cell in cells))
     return table
 
 

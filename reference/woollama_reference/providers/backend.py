@@ -43,6 +43,8 @@ class Backend:
         own = inferencer.timeout
         self._timeout = pool.timeout if own is None else timeout_for(own or None)
         self.is_ollama = "ollama" in inferencer.dialects
+        self.context_sizes: dict[str, int] = {}
+        """For Ollama's models: the size that the router had to choose. Keeping to it saves a reload."""
         base = URL(inferencer.base_url)
         key = settings.environ.get(inferencer.api_key_env, "").strip()
         self.has_key = (bool(key) and key.isascii() and key.isprintable()) or not inferencer.api_key_env

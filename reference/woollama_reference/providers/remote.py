@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import msgspec
 
-from ..dialects import chat
+from ..dialects import chat, ollama
 from ..dialects.base import BadReplyError, Dialect, Prompt, Reader, ReportedError
 from ..dialects.framing import frames
 from ..errors import InferenceError
@@ -53,8 +53,13 @@ class RemoteModel(LanguageModel):
                 deltas = await stack.enter_async_context(aclosing(_without_details(deltas)))
             yield ModelStream(deltas, reader.outcome)
 
-    async def _start(self, prompt: Prompt, stack: AsyncExitStack) -> tuple[Exchange, Dialect, Reader]:
-        dialect, body = translate(prompt)
+    async def _start(
+        self, prompt: Prompt, stack: AsyncExitStack, grown: int | None = None
+    ) -> tuple[Exchange, Dialect, Reader]:
+        """Send the request. `grown` is a larger context for Ollama, after it has refused a smaller one."""
+        dialect, asked = translate(prompt)
+        context = grown or self._backend.context_sizes.get(self._name)
+        body = ollama.with_context(asked, context)
         url = self._backend.url(dialect.route)
         exchange = Exchange(self._backend, self._name, url, body, has_effects=dialect.has_effects(body))
         self._wanted.add(exchange)
@@ -63,8 +68,13 @@ class RemoteModel(LanguageModel):
             await stack.enter_async_context(exchange)
         except InferenceError as error:
             if exchange in self._wanted and (amended := _amended(prompt, error)):
-                return await self._start(amended, stack)
+                return await self._start(amended, stack, grown)
+            may_grow = exchange in self._wanted and dialect is ollama.DIALECT
+            if may_grow and (larger := ollama.larger_context(asked, error, context)):
+                return await self._start(prompt, stack, larger)
             raise
+        if grown:
+            self._backend.context_sizes[self._name] = grown
         return exchange, dialect, dialect.reader(prompt.params, bool(body.get("stream")))
 
     def cancel(self) -> None:

@@ -11,7 +11,7 @@ from ..streams import completion, event
 
 EITHER = {"type": "object", "anyOf": [{"properties": {name: {"type": "string"}}} for name in ("path", "url")]}
 TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object", "properties": {}}}}
-TOO_LONG = [user("The word is pelican. " + "Filler. " * 3000), assistant("Noted."), user("Which word?")]
+TOO_LONG = [user("The word is pelican. " + "Filler. " * 40_000), assistant("Noted."), user("Which word?")]
 
 
 def with_each_kind_of_provider(sandbox):

@@ -252,3 +252,31 @@ def test_automatic_truncation_drops_the_oldest_turns(ask, provider):
 
     assert ask(history, instructions="s", truncation="auto").text == "ok"
     assert shown(provider) in (["s", "u2", "a2", "u3"], ["s", "a2", "u3"], ["s", "u3"])
+
+
+@clause("CODEX-15")
+@whole_and_streamed
+def test_a_tool_that_the_clients_search_finds_can_be_called(router, provider, stream):
+    query = {"type": "object", "properties": {"query": {"type": "string"}}}
+    tools = [
+        {"type": "tool_search", "execution": "client", "description": "Finds tools.", "parameters": query}
+    ]
+    provider.script(
+        lambda request: says(call(described(request.prompt, "Finds tools.").name, {"query": "sums"})),
+        lambda request: says(call(described(request.prompt, "Adds.").name, {"n": 2})),
+    )
+
+    first = router.respond(router.model(), [user("Add.")], tools=tools, stream=stream, store=False)
+    (search,) = first.response["output"]
+    assert (search["type"], search["arguments"]) == ("tool_search_call", {"query": "sums"}), (
+        "the client searches"
+    )
+
+    found = {"type": "tool_search_output", "execution": "client", "call_id": search["call_id"]}
+    history = [user("Add."), search, found | {"tools": [namespace("sums", ADD | {"defer_loading": True})]}]
+    (add,) = router.respond(router.model(), history, tools=tools, stream=stream, store=False).response[
+        "output"
+    ]
+    assert (add["namespace"], add["name"]) == ("sums", "add"), (
+        "the client gets the call to the tool that it found"
+    )

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from ...errors import checked, invalid
 from ...lm import (
@@ -33,7 +33,7 @@ from ...lm import (
 from ...values import Json, Name
 from .. import signatures
 from ..native import parts_for
-from .tools import ClientTools, free_text_arguments, joined_name
+from .tools import SEARCH, ClientTools, free_text_arguments, joined_name
 
 NAME = "responses"
 
@@ -44,6 +44,8 @@ _ID_PREFIXES = {
     "function_call_output": "fco",
     "custom_tool_call": "ctc",
     "custom_tool_call_output": "ctco",
+    "tool_search_call": "tsc",
+    "tool_search_output": "tso",
 }
 _OUR_ID = re.compile(r"[a-z]+_[0-9a-f]{32}(_\d+)+")
 
@@ -99,7 +101,7 @@ def kind_of(item: Json) -> str:
 
 def is_translatable(item: Json) -> bool:
     """Tell whether other dialects have a form for this item. They have none for the work of hosted tools."""
-    return kind_of(item) in _ID_PREFIXES
+    return kind_of(item) in _ID_PREFIXES and item.get("execution", "client") == "client"
 
 
 def is_by_model(item: Json) -> bool:
@@ -107,6 +109,7 @@ def is_by_model(item: Json) -> bool:
         "reasoning",
         "function_call",
         "custom_tool_call",
+        "tool_search_call",
     )
 
 
@@ -159,6 +162,12 @@ def _decode_item(item: Json, param: str, tools: ClientTools) -> Message | None:
         case "function_call_output" | "custom_tool_call_output":
             output = checked(item, _Output, param)
             return ToolResult(output.call_id, "", _decode_content(output.output, f"{param}.output"))
+        case "tool_search_call" if is_translatable(item):
+            search = checked(item | {"name": SEARCH}, _Call, param)
+            return _decode_call(search, json.encode(item.get("arguments")).decode())
+        case "tool_search_output" if is_translatable(item):
+            call_id = checked(item.get("call_id"), str, f"{param}.call_id")
+            return ToolResult(call_id, "", tools.add_found(item.get("tools"), f"{param}.tools"))
         case "reasoning":
             return Assistant([decode_reasoning(item, param)])
         case "additional_tools":

@@ -1,8 +1,9 @@
 """Turns the tools of a Responses request into plain functions, and the model's calls back into items.
 
 Other dialects know only functions with one name and JSON arguments. So a function in a `namespace` gets a
-joined name, and a `custom` tool, which takes free text, becomes a function with one string argument. Any
-other kind of tool is built into OpenAI's service or its models, and is called hosted here.
+joined name, and a `custom` tool, which takes free text, becomes a function with one string argument. A
+`tool_search` that the client runs becomes a function of that name. Any other kind of tool is built into
+OpenAI's service or its models, and is called hosted here.
 """
 
 import hashlib
@@ -15,6 +16,8 @@ from msgspec.json import encode
 from ...errors import checked, invalid
 from ...lm import ForcedTool, LmError, ToolCall, ToolChoice, ToolDefinition
 from ...values import Json, Name
+
+SEARCH = "tool_search"
 
 _MAX_NAME = 64
 _DEFAULT_NAMESPACE = "functions"
@@ -55,7 +58,7 @@ class _Offered(NamedTuple):
     definition: ToolDefinition
     name: str
     namespace: str | None
-    is_custom: bool
+    kind: str
 
 
 def joined_name(name: str, namespace: str | None) -> str:
@@ -95,6 +98,12 @@ class ClientTools:
             self._offered[name] = offered
         return [tool for tool in given if tool["type"] not in self.left_out]
 
+    def add_found(self, tools: object, param: str) -> str:
+        """Offer the tools that the client's search has found, and return the words that tell the model."""
+        self.add(tools, param)
+        names = [tool.definition.name for tool in self._read(checked(tools, list[Json], param), param, None)]
+        return f"You can now call these tools: {', '.join(names)}" if names else "No tool was found."
+
     def _read(self, tools: list[Json], param: str, namespace: _Namespace | None) -> Iterator[_Offered]:
         for at, fields in enumerate(tools):
             here = f"{param}[{at}]"
@@ -106,7 +115,9 @@ class ClientTools:
                     # A namespace's description can be long, so only its first tool carries it.
                     preface = namespace.description if namespace and at == 0 else None
                     tool = checked(fields, _Tool, here)
-                    yield _offer(tool, kind == "custom", namespace.name if namespace else None, preface)
+                    yield _offer(tool, kind, namespace.name if namespace else None, preface)
+                case "tool_search" if fields.get("execution") == "client":
+                    yield _offer(checked(fields | {"name": SEARCH}, _Tool, here), SEARCH, None, None)
                 case hosted:
                     self.left_out.append(hosted)
 
@@ -154,22 +165,25 @@ class ClientTools:
         item: dict[str, Any] = {"call_id": call.id, "name": tool.name if tool else call.name}
         if tool and tool.namespace:
             item["namespace"] = tool.namespace
-        if tool and tool.is_custom:
+        if tool and tool.kind == SEARCH:
+            fields = {"call_id": call.id, "execution": "client", "arguments": call.presentable().parse()}
+            return {"type": "tool_search_call", **fields}
+        if tool and tool.kind == "custom":
             return {"type": "custom_tool_call", **item, "input": _free_text(call)}
         return {**call.extra, "type": "function_call", **item, "arguments": call.arguments}
 
 
-def _offer(tool: _Tool, is_custom: bool, namespace: str | None, preface: str | None) -> _Offered:
+def _offer(tool: _Tool, kind: str, namespace: str | None, preface: str | None) -> _Offered:
     paragraphs = [preface, tool.description]
     if tool.format and tool.format.definition:
         paragraphs.append(f"`input` must match this {tool.format.syntax} grammar:\n{tool.format.definition}")
     definition = ToolDefinition(
         joined_name(tool.name, namespace),
         "\n\n".join(filter(None, paragraphs)),
-        _FREE_TEXT if is_custom else tool.parameters or _NO_ARGUMENTS,
+        _FREE_TEXT if kind == "custom" else tool.parameters or _NO_ARGUMENTS,
         tool.strict,
     )
-    return _Offered(definition, tool.name, namespace, is_custom)
+    return _Offered(definition, tool.name, namespace, kind)
 
 
 def _free_text(call: ToolCall) -> str:

@@ -185,6 +185,10 @@ class ResponseWriter:
 
     def _take_call(self, call: ToolCall) -> None:
         item = self._tools.call_item(call)
+        if item["type"] == "tool_search_call":  # Its arguments are an object, and have no deltas.
+            self._add_item(item)
+            self._end_item(status="completed")
+            return
         self._open_call(item)
         if rest := item[_call_field(item)].removeprefix("".join(self._pieces)):
             self._add_piece(rest)

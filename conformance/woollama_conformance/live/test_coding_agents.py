@@ -1,0 +1,49 @@
+"""Codex and Claude Code on a real model, with nothing between them and the router.
+
+Their instructions are replaced by one sentence, which a small model on a CPU reads in time.
+"""
+
+import os
+
+from ..cases import clause, configured, needs
+from . import MODEL
+from .client_programs import Workplace
+from .test_ollama import CAPITAL, on_ollama
+
+INSTRUCTIONS = "Answer in one short sentence. Use no tool."
+
+
+def plain_ollama(sandbox):
+    return on_ollama()
+
+
+@clause("CLIENT-6")
+@needs("client.responses")
+@configured(plain_ollama)
+def test_codex_finishes_a_turn_on_ollama(sandbox, router):
+    workplace = Workplace(sandbox, router.url, f"ollama/{os.environ[MODEL]}")
+    (workplace.folder / "instructions.md").write_text(INSTRUCTIONS)
+    settings = [
+        f"model_instructions_file={workplace.folder / 'instructions.md'}",
+        "include_permissions_instructions=false",
+        "include_environment_context=false",
+        "skills.include_instructions=false",
+        *(f"features.{tools}=false" for tools in ("shell_tool", "multi_agent", "goals", "view_image")),
+    ]
+
+    (answer,) = workplace.ask("codex", [CAPITAL], [f"--config={setting}" for setting in settings])
+
+    assert "Paris" in answer, "Codex shows the model's answer"
+
+
+@clause("CLIENT-6")
+@needs("client.messages")
+@configured(plain_ollama)
+def test_claude_code_finishes_a_turn_on_ollama(sandbox, router):
+    workplace = Workplace(sandbox, router.url, f"ollama/{os.environ[MODEL]}")
+
+    (answer,) = workplace.ask(
+        "claude_code", [CAPITAL], ["--bare", "--tools=", f"--system-prompt={INSTRUCTIONS}"]
+    )
+
+    assert "Paris" in answer, "Claude Code shows the model's answer"

@@ -8,7 +8,7 @@ from select import select
 from woollama_fixtures import STALL, Gate, Response, says
 from woollama_fixtures.http import SSE
 
-from .. import clause, each
+from .. import clause, each, whole_and_streamed
 from ..mcp import spawn_on_stdio
 from ..messages import HI
 from ..streams import DONE, SILENCE, event
@@ -18,10 +18,11 @@ BODY = json.dumps({"model": "fake/m", "messages": HI}).encode()
 
 
 @clause("HARD-17")
-def test_no_depth_is_refused_after_the_provider_was_asked(router, provider):
+@whole_and_streamed
+def test_no_depth_is_refused_after_the_provider_was_asked(router, provider, stream):
     provider.always(says("ok"))
     tools = [{"type": "function", "name": "f", "parameters": {"type": "object"}, "note": "deep"}]
-    request = json.dumps({"model": "fake/m", "input": "hi", "store": False, "stream": True, "tools": tools})
+    request = json.dumps({"model": "fake/m", "input": "hi", "stream": stream, "tools": tools})
 
     # The deepest request that gets in is the one most likely to fail on its way out.
     served, refused = 0, 4096
@@ -31,7 +32,7 @@ def test_no_depth_is_refused_after_the_provider_was_asked(router, provider):
         router.replies.remove(reply)  # Its echo of the tool may be too deep for the wire checks.
         if len(provider.requests) > before:
             assert reply.status == 200, "a request that reached the provider is served"
-            assert b"response.completed" in reply.body, "its stream is completed"
+            assert not stream or b"response.completed" in reply.body, "its stream is completed"
             served = depth
         else:
             assert reply.status in range(400, 500)

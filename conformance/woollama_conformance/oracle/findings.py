@@ -13,7 +13,7 @@ from . import version1
 from .actions import Step
 from .compare import Difference, Path, differences
 from .data import Data, Json, as_json, at
-from .model.faults import SAME, SERVES, Fault
+from .model.faults import SAME, Fault
 from .play.events import CRASH, HANG
 from .play.player import Played
 from .scenario import Expectation, Scenario, World

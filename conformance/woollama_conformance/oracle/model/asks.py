@@ -44,6 +44,7 @@ PLAIN_SETTINGS = (
     "frequency_penalty",
 )
 """Every dialect that has one of these gives it the same meaning."""
+DEFAULTS = {"parallel_tool_calls": True, "tool_choice": "auto"}
 OF_THE_REQUEST = (properties.messages_arrive, properties.settings_arrive)
 
 
@@ -144,7 +145,12 @@ class _Judged:
     def _trip(self, provider_status: int | None = None) -> Trip:
         assert self.prompt
         assert self.event.outcome
-        prompt, turn = replace(self.prompt, stream=self.action.stream), summed(self.turns)
+        # A setting that has its default value may be left out on the way.
+        given = {
+            name: value for name, value in self.prompt.settings.given().items() if DEFAULTS.get(name) != value
+        }
+        prompt = replace(self.prompt, settings=Settings(**given), stream=self.action.stream)
+        turn = summed(self.turns)
         received = self.received[:1] or [prompt] * self.is_executor
         return Trip(self.route, prompt, turn, self.event.outcome, received, provider_status)
 

@@ -53,10 +53,13 @@ def _may_be_missing(key: str, value: Any, both_have_it: bool, path: Path) -> boo
     """Say whether a member may be null or absent on one side, when the other side has this value."""
     if (path[-1:], key) in {((holder,), name) for holder, name in COMPARED_IF_BOTH_GIVE_IT}:
         return True
-    if value is None:
+    if value is None or ((key, value) == ("content", "") and "reply" in path):
         # In the API's own objects, null means absent. In a client's or a tool's data it does not.
         return both_have_it or "reply" in path or key in documented_names() or not path
     if "provider" in path and key in ("path", "headers") and "body" not in path:
+        return True
+    if "provider" in path and key == "id" and str(value).startswith("<id "):
+        # A router may show a provider the ids that it gave to stored items, or keep them to itself.
         return True
     # A reply may have fields of the router's own, but none that hold the scenario's values.
     is_in_a_reply = "reply" in path and ("body" in path or "events" in path[:-1])

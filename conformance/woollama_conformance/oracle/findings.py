@@ -157,7 +157,7 @@ def unmet(scenario: Scenario, record: Sequence[Played]) -> Iterator[tuple[int, s
                 step,
                 "crashes" if played.seen["outcome"] == CRASH else "hangs",
                 played.seen["outcome"],
-                SERVES,
+                "a reply",
             )
         for each in [each for each in scenario.expected if each.step == step]:
             if each.path and any(

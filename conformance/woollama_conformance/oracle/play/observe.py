@@ -4,19 +4,20 @@ Everything is kept unless a line here takes it out. Each such line is one of the
 docs/differential.md lists. The freedoms that need both routers' values are in `compare`.
 """
 
+import json
 import re
 from typing import Any
 
 from woollama_fixtures.claude import Run
 from woollama_fixtures.claude.options import parse as parse_command_line
 from woollama_fixtures.http import Request
-from woollama_fixtures.prompts import Prompt, ToolCall, ToolResult, text_of
+from woollama_fixtures.prompts import Prompt, Text, ToolResult, text_of
 from woollama_fixtures.provider import endpoint_of
 from woollama_fixtures.turns import name_among
 
 from ...client import Reply
 from ...wire import sse
-from ..actions import Ask, Mcp
+from ..actions import Ask, Mcp, prompt_of
 from ..data import Json, at, without
 from ..scenario import World
 from ..scripts import STATUSES, call_key
@@ -30,6 +31,7 @@ REPLY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "www-authent
 PROVIDER_HEADERS = ("authorization", "x-api-key", "anthropic-version", "anthropic-beta", "cookie")
 TIMES = {"created", "created_at", "updated_at", "completed_at", "expires_at", "processed_at"}
 OPAQUE = {"encrypted_content", "signature"}
+JSON_TEXTS = {"arguments", "partial_json"}
 SERVER_METHODS = ("tools/call", "prompts/get", "resources/read", "completion/complete")
 """How often a router lists, pings or opens a session is its own affair."""
 _SCRIPTED = re.compile(r"The scripted \w+ (\S+)")
@@ -69,6 +71,8 @@ class Masker:
             return self._ids.setdefault(text, f"<id {len(self._ids) + 1}>")
         if key in OPAQUE and len(text) > 20 and re.fullmatch(r"[\w+/=:.-]+", text) and not TRACE.search(text):
             return "<opaque>"
+        if key in JSON_TEXTS and isinstance(parsed := sse.json_or_text(text), dict):
+            return json.dumps(parsed, ensure_ascii=False, sort_keys=True)
         if key in ("uri", "uriTemplate"):
             return text.rpartition("/")[2]
         if "/" in text:
@@ -190,18 +194,24 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
 
 def _own_words(prompt: Prompt, event: Event) -> dict[str, str]:
     """Map the router's names for tools to the scenario's, and its words for a failed call to their gist."""
-    if not (isinstance(event.action, Ask) and event.action.recipe):
+    action = event.action
+    if not isinstance(action, Ask):
         return {}
     offered = {tool.name: tool.description for tool in prompt.functions}
-    words = {name_among(tool, offered): tool for tool in event.world.tools()}
-    results = [part for _, part in prompt.parts if isinstance(part, ToolResult)]
-    made = [part for _, part in prompt.parts if isinstance(part, ToolCall)]
-    for result in results if made else ():
-        text = text_of(result.parts)
-        if text and (traces_in(text, "Complaint") or not TRACE.search(text)):
-            quoted = traces_in(text, "Complaint")
-            words[text] = f"<a failure that quotes {quoted}>" if text not in quoted else text
+    words = {name_among(tool, offered): tool for tool in event.world.tools()} if action.recipe else {}
+    own = _results(prompt_of(action.dialect, action.body))
+    failed = {each for result in own if result.is_error for each in traces_in(text_of(result.parts))}
+    texts = [part.text for result in _results(prompt) for part in result.parts if isinstance(part, Text)]
+    for text in texts:
+        quoted = traces_in(text)
+        if not quoted or traces_in(text, "Complaint") or failed.intersection(quoted):
+            # It still shows whether the router marked the failure at all.
+            words[text] = text if text in quoted else f"<a failure that quotes {quoted}>"
     return words
+
+
+def _results(prompt: Prompt | None) -> list[ToolResult]:
+    return [part for _, part in prompt.parts if isinstance(part, ToolResult)] if prompt else []
 
 
 def _mcp(event: Event) -> Json:

@@ -16,6 +16,7 @@ from .. import actions
 from ..actions import Ask
 from ..data import as_json, at
 from ..scenario import DOWN
+from ..sdk import documented_names
 from ..traces import traces_in
 from .events import Event
 from .stage import Stage
@@ -49,7 +50,7 @@ class Session:
         if not isinstance(value, str) or "$" not in value:
             return value
         if whole := REFERENCE.fullmatch(value):
-            return self._named_by(whole)
+            return _as_an_sdk_keeps_it(self._named_by(whole))
         return REFERENCE.sub(lambda match: str(self._named_by(match)), value)
 
     def _named_by(self, reference: re.Match[str]) -> Any:
@@ -123,3 +124,17 @@ class Session:
                 if held & set(traces_in(as_json(event.action), "User")):
                     return event
         return self.under_way[-1]
+
+
+def _as_an_sdk_keeps_it(value: Any) -> Any:
+    """Drop the router's own fields from a part of its reply that the client sends back."""
+    if isinstance(value, list):
+        return [_as_an_sdk_keeps_it(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        # A call's `input` is the model's own data.
+        key: member if key == "input" else _as_an_sdk_keeps_it(member)
+        for key, member in value.items()
+        if key in documented_names() or key == "reasoning_details" or traces_in([member])
+    }

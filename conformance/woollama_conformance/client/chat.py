@@ -80,7 +80,7 @@ class ChatReply(ModelReply):
             how = self.summary if self.status >= 400 else self.failure[:200] or "a broken connection"
             raise AssertionError(f"expected an answer, received {how}")
         if not (messages := [_message(choice) for choice in _choices(self.chunks)]):
-            raise AssertionError(f"expected an answer with a choice, received {self.summary}")
+            raise AssertionError(f"expected an answer with a choice, received no choice\n{self.summary}")
         return messages
 
     @property

@@ -29,6 +29,8 @@ class Address:
 
     model: str
     fields: Json = field(default_factory=dict)
+    asks_for_usage: bool = True
+    """Whether a chat stream asks for token counts even where the case is not about them."""
 
 
 _addresses: WeakKeyDictionary[Router, dict[Route, Address]] = WeakKeyDictionary()
@@ -70,15 +72,26 @@ class RouteDriver:
         if self._woollama_config and route == Route("responses", "chat"):
             # woollama serves Responses only from built-in providers, of which Ollama's /v1 speaks chat.
             return [usual, Address(self._router.model("ollama"))]
+        if route == Route("chat", "messages") and not self._woollama_config:
+            # Anthropic refuses `stream_options`. A gateway that passes it on should fail only CHAT-11.
+            return [usual, replace(usual, asks_for_usage=False)]
         return [usual]
 
     def _try(self, address: Address) -> Outcome:
+        prompt = replace(HELLO, stream=self.route == Route("chat", "messages"))
         with self._provider.aside():
-            return self.post(self.body(HELLO, address)).result
+            return self.post(self.body(prompt, address)).result
 
     def body(self, prompt: Prompt = HELLO, address: Address | None = None) -> Json:
         address = address or self.address
-        return self.dialect.write(replace(prompt, model=address.model)) | address.fields
+        body = self.dialect.write(replace(prompt, model=address.model)) | address.fields
+        if not address.asks_for_usage:
+            body.pop("stream_options", None)
+        return body
+
+    def ask_for_usage(self) -> None:
+        """Let this case's streams ask for token counts, even on a route where that is known to fail."""
+        self.address = replace(self.address, asks_for_usage=True)
 
     def post(self, body: Json, **options: Any) -> ModelReply:
         """Send a body that is already in the client's dialect."""
@@ -112,8 +125,14 @@ class RouteDriver:
         # A gateway may speak another dialect to the provider than the route says. A plain proxy always does.
         endpoint = last and endpoint_of(last)
         received = [request.prompt for request in requests if request.prompt]
-        # What the provider's dialect cannot express, the provider itself may be left to refuse.
-        may_refuse = not requests or not (received or self.route.can_deliver(traits_of_prompt(prompt)))
+        # The provider may be left to refuse what its dialect cannot express, or a setting that was passed on.
+        may_refuse = last is None or (
+            not received
+            and (
+                not self.route.can_deliver(traits_of_prompt(prompt))
+                or self._passes_on(prompt, body, last.json)
+            )
+        )
         return Trip(
             replace(self.route, provider=endpoint.name) if endpoint else self.route,
             prompt,
@@ -124,6 +143,12 @@ class RouteDriver:
             relayed=last is not None and reply.body == b"".join(last.sent),
             refused=may_refuse and reply.refuses(*names, control=self.body(_plain(prompt))),
         )
+
+    def _passes_on(self, prompt: Prompt, asked: Json, sent: Json) -> bool:
+        """Say whether the prompt has settings, and the provider got each as the client wrote it."""
+        names = {name for setting in prompt.settings.given() for name in self.dialect.names_of(setting)}
+        settings = {name: asked[name] for name in names & asked.keys()}
+        return bool(settings) and all(sent.get(name) == value for name, value in settings.items())
 
 
 def _plain(prompt: Prompt) -> Prompt:

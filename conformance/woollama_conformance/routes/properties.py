@@ -69,12 +69,19 @@ def _turn(trip: Trip) -> Turn:
     return trip.turn
 
 
+def _failure(trip: Trip) -> str:
+    if (trip.provider_status or 0) >= 400 and not trip.received:
+        return "an error, since the provider refused the gateway's request"
+    if trip.outcome.status != 200:
+        return str(trip.outcome.status)
+    return "an error after status 200" if trip.outcome.error else "a broken connection"
+
+
 def answer_of(trip: Trip) -> Outcome:
     """Return the outcome, which has to be an answer that came from the provider."""
     outcome = trip.outcome
     if outcome.error is not None:
-        how = outcome.error[:200] or "a broken connection"
-        raise AssertionError(f"expected an answer, received {outcome.status} {how}")
+        raise AssertionError(f"expected an answer, received {_failure(trip)}\n{outcome.error[:200]}")
     if not trip.received:
         raise AssertionError("expected the request to reach the provider, received a reply without that")
     return outcome
@@ -215,7 +222,8 @@ def refusal_arrives(trip: Trip) -> None:
 
 def _reached_the_provider(trip: Trip) -> None:
     if not trip.received:
-        raise AssertionError(f"expected the provider to be asked, received {trip.outcome.status}")
+        what = _failure(trip) if trip.outcome.failed else "a reply without that"
+        raise AssertionError(f"expected the provider to be asked, received {what}")
 
 
 def _ending(outcome: Outcome) -> str:

@@ -74,6 +74,8 @@ def test_the_finish_reason_is_kept(route, turn, stream):
 @on(EVERY_ROUTE, about=["usage"])
 @whole_and_streamed
 def test_the_providers_usage_is_reported(route, stream):
+    route.ask_for_usage()
+
     usage_arrives(route.play(COUNTED, stream=stream))
 
 

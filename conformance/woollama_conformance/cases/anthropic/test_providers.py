@@ -113,6 +113,7 @@ def test_the_client_learns_how_much_came_from_the_cache(route, provider):
 
     details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
     assert details.get("cached_tokens") == 80, "the cached tokens are those that were read"
+    assert details.get("cache_write_tokens", 15) == 15, "a count of cache writes is the provider's"
 
 
 @clause("ANTH-7")

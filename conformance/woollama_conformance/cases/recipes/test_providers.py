@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from woollama_fixtures import Thought, call, calls, prompts, refuses, says
+from woollama_fixtures import Thought, call, calls, json_response, prompts, refuses, says
+from woollama_fixtures.dialects.messages.replies import error
 from woollama_fixtures.http import JSON
 from woollama_fixtures.toolbox import STANDARD_TOOLS, Toolbox
 
 from ...target import KEY, Config, recipe
-from .. import clause, configured, each, needing, whole_and_streamed
+from .. import clause, configured, each, needing, needs, whole_and_streamed
 from ..mcp.servers import EMBEDDED
+from ..messages import user
 from ..streams import completion
 
 DIALECTS = ("messages", "responses")
@@ -19,12 +21,14 @@ def with_named_providers(sandbox):
     return Config(
         providers={
             **{f"my-{name}": {"dialect": name, "api_key_env": "FAKE_API_KEY"} for name in DIALECTS},
+            "paged": {"dialect": "messages", "discover": True},
             "lab": {"dialect": "ollama", "base_url": f"{provider.url}/ollama2"},
             "work": {"base_url": f"{provider.url}/openai/deployments/d/v1?api-version=preview"},
         },
         servers={"box": sandbox.fake(Toolbox).serve("box", STANDARD_TOOLS)},
         recipes={
             "chat": recipe(tools=["box.ping"]),
+            "local": recipe("lab/m"),
             **{name: recipe(f"my-{name}/m", ["box.ping"]) for name in DIALECTS},
         },
         env={"WOOLLAMA_OLLAMA_URL": f"{provider.url}/v1", "ANTHROPIC_API_KEY": KEY},
@@ -101,3 +105,49 @@ def test_the_providers_request_id_and_rate_limits_reach_the_client(router, provi
     received = router.chat("work/m").headers
 
     assert {name: received.get(name) for name in headers} == headers, "the client gets these headers"
+
+
+@clause("FIT-19")
+def test_a_long_header_does_not_spoil_a_reply(router, provider):
+    answer = completion({"message": {"role": "assistant", "content": "ok"}})
+    provider.script(lambda request: replace(answer(request), headers={**JSON, "x-trace": "a" * 20_000}))
+
+    assert router.chat("work/m").text == "ok", "the client gets the answer"
+
+
+@clause("FIT-20")
+@needs("provider.messages")
+def test_every_page_of_anthropics_models_is_listed(router, provider):
+    def page(request):
+        if "anthropic-version" not in request.headers:
+            return error(400, "anthropic-version: header is required")
+        name = "second" if request.query.get("after_id") == ["first"] else "first"
+        model = {"type": "model", "id": name, "display_name": name, "created_at": "2026-01-01T00:00:00Z"}
+        return json_response({"data": [model], "has_more": name == "first", "last_id": name})
+
+    provider.catalogues["paged"] = page
+
+    listed = [id for id in router.models() if id.startswith("paged/")]
+
+    assert listed == ["paged/first", "paged/second"], "the models of both pages are listed"
+
+
+@clause("FIT-21")
+def test_ollama_gets_a_developers_message_as_the_systems(router, provider):
+    provider.script(says("ok"))
+
+    router.chat("woollama/local", [{"role": "developer", "content": "Rhyme."}, user("a")]).wait()
+
+    roles = [
+        message["role"] for message in provider.request.json["messages"] if "Rhyme." in message["content"]
+    ]
+    assert roles == ["system"], "the instruction has a role that Ollama's templates know"
+
+
+@clause("FIT-22")
+def test_the_highest_effort_has_ollamas_name(router, provider):
+    provider.script(says("ok"))
+
+    router.chat("woollama/local", reasoning_effort="xhigh").wait()
+
+    assert provider.request.json.get("think") == "max", "Ollama is asked for its highest effort"

@@ -84,6 +84,18 @@ def test_a_translated_limit_has_the_name_that_the_model_takes(route, provider):
     assert trip.received[-1].settings.max_tokens == 16, "the limit applies"
 
 
+@clause("CHAT-8")
+@on([route for route in TRANSLATED if route.client == "responses"])
+@needs("translation")
+def test_a_reasoning_mode_is_not_dropped_in_translation(route, provider):
+    provider.script(says("ok"))
+
+    reply = route.post(route.body() | {"reasoning": {"mode": "pro"}})
+
+    if not reply.refuses("reasoning", "mode"):
+        assert b'"pro"' in provider.request.body, "the provider is asked for the mode"
+
+
 @clause("CHAT-21")
 @on([route for route in EACH_SIDE if route.provider == "chat"])
 def test_a_first_delta_with_only_a_role_is_read(route):

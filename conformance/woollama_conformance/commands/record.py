@@ -10,7 +10,6 @@ import httpx
 from click.core import ParameterSource
 
 from .. import files
-from ..contract import features_of
 from ..contract.claim import Claim
 from ..plugin.golden import TRANSCRIPTS
 from ..plugin.plan import Plan
@@ -19,7 +18,7 @@ from ..recording.capture import CannotRecord, capture, endpoint
 from ..recording.probes import probes
 from ..reports.text import printable
 from ..runner import Run, launching
-from ..target.launch import Target
+from ..target.sandbox import REFERENCE
 from . import options
 
 
@@ -89,7 +88,7 @@ def _summary(recording: Recording) -> str:
 
 def record_goldens(profiles: tuple[str, ...], destination: Path = TRANSCRIPTS) -> None:
     """Only from the reference, into a draft that replaces the goldens once all their cases have passed."""
-    with launching(Target(claimed=features_of("all"))) as launch:
+    with launching(REFERENCE) as launch:
         draft = Path(launch.scratch) / "transcripts"
         draft.mkdir()
         run = Run(Plan(launch=launch, claim=Claim.of(profiles or ["all"]), transcripts=str(draft)))

@@ -70,7 +70,8 @@ class NeverStarted(AssertionError):
 @contextmanager
 def launching(target: Target | str, patience: float = 10, time_to_start: float = 30) -> Iterator[Launch]:
     """Open a run against a target or a command. However it ends, nothing that was launched lives on."""
-    target = Target(target) if isinstance(target, str) else target
+    # A bare command starts the reference or a build of it, which must be given every kind of provider.
+    target = Target(target, claimed=features_of("all")) if isinstance(target, str) else target
     # A router's unix socket lies under this folder, and its whole path must fit in about 100 bytes.
     too_deep = len(os.fsencode(tempfile.gettempdir())) > 60
     with interruptible():

@@ -53,11 +53,11 @@ def _backend(data: bytes, piece: int, dialect: str = "chat") -> Backend:
             release=bool,
         )
 
-    vars(pool := Pool(None))["session"] = lambda _: SimpleNamespace(request=request)
-    provider = convert(
+    vars(connections := Pool(None))["session"] = lambda _: SimpleNamespace(request=request)
+    inferencer = convert(
         {"base_url": "http://127.0.0.1/v1", "api_key_env": "KEY", "dialect": dialect}, Inferencer
     )
-    return Backend("p", provider, SETTINGS, pool)
+    return Backend("p", inferencer, SETTINGS, pool)
 
 
 def _whatever_the_cuts(

@@ -12,7 +12,7 @@ from ..config import Inferencer, Settings
 from ..dialects import ollama
 from ..dialects.base import BadReplyError, ReportedError
 from ..dialects.messages import errors as anthropic
-from ..errors import STATUS, InferenceError, Kind
+from ..errors import InferenceError, Kind, kind_for
 from ..values import Json, present
 from .devices import Device
 from .pool import Pool, proxy_for, timeout_for
@@ -28,9 +28,6 @@ _PASSED_HEADERS = (
     "x-request-id",
     "x-should-retry",
 )
-_KINDS: Mapping[int, Kind] = {
-    status: kind for kind, status in STATUS.items() if status < 500 and kind != "failed_after_effect"
-}
 
 
 class Backend:
@@ -139,7 +136,7 @@ class Backend:
         passed = self.passed_headers(headers or {}) | (
             {"www-authenticate": "Bearer"} if status == 401 else {}
         )
-        kind = _KINDS.get(status, "upstream_error")
+        kind = kind_for(status)
         return InferenceError(kind, details.pop("message"), status=status, details=details, headers=passed)
 
     def _error_fields(self, body: bytes) -> tuple[str, Json]:

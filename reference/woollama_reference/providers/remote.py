@@ -61,7 +61,10 @@ class RemoteModel(LanguageModel):
         context = grown or self._backend.context_sizes.get(self._name)
         body = ollama.with_context(asked, context)
         url = self._backend.url(dialect.route)
-        exchange = Exchange(self._backend, self._name, url, body, has_effects=dialect.has_effects(body))
+        has_effects, runs_tools = dialect.has_effects(body), dialect.runs_tools(body)
+        exchange = Exchange(
+            self._backend, self._name, url, body, has_effects=has_effects, runs_tools=runs_tools
+        )
         self._wanted.add(exchange)
         stack.callback(self._wanted.discard, exchange)
         try:

@@ -155,10 +155,8 @@ def _thinking(model: str, params: GenParams, max_tokens: int) -> tuple[Json | No
         budget = min(_BUDGETS.get(params.effort, max_tokens), max_tokens * 3 // 4)
         return {"type": "enabled", "budget_tokens": max(budget, _BUDGETS["minimal"])}, None
     # The default display would hide the text of the thinking.
-    return {
-        "type": "adaptive",
-        "display": "summarized",
-    }, "low" if params.effort == "minimal" else params.effort
+    thinking = {"type": "adaptive", "display": "summarized"}
+    return thinking, "low" if params.effort == "minimal" else params.effort
 
 
 def _format(params: GenParams) -> Json | None:

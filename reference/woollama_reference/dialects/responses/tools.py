@@ -16,12 +16,12 @@ from msgspec.json import encode
 from ...errors import checked, invalid
 from ...lm import ForcedTool, LmError, ToolCall, ToolChoice, ToolDefinition
 from ...values import Json, Name
+from ..schemas import object_schema
 
 SEARCH = "tool_search"
 
 _MAX_NAME = 64
 _DEFAULT_NAMESPACE = "functions"
-_NO_ARGUMENTS = {"type": "object", "properties": {}}
 _FREE_TEXT = {
     "type": "object",
     "properties": {"input": {"type": "string", "description": "The tool's whole input, as plain text."}},
@@ -180,7 +180,7 @@ def _offer(tool: _Tool, kind: str, namespace: str | None, preface: str | None) -
     definition = ToolDefinition(
         joined_name(tool.name, namespace),
         "\n\n".join(filter(None, paragraphs)),
-        _FREE_TEXT if kind == "custom" else tool.parameters or _NO_ARGUMENTS,
+        _FREE_TEXT if kind == "custom" else tool.parameters or object_schema({}),
         tool.strict,
     )
     return _Offered(definition, tool.name, namespace, kind)

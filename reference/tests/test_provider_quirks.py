@@ -14,7 +14,7 @@ from woollama_reference.config import Config, Inferencer, Settings
 from woollama_reference.dialects import ollama
 from woollama_reference.dialects.base import Prompt
 from woollama_reference.lm import Assistant, GenParams, ToolCall, ToolDefinition, ToolResult, User, collect
-from woollama_reference.providers.pool import proxy_for
+from woollama_reference.providers.connections import proxy_for
 
 CALL = {"id": "c", "function": {"name": "mcp__s__t", "arguments": "{}"}}
 both_ways = pytest.mark.parametrize("stream", [False, True])

@@ -21,9 +21,9 @@ from woollama_reference.lm import GenParams, Outcome, Text, User
 from woollama_reference.mcp_protocol.messages import RpcError, encode, guess_id, member, parse
 from woollama_reference.mcp_protocol.revisions import TOOLS
 from woollama_reference.mcp_protocol.shapes import check_tool_result, checked_entry
-from woollama_reference.providers.backend import Backend
 from woollama_reference.providers.claude.model import ClaudeCode
-from woollama_reference.providers.pool import Pool
+from woollama_reference.providers.connections import Connections
+from woollama_reference.providers.provider import Provider
 from woollama_reference.providers.relay import Relay
 from woollama_reference.providers.remote import RemoteModel
 
@@ -35,7 +35,7 @@ SETTINGS = Settings.from_env({"KEY": KEY})
 RECORDINGS = recording.load(recording.SHIPPED).values()
 
 
-def _backend(data: bytes, piece: int, dialect: str = "chat") -> Backend:
+def _provider(data: bytes, piece: int, dialect: str = "chat") -> Provider:
     """One whose every reply is `data`, arriving in pieces of that size."""
     pieces = (data[at : at + piece] for at in range(0, len(data), piece))
 
@@ -53,15 +53,15 @@ def _backend(data: bytes, piece: int, dialect: str = "chat") -> Backend:
             release=bool,
         )
 
-    vars(connections := Pool(None))["session"] = lambda _: SimpleNamespace(request=request)
+    vars(connections := Connections(None))["session"] = lambda _: SimpleNamespace(request=request)
     inferencer = convert(
         {"base_url": "http://127.0.0.1/v1", "api_key_env": "KEY", "dialect": dialect}, Inferencer
     )
-    return Backend("p", inferencer, SETTINGS, pool)
+    return Provider("p", inferencer, SETTINGS, connections)
 
 
 def _whatever_the_cuts(
-    data: bytes, read: Callable[[Backend], AsyncIterator[bytes]], dialect: str = "chat"
+    data: bytes, read: Callable[[Provider], AsyncIterator[bytes]], dialect: str = "chat"
 ) -> bytes | None:
     """What the client gets, or None for a failure. Where the bytes were cut must change neither."""
 
@@ -70,7 +70,7 @@ def _whatever_the_cuts(
             return re.sub(
                 rb'call_\w{32}|chatcmpl-\w+|(?<="created":)\d+',
                 b"0",
-                b"".join([out async for out in read(_backend(data, piece, dialect))]),
+                b"".join([out async for out in read(_provider(data, piece, dialect))]),
             )
         except InferenceError as error:
             if KEY in json.dumps(error.payload):
@@ -88,7 +88,7 @@ def translated(data: bytes, stream: bool, native: bool) -> bool:
     params = GenParams(stream=stream)
     sent = _whatever_the_cuts(
         data,
-        lambda backend: chunks(loop.run(RemoteModel(backend, "m"), [User("hi")], params, ()), "m", True),
+        lambda provider: chunks(loop.run(RemoteModel(provider, "m"), [User("hi")], params, ()), "m", True),
         "ollama" if native else "chat",
     )
     if sent:
@@ -99,7 +99,7 @@ def translated(data: bytes, stream: bool, native: bool) -> bool:
 def relayed(data: bytes) -> bool:
     route, fields = chat.DIALECT.route, {"model": "m", "stream": True}
     sent = _whatever_the_cuts(
-        data, lambda backend: Relay(backend, route, fields, chat.DIALECT.watcher).stream()
+        data, lambda provider: Relay(provider, route, fields, chat.DIALECT.watcher).stream()
     )
     assert sent is None or (b'"finish_reason"' in sent and sent.endswith(b"data: [DONE]\n\n"))
     return bool(sent)
@@ -107,7 +107,7 @@ def relayed(data: bytes) -> bool:
 
 def refusal(data: bytes) -> bool:
     """Any body becomes an OpenAI error object with no key in it."""
-    body = json.dumps(_backend(b"", 1, "ollama").own_error(data, 404).payload).encode()
+    body = json.dumps(_provider(b"", 1, "ollama").own_error(data, 404).payload).encode()
     assert KEY.encode() not in body
     assert wire.check(wire.Exchange("POST", CHAT, False, 404, "application/json", body)) == set()
     return True

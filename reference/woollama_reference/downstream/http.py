@@ -21,7 +21,7 @@ from ..errors import InferenceError
 from ..mcp_protocol.headers import REVISION_HEADER, SESSION_HEADER
 from ..mcp_protocol.messages import Message, RpcError, parse
 from ..mcp_protocol.revisions import STATELESS
-from ..providers.pool import proxy_for, read_up_to
+from ..providers.connections import proxy_for, read_up_to
 from .connection import Broken, Connection, Undelivered
 from .stdio import TOO_LONG
 

@@ -13,7 +13,7 @@ from ..providers.fallbacks import first_to_answer
 from ..providers.registry import ModelRegistry
 from . import loop
 from .recipes import overlay, render
-from .tools import Toolbox, ToolProvider
+from .tools import AllowedTools, ToolProvider
 
 RECIPE_PREFIX = "woollama/"
 
@@ -86,17 +86,17 @@ class Engine:
         allowed: Sequence[str],
     ) -> AsyncGenerator[RunEvent]:
         """Run a recipe's loop on one model, with the default settings of that model's provider."""
-        toolbox = Toolbox(self.tools, allowed)
-        provider, _, name = model_id.partition("/")
-        if provider == claude_code.PROVIDER:  # It runs the recipe's tools itself.
+        toolbox = AllowedTools(self.tools, allowed)
+        prefix, _, name = model_id.partition("/")
+        if prefix == claude_code.PROVIDER:  # It runs the recipe's tools itself.
             model = claude_code.ClaudeCode(self.models.settings, name, toolbox if allowed else None)
             return loop.run(model, conversation, params, tools)
-        if provider in self.models.added:
+        if prefix in self.models.added:
             # The library's manual promises a user's own model these settings in `extra`.
             params = replace(params, extra={**params.extra, **encode_settings(params)})
-        elif backend := self.models.backends.get(provider):
-            params = overlay(decode_params(backend.inferencer.extra_body), params)
+        elif provider := self.models.providers.get(prefix):
+            params = overlay(decode_params(provider.inferencer.extra_body), params)
         else:
-            message = f"the recipe's provider {provider!r} is unknown; add it to inferencers.toml"
+            message = f"the recipe's provider {prefix!r} is unknown; add it to inferencers.toml"
             raise InferenceError("not_implemented", message)
         return loop.run(self.models.model(model_id), conversation, params, tools or toolbox)

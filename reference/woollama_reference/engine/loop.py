@@ -32,7 +32,7 @@ from ..lm import (
     turn_parts,
 )
 from ..values import without
-from .tools import Toolbox
+from .tools import AllowedTools
 
 MAX_TURNS = 8
 MAX_CHARACTERS = 32_000_000
@@ -44,13 +44,13 @@ async def run(
     model: LanguageModel,
     conversation: Conversation,
     params: GenParams,
-    tools: Sequence[ToolDefinition] | Toolbox,
+    tools: Sequence[ToolDefinition] | AllowedTools,
 ) -> AsyncGenerator[RunEvent]:
     """Run a model to its answer.
 
-    Calls to a Toolbox are run here. Calls to plain definitions end the run, and are for the caller to run.
+    Calls to AllowedTools are run here. Calls to plain definitions end the run, and the caller runs them.
     """
-    toolbox, definitions = (tools, await tools.offer()) if isinstance(tools, Toolbox) else (None, tools)
+    toolbox, definitions = (tools, await tools.offer()) if isinstance(tools, AllowedTools) else (None, tools)
     params = replace(params, detailed=True)
     history = list(conversation)
     usage: Usage | None = None
@@ -96,7 +96,7 @@ async def run(
 
 
 async def _run_calls(
-    toolbox: Toolbox, calls: Sequence[ToolCall], history: list[Message]
+    toolbox: AllowedTools, calls: Sequence[ToolCall], history: list[Message]
 ) -> AsyncGenerator[ToolStarted | ToolFinished]:
     """Run one turn's calls side by side, and add their results to the history in the order of the calls."""
     for call in calls:

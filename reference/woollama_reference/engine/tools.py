@@ -32,7 +32,7 @@ def wire_name(server: str, tool: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:47]}_{digest}"
 
 
-class Toolbox:
+class AllowedTools:
     """Holds a recipe to its list of tools: only what `offer` returned can be run."""
 
     def __init__(self, provider: ToolProvider, allowed: Sequence[str]) -> None:

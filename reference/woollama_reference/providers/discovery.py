@@ -12,9 +12,9 @@ from msgspec.json import Decoder
 from ..dialects.base import BadReplyError, decoded
 from ..errors import InferenceError
 from ..values import Json
-from .backend import Backend
 from .capabilities import declared
 from .exchange import Exchange
+from .provider import Provider
 
 DISCOVERY_SECONDS = 2
 
@@ -41,58 +41,58 @@ class Entry(NamedTuple):
     """What the router knows of the model beyond OpenAI's fields: `capabilities`, `loaded`, `undeclared`."""
 
 
-async def entries_of(backend: Backend) -> list[Entry]:
+async def entries_of(provider: Provider) -> list[Entry]:
     """List a provider's models, and after them any others that its device has loaded."""
-    models, loaded = await asyncio.gather(_models_of(backend), _loaded_on(backend))
+    models, loaded = await asyncio.gather(_models_of(provider), _loaded_on(provider))
     entries = [Entry(model.id, model.created, {}) for model in models]
     for entry in entries:
-        if capabilities := declared(backend.inferencer, entry.id):
+        if capabilities := declared(provider.inferencer, entry.id):
             entry.facts["capabilities"] = capabilities
-    if loaded is None or not backend.device:
+    if loaded is None or not provider.device:
         return entries
-    canonical = backend.device.residency.canonical
+    canonical = provider.device.residency.canonical
     for entry in entries:
         entry.facts["loaded"] = canonical(entry.id) in loaded
     others = sorted(loaded - {canonical(entry.id) for entry in entries})
     return entries + [Entry(id, None, {"loaded": True, "undeclared": True}) for id in others]
 
 
-async def _loaded_on(backend: Backend) -> set[str] | None:
+async def _loaded_on(provider: Provider) -> set[str] | None:
     """Return the loaded models, or None if that is not known."""
-    if backend.device and backend.has_key:
+    if provider.device and provider.has_key:
         with suppress(InferenceError, TimeoutError):
-            return set(await asyncio.wait_for(backend.device.residency.loaded(), DISCOVERY_SECONDS))
+            return set(await asyncio.wait_for(provider.device.residency.loaded(), DISCOVERY_SECONDS))
     return None
 
 
-async def _models_of(backend: Backend) -> list[Listed]:
-    inferencer = backend.inferencer
+async def _models_of(provider: Provider) -> list[Listed]:
+    inferencer = provider.inferencer
     models = {name: Listed(name) for name in inferencer.models}
-    if inferencer.discover and backend.has_key:
+    if inferencer.discover and provider.has_key:
         patterns = inferencer.model_patterns or ("*",)
         try:
             async with asyncio.timeout(DISCOVERY_SECONDS):
-                found = await _discover(backend)
+                found = await _discover(provider)
             models |= {model.id: model for model in found if any(fnmatchcase(model.id, p) for p in patterns)}
         except (InferenceError, TimeoutError) as error:
             cause = str(error) or "it answers too slowly"
-            log.warning("the models of %r are not listed: %s", backend.name, cause)
+            log.warning("the models of %r are not listed: %s", provider.name, cause)
     return list(models.values())
 
 
-async def _discover(backend: Backend) -> list[Listed]:
+async def _discover(provider: Provider) -> list[Listed]:
     found: list[Listed] = []
-    url = backend.url("models")
+    url = provider.url("models")
     while True:
-        async with Exchange(backend, "", url) as exchange:
+        async with Exchange(provider, "", url) as exchange:
             data = await exchange.read()
         try:
             page = decoded(data, _PAGE)
         except BadReplyError as error:
-            raise backend.explain(error) from None
+            raise provider.explain(error) from None
         if isinstance(page, list):  # Together sends a bare array.
             return page
         found += page.data or ()
-        if not (page.data and page.has_more and "messages" in backend.inferencer.dialects):
+        if not (page.data and page.has_more and "messages" in provider.inferencer.dialects):
             return found
         url = url.update_query(after_id=found[-1].id, limit=1000)

@@ -18,9 +18,9 @@ from .. import effects
 from ..dialects.framing import EVENT_END, LINE_END, Framer
 from ..errors import NO_RETRY, InferenceError, NoAnswerError, busy
 from . import capabilities
-from .backend import Backend
+from .connections import opened_sockets
 from .devices import Ticket
-from .pool import opened_sockets
+from .provider import Provider
 
 MAX_REPLY_BYTES = 256 << 20
 TOO_LONG = f"sent a reply over the limit of {MAX_REPLY_BYTES >> 20} MiB"
@@ -45,7 +45,7 @@ class Exchange:
 
     def __init__(
         self,
-        backend: Backend,
+        provider: Provider,
         model: str,
         url: URL,
         body: Mapping[str, Any] | None = None,
@@ -54,17 +54,17 @@ class Exchange:
         has_effects: bool = False,
         runs_tools: bool = False,
     ) -> None:
-        self.backend = backend
+        self.provider = provider
         self.model = model
         self._url = url
         self._body = body
         self._ticket: Ticket | None = None
-        self._headers = {**backend.headers, **headers} if headers else backend.headers
+        self._headers = {**provider.headers, **headers} if headers else provider.headers
         self._has_effects = has_effects
         self._runs_tools = runs_tools
 
     async def __aenter__(self) -> Self:
-        if self.model and (self.backend.device or self.backend.inferencer.capabilities):
+        if self.model and (self.provider.device or self.provider.inferencer.capabilities):
             await self._take_place()
         try:
             return await self._begin()
@@ -73,19 +73,19 @@ class Exchange:
             raise
 
     async def _take_place(self) -> None:
-        provider, capability = self.backend.inferencer, capabilities.needed_for(self._url.path)
-        capabilities.check(provider, self.model, capability)
-        if device := self.backend.device:
-            self.model = await device.resolve(provider, self.model, capability)
-            capabilities.check(provider, self.model, capability)
+        inferencer, capability = self.provider.inferencer, capabilities.needed_for(self._url.path)
+        capabilities.check(inferencer, self.model, capability)
+        if device := self.provider.device:
+            self.model = await device.resolve(inferencer, self.model, capability)
+            capabilities.check(inferencer, self.model, capability)
             self._body = {**(self._body or {}), "model": self.model}
             self._ticket = await device.acquire(self.model)
 
     def _give_place_back(self, failure: object) -> None:
-        if self._ticket and self.backend.device:
+        if self._ticket and self.provider.device:
             # A model that has crashed, or that somebody else has unloaded, fails with one of these.
             status = failure.status if isinstance(failure, InferenceError) else 0
-            self.backend.device.release(self._ticket, may_have_crashed=status in (404, 500, 502, 503))
+            self.provider.device.release(self._ticket, may_have_crashed=status in (404, 500, 502, 503))
 
     async def _begin(self) -> Self:
         try:
@@ -96,10 +96,10 @@ class Exchange:
             return self
         try:
             if not 400 <= response.status < 600:
-                raise self.backend.fault(
+                raise self.provider.fault(
                     f"answered {response.status}; redirects are not followed, so fix its base_url"
                 )
-            raise self.backend.own_error(await self.read(), response.status, response.headers)
+            raise self.provider.own_error(await self.read(), response.status, response.headers)
         finally:
             response.release()
 
@@ -118,23 +118,23 @@ class Exchange:
             self.response.close()
 
     async def read(self) -> bytes:
-        pieces, pool = [], self.backend.pool
+        pieces, connections = [], self.provider.connections
         try:
             while piece := await self._receive():
                 pieces.append(piece)
-                pool.unfinished_bytes += len(piece)
-                if pool.unfinished_bytes > MAX_UNFINISHED_REPLY_BYTES:
+                connections.unfinished_bytes += len(piece)
+                if connections.unfinished_bytes > MAX_UNFINISHED_REPLY_BYTES:
                     limit = f"{MAX_UNFINISHED_REPLY_BYTES >> 20} MiB"
                     raise self._unanswered(busy(f"the providers' open replies are over {limit} together", 2))
         finally:
-            pool.unfinished_bytes -= sum(map(len, pieces))
+            connections.unfinished_bytes -= sum(map(len, pieces))
         return b"".join(pieces)
 
     async def blocks(self, end: bytes, limited: bool = True) -> AsyncIterator[bytes]:
         """Yield the body as it arrives, in blocks of whole events or whole lines."""
         if end == EVENT_END and self.response.content_type != "text/event-stream":
-            sent = self.backend.own_error(await self.read()).message
-            raise self.backend.fault(
+            sent = self.provider.own_error(await self.read()).message
+            raise self.provider.fault(
                 f"answered with {self.response.content_type}, not a stream: {sent[:2000]}"
             )
         framer = Framer(end)
@@ -165,21 +165,21 @@ class Exchange:
         provider that took the request and then failed. So a request with effects avoids the question:
         it goes on a new connection.
         """
-        backend, clock = self.backend, asyncio.get_running_loop().time
+        provider, clock = self.provider, asyncio.get_running_loop().time
         method, data = ("GET", None) if self._body is None else ("POST", msgspec.json.encode(self._body))
         if not self._has_effects:
             began = clock()
             opened: list[socket.socket] = []
             opened_sockets.set(opened)
             try:
-                return await backend.send(method, self._url, data, self._headers)
+                return await provider.send(method, self._url, data, self._headers)
             except _DROPPED as error:
                 if opened or isinstance(error, _NOT_CONNECTED) or clock() - began > 1:
                     raise
             log.warning(
-                "provider %r dropped a kept-alive connection; sending the request again", backend.name
+                "provider %r dropped a kept-alive connection; sending the request again", provider.name
             )
-        return await backend.send(method, self._url, data, self._headers, reuse=False)
+        return await provider.send(method, self._url, data, self._headers, reuse=False)
 
     async def _receive(self, limited: bool = True) -> bytes:
         try:
@@ -187,26 +187,26 @@ class Exchange:
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise self._broken(error) from None
         if limited and self.response.content.total_bytes > MAX_REPLY_BYTES:
-            raise self.backend.fault(TOO_LONG)
+            raise self.provider.fault(TOO_LONG)
         return piece
 
     def _broken(self, error: Exception) -> InferenceError:
         """Explain a failed connection. aiohttp's own messages quote the URL, which may hold a key."""
-        backend = self.backend
+        provider = self.provider
         if isinstance(error, aiohttp.ClientHttpProxyError):
-            return backend.fault(f"cannot be reached: the proxy answered {error.status}; check HTTPS_PROXY")
+            return provider.fault(f"cannot be reached: the proxy answered {error.status}; check HTTPS_PROXY")
         if isinstance(error, _NOT_CONNECTED):
             advice = "check that it is running, and its base_url in inferencers.toml"
-            if backend.is_ollama:
+            if provider.is_ollama:
                 advice = "start it with `ollama serve`, or set WOOLLAMA_OLLAMA_URL (or its base_url)"
             cause = getattr(error, "os_error", "timed out")
-            through = " through the proxy" if backend.proxy else ""
-            return backend.fault(f"cannot be reached at {backend.origin}{through} ({cause}); {advice}")
+            through = " through the proxy" if provider.proxy else ""
+            return provider.fault(f"cannot be reached at {provider.origin}{through} ({cause}); {advice}")
         if isinstance(error, aiohttp.SocketTimeoutError):
-            limit = "its `timeout`" if backend.inferencer.timeout else "WOOLLAMA_BACKEND_TIMEOUT_SECS"
-            failure = backend.fault(f"went silent for longer than {limit}", "timeout")
+            limit = "its `timeout`" if provider.inferencer.timeout else "WOOLLAMA_BACKEND_TIMEOUT_SECS"
+            failure = provider.fault(f"went silent for longer than {limit}", "timeout")
         else:
-            failure = backend.fault(f"broke off its reply ({type(error).__name__})")
+            failure = provider.fault(f"broke off its reply ({type(error).__name__})")
         return self._unanswered(failure)
 
     def _unanswered(self, failure: InferenceError) -> InferenceError:

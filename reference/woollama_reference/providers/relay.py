@@ -4,8 +4,8 @@ from collections.abc import AsyncGenerator, Mapping
 
 from ..dialects.base import BadReplyError, Fields, ReportedError, Watcher
 from ..dialects.framing import EVENT_END
-from .backend import Backend
 from .exchange import Exchange
+from .provider import Provider
 
 
 class Relay:
@@ -13,7 +13,7 @@ class Relay:
 
     def __init__(
         self,
-        backend: Backend,
+        provider: Provider,
         route: str,
         fields: Fields,
         watcher: type[Watcher],
@@ -23,12 +23,12 @@ class Relay:
     ) -> None:
         self.headers: dict[str, str] = {}
         """The provider's headers that the client should get. They are here once its reply has begun."""
-        self._backend = backend
+        self._provider = provider
         self._watcher = watcher(fields)
         self._exchange = Exchange(
-            backend,
+            provider,
             fields["model"],
-            backend.url(route),
+            provider.url(route),
             fields,
             headers=headers,
             has_effects=has_effects,
@@ -37,12 +37,12 @@ class Relay:
 
     async def whole(self) -> bytes:
         async with self._exchange as exchange:
-            self.headers |= self._backend.passed_headers(exchange.response.headers)
+            self.headers |= self._provider.passed_headers(exchange.response.headers)
             data = await exchange.read()
         try:
             self._watcher.check(data)
         except (ReportedError, BadReplyError) as error:
-            raise self._backend.explain(error) from None
+            raise self._provider.explain(error) from None
         return data
 
     async def stream(self) -> AsyncGenerator[bytes]:
@@ -50,7 +50,7 @@ class Relay:
         watcher = self._watcher
         try:
             async with self._exchange as exchange:
-                self.headers |= self._backend.passed_headers(exchange.response.headers)
+                self.headers |= self._provider.passed_headers(exchange.response.headers)
                 async for block in exchange.blocks(EVENT_END, limited=False):
                     for passed in filter(None, watcher.relay(block)):
                         yield passed
@@ -59,4 +59,4 @@ class Relay:
                 if last := watcher.finish():
                     yield last
         except (ReportedError, BadReplyError) as error:
-            raise self._backend.explain(error) from None
+            raise self._provider.explain(error) from None

@@ -22,9 +22,9 @@ from ..lm import (
     ToolCall,
     ToolDefinition,
 )
-from .backend import Backend
 from .dialects import translate
 from .exchange import Exchange
+from .provider import Provider
 
 _ABOUT_THINKING = re.compile("think|reasoning|effort", re.IGNORECASE)
 # How OpenAI, Groq and Anthropic refuse a token limit above the model's own.
@@ -34,8 +34,8 @@ _MODELS_LIMIT = re.compile(
 
 
 class RemoteModel(LanguageModel):
-    def __init__(self, backend: Backend, name: str) -> None:
-        self._backend = backend
+    def __init__(self, provider: Provider, name: str) -> None:
+        self._provider = provider
         self._name = name
         self._wanted: set[Exchange] = set()
 
@@ -43,7 +43,7 @@ class RemoteModel(LanguageModel):
     async def generate(
         self, conversation: Conversation, params: GenParams, tools: Sequence[ToolDefinition] = ()
     ) -> AsyncIterator[ModelStream]:
-        prompt = Prompt(self._name, conversation, chat.typed(params), tools, self._backend.inferencer)
+        prompt = Prompt(self._name, conversation, chat.typed(params), tools, self._provider.inferencer)
         async with AsyncExitStack() as stack:
             exchange, dialect, reader = await self._start(prompt, stack)
             if exchange not in self._wanted:
@@ -58,12 +58,12 @@ class RemoteModel(LanguageModel):
     ) -> tuple[Exchange, Dialect, Reader]:
         """Send the request. `grown` is a larger context for Ollama, after it has refused a smaller one."""
         dialect, asked = translate(prompt)
-        context = grown or self._backend.context_sizes.get(self._name)
+        context = grown or self._provider.context_sizes.get(self._name)
         body = ollama.with_context(asked, context)
-        url = self._backend.url(dialect.route)
+        url = self._provider.url(dialect.route)
         has_effects, runs_tools = dialect.has_effects(body), dialect.runs_tools(body)
         exchange = Exchange(
-            self._backend, self._name, url, body, has_effects=has_effects, runs_tools=runs_tools
+            self._provider, self._name, url, body, has_effects=has_effects, runs_tools=runs_tools
         )
         self._wanted.add(exchange)
         stack.callback(self._wanted.discard, exchange)
@@ -77,7 +77,7 @@ class RemoteModel(LanguageModel):
                 return await self._start(prompt, stack, larger)
             raise
         if grown:
-            self._backend.context_sizes[self._name] = grown
+            self._provider.context_sizes[self._name] = grown
         return exchange, dialect, dialect.reader(prompt.params, bool(body.get("stream")))
 
     def cancel(self) -> None:
@@ -125,7 +125,7 @@ async def _deltas(exchange: Exchange, dialect: Dialect, reader: Reader) -> Async
         for delta in reader.finish():
             yield delta
     except (ReportedError, BadReplyError) as error:
-        raise exchange.backend.explain(error) from None
+        raise exchange.provider.explain(error) from None
 
 
 async def _without_details(deltas: AsyncIterator[ModelDelta]) -> AsyncGenerator[ModelDelta]:

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from ..config import Config, ConfigError, Settings, is_loopback
-from ..conversations.backends import configured_store
 from ..conversations.conversations import Conversations
+from ..conversations.providers import configured_store
 from ..downstream import ToolServers
 from ..engine import Engine
 from ..providers.registry import ModelRegistry
@@ -87,8 +87,8 @@ async def _stdio(config: Config, settings: Settings, sighup: asyncio.Event) -> N
 def _announce(engine: Engine, sockets: list[socket.socket]) -> None:
     config = engine.models.config
     providers = (
-        name if backend.has_key else f"{name} (needs {backend.inferencer.api_key_env})"
-        for name, backend in engine.models.backends.items()
+        name if provider.has_key else f"{name} (needs {provider.inferencer.api_key_env})"
+        for name, provider in engine.models.providers.items()
     )
     say(f"listening on http://{address(sockets[0])}/v1, with MCP at /mcp")
     for unix in sockets[1:]:

@@ -11,9 +11,9 @@ from yarl import URL
 from ...config import Inferencer, Settings
 from ...downstream import ToolServer
 from ...errors import InferenceError, NoAnswerError
-from ...providers.backend import Backend
+from ...providers.connections import Connections, read_up_to
 from ...providers.exchange import MAX_REPLY_BYTES, TOO_LONG
-from ...providers.pool import Pool, read_up_to
+from ...providers.provider import Provider
 
 SILENCE_SECONDS = 30
 
@@ -50,7 +50,8 @@ def _read(text: str | bytes) -> object:
 class RestStore(Store):
     def __init__(self, url: str, settings: Settings) -> None:
         self._url = URL(url)
-        self._backend = Backend("store", Inferencer(url), settings, Pool(SILENCE_SECONDS))
+        # A store is reached as a provider is: through the proxy, and with its secrets left out of errors.
+        self._service = Provider("store", Inferencer(url), settings, Connections(SILENCE_SECONDS))
 
     async def create(self) -> str:
         await self._request("PUT", thread := secrets.token_hex(16))
@@ -66,25 +67,25 @@ class RestStore(Store):
         await self._request("DELETE", thread)
 
     async def close(self) -> None:
-        await self._backend.pool.close()
+        await self._service.connections.close()
 
     async def _request(self, method: str, thread: str, body: bytes | None = None) -> object:
         # The id comes from the state file, and `..` would name the whole store.
         if not re.fullmatch(r"\w[\w.:-]*", thread):
             raise fault(f"can have no thread {thread[:200]!r}; mend `native_id` in conversations.json")
-        backend = self._backend
+        service = self._service
         url = self._url.with_path(f"{self._url.path.rstrip('/')}/threads/{thread}", keep_query=True)
         try:
-            async with await backend.send(method, url, body, backend.headers if body else None) as response:
+            async with await service.send(method, url, body, service.headers if body else None) as response:
                 if (reply := await read_up_to(MAX_REPLY_BYTES, response)) is None:
                     raise fault(TOO_LONG)
         except (aiohttp.ClientError, OSError) as error:
-            what = f"at {backend.origin} did not answer ({type(error).__name__}); check that it is running"
+            what = f"at {service.origin} did not answer ({type(error).__name__}); check that it is running"
             raise fault(what, NoAnswerError) from None
         if (method, response.status) == ("DELETE", 404):
             return None
         if response.status >= 300:
-            said = backend.redact(reply.decode(errors="replace"))[:2000]
+            said = service.redact(reply.decode(errors="replace"))[:2000]
             raise fault(f"answered {method} with {response.status}: {said}")
         return _read(reply) if reply else None
 

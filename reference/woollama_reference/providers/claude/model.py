@@ -40,7 +40,9 @@ _DELEGATION = (
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
-class Toolbox(Protocol):
+class ToolRunner(Protocol):
+    """Says what this module needs of the engine's AllowedTools, which it may not import."""
+
     async def offer(self) -> list[ToolDefinition]: ...
 
     async def run(self, call: ToolCall) -> ToolOutput: ...
@@ -56,7 +58,7 @@ class Thread:
 
 class ClaudeCode(LanguageModel):
     def __init__(
-        self, settings: Settings, name: str, toolbox: Toolbox | None = None, thread: Thread | None = None
+        self, settings: Settings, name: str, toolbox: ToolRunner | None = None, thread: Thread | None = None
     ) -> None:
         self._settings, self._name, self._toolbox, self._thread = settings, name, toolbox, thread
         self._running: set[Cli] = set()

@@ -14,7 +14,7 @@ from .residency import Loaded, Residency, residency_for
 from .scheduler import Limits, Scheduler, Step, Ticket
 
 if TYPE_CHECKING:
-    from ..backend import Backend
+    from ..provider import Provider
 
 # A name is put into a URL, a body and headers as it is. None of these characters can end it there.
 _PLAIN_NAME = re.compile(r"(\w[\w .:@+-]{0,255}/){0,9}\w[\w .:@+-]{0,255}")
@@ -135,14 +135,14 @@ class Devices(dict[str, Device]):
     """Holds each device by its address. A device outlives a reload of the config, and so does its queue."""
 
     def attach(
-        self, backends: Iterable["Backend"], protocols: Mapping[str, Protocol], environ: Mapping[str, str]
+        self, providers: Iterable["Provider"], protocols: Mapping[str, Protocol], environ: Mapping[str, str]
     ) -> None:
         """Give each pooled provider its device. The first provider of a device says how it is managed."""
-        sharing: dict[str, list[Backend]] = {}
-        for backend in backends:
-            if address := backend.inferencer.device:
-                backend.device = self.setdefault(address, Device())
-                sharing.setdefault(address, []).append(backend)
+        sharing: dict[str, list[Provider]] = {}
+        for provider in providers:
+            if address := provider.inferencer.device:
+                provider.device = self.setdefault(address, Device())
+                sharing.setdefault(address, []).append(provider)
         for address, [first, *others] in sharing.items():
             residency = residency_for(first, environ, protocols[first.inferencer.management_protocol])
             self[address].configure(residency, [each.inferencer for each in (first, *others)])

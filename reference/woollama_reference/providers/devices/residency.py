@@ -11,10 +11,10 @@ from yarl import URL
 
 from ...config.pooling import Endpoint, OllamaProtocol, Protocol, RestProtocol, RunningEndpoint
 from ...errors import InferenceError
-from ..pool import proxy_for, read_up_to
+from ..connections import proxy_for, read_up_to
 
 if TYPE_CHECKING:
-    from ..backend import Backend
+    from ..provider import Provider
 
 LIST_SECONDS = 30
 LOAD_SECONDS = 120
@@ -28,8 +28,8 @@ Loaded: TypeAlias = dict[str, list[str]]
 class Residency(ABC):
     """Speaks one management protocol. Each failure is an InferenceError with the status 502."""
 
-    def __init__(self, backend: "Backend", environ: Mapping[str, str]) -> None:
-        self._backend = backend
+    def __init__(self, provider: "Provider", environ: Mapping[str, str]) -> None:
+        self._provider = provider
         self._environ = environ
 
     def canonical(self, model: str) -> str:
@@ -63,7 +63,7 @@ class Residency(ABC):
         """Call an endpoint, with `{base}` and `{id}` filled in, and return the body of its reply."""
 
         def filled(text: str) -> str:
-            return text.replace("{base}", self._backend.inferencer.device).replace("{id}", model)
+            return text.replace("{base}", self._provider.inferencer.device).replace("{id}", model)
 
         headers = {"authorization": f"Bearer {key}"} if key else {}
         headers |= {"content-type": "application/json"} if endpoint.body else {}
@@ -72,7 +72,7 @@ class Residency(ABC):
         try:
             url = URL(filled(endpoint.url))
             # These calls are rare, and on a new connection none has to be sent twice.
-            async with self._backend.pool.session(reuse=False).request(
+            async with self._provider.connections.session(reuse=False).request(
                 endpoint.method,
                 url,
                 data=filled(endpoint.body).encode() or None,
@@ -87,7 +87,7 @@ class Residency(ABC):
             # aiohttp's own message quotes the URL, which may hold a key.
             raise self._fault(f"{what} ({type(error).__name__}); check its management_url") from None
         if response.status >= 300:
-            said = self._backend.own_error(body, response.status).message[:500]
+            said = self._provider.own_error(body, response.status).message[:500]
             raise self._fault(f"{what}: it answered {response.status}, {said}")
         return body
 
@@ -107,14 +107,14 @@ class Residency(ABC):
         return {self.canonical(id): [] for id in ids if id and isinstance(id, str)}, reply
 
     def _fault(self, what: str) -> InferenceError:
-        return InferenceError("server_error", self._backend.fault(what).message, status=502)
+        return InferenceError("server_error", self._provider.fault(what).message, status=502)
 
 
 class _Rest(Residency):
-    def __init__(self, backend: "Backend", environ: Mapping[str, str], protocol: RestProtocol) -> None:
-        super().__init__(backend, environ)
+    def __init__(self, provider: "Provider", environ: Mapping[str, str], protocol: RestProtocol) -> None:
+        super().__init__(provider, environ)
         self._endpoints = protocol.endpoints
-        self._key = environ.get(backend.inferencer.api_key_env, "").strip()
+        self._key = environ.get(provider.inferencer.api_key_env, "").strip()
 
     async def loaded(self) -> Loaded:
         loaded, reply = await self._list(self._endpoints.running, self._key)
@@ -138,8 +138,8 @@ class _Rest(Residency):
 class _Ollama(Residency):
     """Loads a model by asking it nothing, as Ollama's API documents."""
 
-    def __init__(self, backend: "Backend", environ: Mapping[str, str], protocol: OllamaProtocol) -> None:
-        super().__init__(backend, environ)
+    def __init__(self, provider: "Provider", environ: Mapping[str, str], protocol: OllamaProtocol) -> None:
+        super().__init__(provider, environ)
         self._keep_alive = {} if protocol.keep_alive is None else {"keep_alive": protocol.keep_alive}
 
     def canonical(self, model: str) -> str:
@@ -167,7 +167,7 @@ class _Ollama(Residency):
         await self._call(Endpoint(f"{{base}}/api/{route}", body=body), model)
 
 
-def residency_for(backend: "Backend", environ: Mapping[str, str], protocol: Protocol) -> Residency:
+def residency_for(provider: "Provider", environ: Mapping[str, str], protocol: Protocol) -> Residency:
     if isinstance(protocol, RestProtocol):
-        return _Rest(backend, environ, protocol)
-    return _Ollama(backend, environ, protocol)
+        return _Rest(provider, environ, protocol)
+    return _Ollama(provider, environ, protocol)

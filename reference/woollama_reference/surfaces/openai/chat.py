@@ -72,9 +72,9 @@ async def _relay_only(engine: Engine, path: str, has_effects: bool, request: Req
         raise invalid("stream", "is supported for chat only")
 
     async def ask(model_id: str) -> ASGIApp:
-        backend, name = engine.models.backend(model_id)
+        provider, name = engine.models.provider(model_id)
         fields = {**unread, "model": name}
-        return await whole_reply(Relay(backend, path, fields, WholeReplyWatcher, has_effects=has_effects))
+        return await whole_reply(Relay(provider, path, fields, WholeReplyWatcher, has_effects=has_effects))
 
     return await first_reply(engine.models.candidates(model_id), ask)
 

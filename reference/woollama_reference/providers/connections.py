@@ -34,7 +34,7 @@ def timeout_for(silence: float | None) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(sock_connect=10, sock_read=silence)
 
 
-class Pool:
+class Connections:
     """Holds the connections, which open on first use. `silence` is the longest wait for the next byte."""
 
     def __init__(self, silence: float | None) -> None:

@@ -14,8 +14,8 @@ from ..dialects.base import BadReplyError, ReportedError
 from ..dialects.messages import errors as anthropic
 from ..errors import InferenceError, Kind, kind_for
 from ..values import Json, present
+from .connections import Connections, proxy_for, timeout_for
 from .devices import Device
-from .pool import Pool, proxy_for, timeout_for
 
 ANTHROPIC_VERSION = "2023-06-01"
 
@@ -30,15 +30,17 @@ _PASSED_HEADERS = (
 )
 
 
-class Backend:
-    def __init__(self, name: str, inferencer: Inferencer, settings: Settings, pool: Pool) -> None:
+class Provider:
+    def __init__(
+        self, name: str, inferencer: Inferencer, settings: Settings, connections: Connections
+    ) -> None:
         self.name = name
         self.inferencer = inferencer
-        self.pool = pool
+        self.connections = connections
         self.device: Device | None = None
         """The queue that its requests wait in, if it is pooled."""
         own = inferencer.timeout
-        self._timeout = pool.timeout if own is None else timeout_for(own or None)
+        self._timeout = connections.timeout if own is None else timeout_for(own or None)
         self.is_ollama = "ollama" in inferencer.dialects
         self.context_sizes: dict[str, int] = {}
         """For Ollama's models: the size that the router had to choose. Keeping to it saves a reload."""
@@ -74,7 +76,7 @@ class Backend:
         """Send a request, and return when the head of its reply has come. Raises aiohttp's errors."""
         if self.proxy and not self.proxy.startswith(("http://", "https://")):
             raise self.fault("cannot be reached: only an HTTP proxy works; set HTTPS_PROXY or NO_PROXY")
-        sending = self.pool.session(reuse).request(
+        sending = self.connections.session(reuse).request(
             method,
             url,
             data=data,

@@ -30,6 +30,6 @@ def finds_no_reasoning_by_its_reference(exchange: Exchange) -> None:
 
 
 @bug("CLIENT-3", Hook.CLIENT_REQUEST, "responses>*")
-def skips_item_references(exchange: Exchange) -> None:
+def skips_a_real_clients_item_references(exchange: Exchange) -> None:
     if isinstance(items := exchange.request.get("input"), list):
         items[:] = [item for item in items if item.get("type") != "item_reference"]

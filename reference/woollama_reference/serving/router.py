@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from ..config import Config, ConfigError, Settings, is_loopback
+from ..conversations.backends import configured_store
 from ..conversations.conversations import Conversations
-from ..conversations.providers import configured_store
 from ..downstream import ToolServers
 from ..engine import Engine
 from ..providers.registry import ModelRegistry

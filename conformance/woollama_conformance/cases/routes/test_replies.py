@@ -70,6 +70,12 @@ def test_the_finish_reason_is_kept(route, turn, stream):
     text_arrives(trip)
 
 
+@clause("CHAT-10")
+@on(EACH_SIDE)
+def test_a_complete_stream_says_that_it_is_complete(route):
+    finish_arrives(route.play(says("ok"), stream=True))
+
+
 @clause("CHAT-11")
 @on(EVERY_ROUTE, about=["usage"])
 @whole_and_streamed

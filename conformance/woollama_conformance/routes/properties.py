@@ -8,13 +8,13 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any
 
 from woollama_fixtures.backend import END, Ending
 from woollama_fixtures.dialects.endpoint import parse_arguments
 from woollama_fixtures.outcomes import Outcome
-from woollama_fixtures.prompts import Image, Part, Prompt, Reasoning, Text, ToolCall, ToolResult
+from woollama_fixtures.prompts import ForcedTool, Image, JsonOutput, Part, Prompt, Reasoning, Text, ToolCall, ToolResult
 from woollama_fixtures.turns import Fault, Turn
 
 from .traits import traits_of_turn
@@ -114,9 +114,16 @@ def _content(prompt: Prompt, trip: Trip) -> list[tuple[str, Any]]:
     """
     calls = [part.id for _, part in prompt.parts if isinstance(part, ToolCall)]
     numbers = {id: str(number) for number, id in enumerate(calls, 1)}
+    # Ollama takes calls without ids, and then pairs them with their results by order.
+    by_order = trip.route.provider == "ollama" and not all(calls)
+    call_places, result_places = count(1), count(1)
 
     def comparable(part: Part) -> Part:
         match part:
+            case ToolCall() if by_order:
+                return part._replace(id=str(next(call_places)))
+            case ToolResult() if by_order:
+                return replace(part, call_id=str(next(result_places)))
             case ToolCall() if not trip.route.may_relay:
                 return part._replace(id=numbers[part.id])
             case ToolResult() if not trip.route.may_relay:
@@ -150,9 +157,18 @@ def _keeps_one_call(trip: Trip) -> bool:
     return is_asked and trip.route.provider == "ollama" and len(answer_of(trip).calls) <= 1
 
 
+def _with_a_tool_as_output(asked: Prompt, got: Prompt) -> Prompt:
+    """Read a forced tool that the client did not offer as an output schema, as older Claude models need."""
+    if asked.settings.output and not asked.tools and len(got.functions) == 1:
+        [tool] = got.functions
+        if got.settings.tool_choice == ForcedTool(tool.name):
+            return replace(got, tools=(), settings=replace(got.settings, output=JsonOutput(tool.parameters)))
+    return got
+
+
 @holds("CHAT-8", when=_is_answered)
 def settings_arrive(trip: Trip) -> None:
-    prompt = _received(trip)
+    prompt = _with_a_tool_as_output(trip.prompt, _received(trip))
     sent, received = trip.prompt.settings.given(), prompt.settings.given()
     if sent.get("tool_choice") == "none" and not prompt.tools:
         # A model that is offered no tools calls none.

@@ -6,6 +6,7 @@ from .requests import write
 
 SPELLINGS = {
     "output": ["response_format"],
+    "reasoning_effort": ["reasoning_effort", "effort"],
     "images": ["image"],
     "image_detail": ["detail"],
     "strict_tools": ["strict"],

@@ -14,7 +14,17 @@ from typing import Any
 from woollama_fixtures.backend import END, Ending
 from woollama_fixtures.dialects.endpoint import parse_arguments
 from woollama_fixtures.outcomes import Outcome
-from woollama_fixtures.prompts import ForcedTool, Image, JsonOutput, Part, Prompt, Reasoning, Text, ToolCall, ToolResult
+from woollama_fixtures.prompts import (
+    ForcedTool,
+    Image,
+    JsonOutput,
+    Part,
+    Prompt,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from woollama_fixtures.turns import Fault, Turn
 
 from .traits import traits_of_turn

@@ -154,7 +154,10 @@ def test_anthropics_own_fields_reach_anthropic(route, provider, fields):
 
     if not reply.refuses(*fields):
         assert reply.result.error is None, "the provider accepts the request"
-        assert {name: provider.request.json.get(name) for name in fields} == fields, "the field is unchanged"
+        received = {name: provider.request.json.get(name) for name in fields}
+        for tool in received.get("tools") or []:
+            tool.pop("cache_control", None)  # A gateway may turn caching on by itself.
+        assert received == fields, "the field is unchanged"
 
 
 @clause("CHAT-23")

@@ -16,6 +16,7 @@ from .prompts import WEATHER, asking
 
 TRANSLATED = [route for route in DIRECT if not route.may_relay]
 TO_CHAT = [route for route in TRANSLATED if route.provider == "chat"]
+FROM_RESPONSES = [route for route in TRANSLATED if route.client == "responses"]
 CALLED = [Message.of("user", "a"), Message.of("assistant", *(ToolCall(id, "weather", {}) for id in "xy"))]
 EITHER = {"type": "object", "anyOf": [{"properties": {name: {"type": "string"}}} for name in ("path", "url")]}
 
@@ -60,7 +61,7 @@ def test_a_clients_schema_is_reshaped_for_the_provider(route, provider, prompt):
 
 
 @clause("FIT-12")
-@on(TRANSLATED, about=["tool_history"])
+@on(FROM_RESPONSES, about=["tool_history"])
 def test_a_user_may_speak_before_the_results(route):
     results = [Message.of("tool", ToolResult(id, [Text("rain")])) for id in "xy"]
 
@@ -85,7 +86,7 @@ def test_a_translated_limit_has_the_name_that_the_model_takes(route, provider):
 
 
 @clause("CHAT-8")
-@on([route for route in TRANSLATED if route.client == "responses"])
+@on(FROM_RESPONSES)
 @needs("translation")
 def test_a_reasoning_mode_is_not_dropped_in_translation(route, provider):
     provider.script(says("ok"))

@@ -58,6 +58,9 @@ def _may_be_missing(key: str, value: Any, both_have_it: bool, path: Path) -> boo
         return both_have_it or "reply" in path or key in documented_names() or not path
     if "provider" in path and key in ("path", "headers") and "body" not in path:
         return True
+    if key == "index" and "tool_calls" in path and "message" in path:
+        # A router that builds a whole reply from a stream may leave the stream's numbering in it.
+        return True
     if "provider" in path and key == "id" and str(value).startswith("<id "):
         # A router may show a provider the ids that it gave to stored items, or keep them to itself.
         return True

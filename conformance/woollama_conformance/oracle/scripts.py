@@ -12,7 +12,7 @@ from woollama_fixtures import provider, turns
 from woollama_fixtures.toolbox import Log, Progress, RpcError
 
 from ..wire.sse import strict_json
-from .data import Data, Json, require_known
+from .data import Data, Json, require_known, without
 
 FRAMINGS: dict[str, Json] = {
     "crlf": {"newline": "\r\n"},
@@ -159,9 +159,11 @@ class _TurnWithFields(turns.Turn):
             # The reply itself may stand inside an event.
             inner = {key for key in ("response", "message") if isinstance(value.get(key), dict)}
             return value | {key: self._completed(value[key]) for key in inner}
-        more = {key: each for key, each in fields.items() if key != "usage" and "model" in value}
-        usage = {"usage": value["usage"] | fields.get("usage", {})} if value.get("usage") else {}
-        return more | value | usage
+        if not value.get("usage"):
+            # A stream has the fields once, beside its usage.
+            return value
+        more = without(fields, "usage") if "model" in value else {}
+        return more | value | {"usage": value["usage"] | fields.get("usage", {})}
 
 
 def summed(answers: Sequence[Answer]) -> turns.Turn:

@@ -62,7 +62,7 @@ def _owed_of(call: Call) -> list[str]:
     """List the texts of a result that have to reach the model."""
     result = call.result
     if result.error:
-        return [result.error["message"]]
+        return traces_in(result.error["message"]) or [result.error["message"]]
     if result.value is None:
         return traces_in(call.arguments)
     texts = [block["text"] for block in result.value.get("content", []) if block.get("type") == "text"]

@@ -77,10 +77,9 @@ def _play_step(step: Step, session: Session) -> Event:
     event = perform(Event(step, stage.world), session)
 
     # A request that the fake refused never came to be answered.
-    if session.under_way:
-        session.under_way[-1].requests += [each for each in sandbox.provider.requests if _was_refused(each)][
-            :1
-        ]
+    refused = filter(_was_refused, sandbox.provider.requests if session.under_way else [])
+    for asker, request in {session.asker_of(each): each for each in refused}.items():
+        asker.requests.append(request)
     event.server_requests = [
         (name, message)
         for name, server in servers.items()

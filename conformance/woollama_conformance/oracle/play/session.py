@@ -98,7 +98,7 @@ class Session:
 
     def answer(self, request: Request) -> Answer:
         """Play the provider. It picks its turn by the request, so a retry hears the same again."""
-        event = self._asker_of(request)
+        event = self.asker_of(request)
         action, earlier = event.action, [each.body for each in event.requests]
         if isinstance(action, Ask) and action.outage and request.path.startswith(f"/{DOWN}/"):
             return (
@@ -116,7 +116,7 @@ class Session:
         number = min(len(event.requests), len(script)) - 1
         return script[number].for_provider(event.gates_at("provider") if number == 0 else ())
 
-    def _asker_of(self, request: Request) -> Event:
+    def asker_of(self, request: Request) -> Event:
         """Find the action that a request serves: the latest whose own words it holds."""
         if len(self.under_way) > 1:
             held = set(traces_in(request.body, "User"))
@@ -137,4 +137,5 @@ def _as_an_sdk_keeps_it(value: Any) -> Any:
         key: member if key == "input" else _as_an_sdk_keeps_it(member)
         for key, member in value.items()
         if key in documented_names() or key == "reasoning_details" or traces_in([member])
+        if (key, member) != ("content", "") and not (key == "index" and "function" in value)
     }

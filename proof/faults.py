@@ -22,6 +22,7 @@ from woollama_conformance.plugin.outcomes import SANDBOX
 from woollama_conformance.plugin.plan import Plan
 from woollama_conformance.runner import Run, launching
 from woollama_conformance.target import Launch, NeverStarted, Sandbox
+from woollama_conformance.verdict.ids import CaseId
 from woollama_conformance.verdict.results import Failure
 
 from . import bugs as package
@@ -39,6 +40,8 @@ ROUTE_IS_BROKEN = "expected a plain request to be served first"
 class Result(NamedTuple):
     outcome: Literal["caught", "SURVIVED", "CRASHED", "BROKEN"]
     detail: str
+    cases: tuple[str, ...] = ()
+    """Those that caught it."""
 
 
 def bugs() -> dict[str, Bug]:
@@ -115,13 +118,27 @@ def _try(command: str, bug: Bug, options: list[str]) -> Result:
             return Result("BROKEN", "the build does not start")
     if run.crash and not bug.crashes:
         return Result("CRASHED", run.crash)
-    if spoiled := [id for id, failure in catches if failure.reason.startswith(ROUTE_IS_BROKEN)]:
+    if spoiled := [id for id, failure in catches if ROUTE_IS_BROKEN in failure.message + failure.reason]:
         return Result("BROKEN", f"{spoiled[0]} failed before it came to its point")
     if missed := [route for route, catch in run.catches.items() if not catch]:
         return Result("SURVIVED", f"on {' '.join(missed)}" if bug.routes else f"all {len(run.cases)} cases")
     id, failure = catches[0]
     routes = f"on {len(catches)} routes, first " * (len(catches) > 1)
-    return Result("caught", f"{routes}by {id.partition('/')[2]}: {failure.reason[:80]}")
+    detail = f"{routes}by {id.partition('/')[2]}: {failure.reason[:80]}"
+    return Result("caught", detail, tuple(id for id, _ in catches))
+
+
+def _failing(command: str, cases: list[str]) -> set[str]:
+    with launching(command, TIMEOUT, START_TIMEOUT) as launch:
+        run = Run(Plan(launch=launch, claim=Claim.of(["all"]), cases=cases))
+        run.execute(options=only_files_of(CaseId.parse(id).clause for id in cases))
+    return {id for id in cases if id not in run.cases or run.cases[id].failure}
+
+
+def failing_without_a_bug(cases: set[str]) -> set[str]:
+    """Run the control: return those cases that fail on the unchanged reference too, and so show nothing."""
+    with build({}) as command:
+        return in_a_new_process(_failing, command, sorted(cases)) if cases else set()
 
 
 def trial(bug: Bug) -> Result:
@@ -162,10 +179,15 @@ def faults(patterns: tuple[str, ...], sample: int | None, seed: str, jobs: int) 
     if sample:
         click.echo(f"drawn with --sample {sample} --seed {seed!r}")
         names = sampled(names, sample, seed)
-    caught = 0
+    caught: dict[str, tuple[str, ...]] = {}
     with ThreadPoolExecutor(jobs) as threads:
         for name, result in zip(names, threads.map(trial, map(known.__getitem__, names)), strict=True):
             click.echo(f"{known[name].clause:11} {name:56} {result.outcome} {result.detail}")
-            caught += result.outcome == "caught"
-    click.echo(f"{caught} of {len(names)} planted bugs caught")
-    raise SystemExit(caught < len(names) or not names)
+            if result.outcome == "caught":
+                caught[name] = result.cases
+    failing = failing_without_a_bug({id for cases in caught.values() for id in cases})
+    for name in [name for name, cases in caught.items() if failing.intersection(cases)]:
+        case = min(failing.intersection(caught.pop(name)))
+        click.echo(f"{known[name].clause:11} {name:56} BROKEN {case} fails without the bug too")
+    click.echo(f"{len(caught)} of {len(names)} planted bugs caught")
+    raise SystemExit(len(caught) < len(names) or not names)

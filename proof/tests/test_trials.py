@@ -4,7 +4,7 @@ import pytest
 
 from proof.bugs import Bug
 from proof.builds import edited
-from proof.faults import sampled, trial
+from proof.faults import failing_without_a_bug, sampled, trial
 from proof.proxy import Hook, Rule
 from proof.trials import crash_in
 
@@ -26,7 +26,7 @@ def test_the_proxy_alone_breaks_no_case():
 def test_a_build_that_cannot_start_is_not_caught():
     bug = Bug("CHAT-1", [["logs.set_up()", "raise SystemExit(1)"]])
 
-    assert trial(bug) == ("BROKEN", "the build does not start")
+    assert trial(bug)[:2] == ("BROKEN", "the build does not start")
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,13 @@ def test_a_bug_must_be_caught_on_each_of_its_routes():
 
     result = trial(Bug("CHAT-12", rules=only_on_chat, routes="chat>chat responses>chat"))
 
-    assert result == ("SURVIVED", "on responses>chat")
+    assert result[:2] == ("SURVIVED", "on responses>chat")
+
+
+def test_the_control_vouches_only_for_cases_that_it_saw_pass():
+    cases = {"CHAT-1/a-completion", "CHAT-1/no-such-case"}
+
+    assert failing_without_a_bug(cases) == {"CHAT-1/no-such-case"}
 
 
 def test_a_tool_servers_own_traceback_is_no_crash_of_the_router():

@@ -89,8 +89,10 @@ def test_requests_run_side_by_side_and_are_not_crossed(route, provider, stream):
     provider.wait_for_requests(8)
     everyone_is_in.open()
 
-    texts = [reply.result.text for reply in replies]
-    assert texts == [f"to {name}" for name in "abcdefgh"], "each client gets the answer to its own request"
+    own = [f"to {name}" for name in "abcdefgh"]
+    assert [reply.result.text for reply in replies] == own, "each client gets the answer to its own request"
+    if stream:
+        assert [reply.text_so_far for reply in replies] == own, "each stream has the deltas of its own answer"
 
 
 @clause("CHAT-17")

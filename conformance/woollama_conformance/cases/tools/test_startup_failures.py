@@ -42,6 +42,7 @@ def test_the_sound_server_and_the_recipes_are_served(router, mcp, provider):
 
     assert mcp.call("box.ping").text == "pong"
     assert router.chat("woollama/plain").text == "ok"
+    assert "ping" in tools_of(router, "box"), "the sound server's tools are listed"
     assert [name for name in ("exits", "refuses", "silent", "toolless") if tools_of(router, name)] == [], (
         "no failing server has tools"
     )

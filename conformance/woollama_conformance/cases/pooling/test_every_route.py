@@ -101,14 +101,15 @@ def test_a_reload_keeps_the_queue(router, sandbox, provider):
 
 
 @clause("POOL-25")
-def test_a_name_without_a_tag_is_the_latest(router, provider):
+@each("names", bare_first=("c", "c:latest", "c"), tagged_first=("d:latest", "d", "d:latest"))
+def test_a_name_without_a_tag_is_the_latest(router, provider, names):
     device = provider.devices["ollama-device"]
     provider.always(says("ok"))
 
-    texts = [router.chat(device.model(name)).text for name in ("c", "c:latest", "c")]
+    texts = [router.chat(device.model(name)).text for name in names]
 
     assert texts == ["ok"] * 3, "each spelling is served"
-    assert [change for change in device.changes if "c:" in change] == ["load c:latest"], "it is loaded once"
+    assert sum(change.startswith("load") for change in device.changes) == 1, "the model is loaded once"
 
 
 @clause("POOL-26")

@@ -152,7 +152,7 @@ def test_anthropics_own_fields_reach_anthropic(route, provider, fields):
 
     reply = route.post(route.body() | fields, headers={"anthropic-beta": beta})
 
-    if not reply.refuses(*fields):
+    if provider.requests or not reply.refuses(*fields):
         assert reply.result.error is None, "the provider accepts the request"
         received = {name: provider.request.json.get(name) for name in fields}
         for tool in received.get("tools") or []:

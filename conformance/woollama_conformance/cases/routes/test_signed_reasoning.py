@@ -1,5 +1,6 @@
 """A provider that signs its reasoning wants it back with the call that followed it."""
 
+from base64 import urlsafe_b64encode
 from dataclasses import replace
 
 from woollama_fixtures import Thought, call, says
@@ -59,11 +60,13 @@ def reasoning_in(prompt):
 @on(SIGNING, "text", with_text="Oslo, then.", only_a_signature="")
 @whole_and_streamed
 def test_signed_reasoning_goes_back_with_its_call(route, provider, text, stream):
-    provider.script(says(Thought(text, signature=f"S{len(text)}{stream}"), CALL), says("ok"))
+    # A gateway may check that a signature looks like OpenAI's, which is a Fernet token.
+    signature = urlsafe_b64encode(b"\x80\0\0\0\0" + f"{text}{stream}".encode().ljust(84, b"x")).decode()
+    provider.script(says(Thought(text, signature=signature), CALL), says("ok"))
 
     send_the_turn_back(route, stream)
 
-    expected = [Reasoning(text, f"S{len(text)}{stream}")]
+    expected = [Reasoning(text, signature)]
     assert reasoning_in(provider.prompts[-1]) == expected, "the provider gets its reasoning and signature"
 
 

@@ -94,7 +94,7 @@ def skips_input_items_that_are_no_objects(exchange: Exchange) -> None:
 
 @bug("RESP-23", Hook.CLIENT_EVENT)
 def counts_output_items_from_one(exchange: Exchange, event: Json) -> None:
-    if "output_index" in event:
+    if "output_index" in event and "item_id" in event:
         event["output_index"] += 1
 
 

@@ -89,6 +89,8 @@ def test_the_sdk_fetches_a_response(ask, router, store, stream):
     assert fetched.output_text == "a1 é"
     assert fetched.status == "completed"
     assert fetched.metadata == {"topic": "tea"}
+    tokens = fetched.usage and fetched.usage.total_tokens
+    assert tokens == reply.response["usage"]["total_tokens"], "it has the same usage"
 
 
 @clause("STATE-5")

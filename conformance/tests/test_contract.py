@@ -45,7 +45,8 @@ def test_every_case_has_a_clause_and_every_clause_a_case(cases):
 
 
 def test_every_golden_has_a_case_and_every_such_case_a_golden(cases):
-    owned = {case["id"].replace(".py::", "/") + ".txt" for case in cases if case["golden"]}
+    # A file's name cannot hold the ">" of a route.
+    owned = {case["id"].replace(".py::", "/").replace(">", "") + ".txt" for case in cases if case["golden"]}
 
     assert {str(file.relative_to(TRANSCRIPTS)) for file in TRANSCRIPTS.rglob("*.txt")} == owned
 

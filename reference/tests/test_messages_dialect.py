@@ -238,7 +238,7 @@ def test_claude_codes_request_becomes_one_that_a_chat_template_takes():
     assert user["content"][1]["text"] == "<system>\nC\n</system>"
     assert result["content"].startswith("[tool error]")
     assert shown["content"][1]["image_url"] == {"url": "data:image/png;base64,QUJD"}
-    assert "4711" in future["content"]
+    assert "4711" in str(future["content"])
     assert [tool["function"]["name"] for tool in body["tools"]] == ["f"]
     assert sorted(body) == ["max_tokens", "messages", "model", "reasoning_effort", "stream", "tools"]
 

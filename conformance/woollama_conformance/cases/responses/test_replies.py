@@ -3,7 +3,7 @@
 from woollama_fixtures import Fault, says
 
 from .. import clause, each
-from ..streams import CUTS, TEXT
+from ..streams import CUTS, TEXT, completion
 
 
 @clause("RESP-1")
@@ -15,7 +15,12 @@ def test_a_whole_response(router, provider, model, golden):
 
 @clause("RESP-1")
 def test_each_response_has_its_own_id(router, provider, model):
-    provider.always(says("ok"))
+    def answer(request):
+        """Give each completion its own id, as a real provider does. A gateway may use that id."""
+        own = completion({"message": {"role": "assistant", "content": "ok"}}, id=f"c{len(provider.requests)}")
+        return own if request.path.endswith("/chat/completions") else says("ok")
+
+    provider.always(answer)
 
     assert len({router.respond(model).id for _ in range(2)}) == 2, "two responses have two ids"
 

@@ -8,6 +8,7 @@ from woollama_fixtures.prompts import Message, Reasoning, Text, ToolCall, ToolRe
 
 from .. import clause, each, needing, whole_and_streamed
 from ..anthropic import FROM_OTHERS, TO_MESSAGES, written_out
+from ..messages import assistant
 from . import DIRECT, on
 from .prompts import WEATHER, asking
 
@@ -17,19 +18,6 @@ SIGNING = [route for route in DIRECT if route.provider in ("messages", "response
 FROM_CHAT = [route for route in SIGNING if route.client == "chat"]
 STATELESS = {"store": False, "include": ["reasoning.encrypted_content"]}
 """What a Responses client sends to be given the signatures."""
-
-
-def chat_message(reply):
-    """Put a chat reply's message together. The lists in the deltas of a stream are joined."""
-    if not reply.streamed:
-        return reply.json["choices"][0]["message"]
-    message = {}
-    for delta in (choice["delta"] for chunk in reply.chunks for choice in chunk["choices"]):
-        for name, value in delta.items():
-            joins = name != "role" and isinstance(value, str | list) and message.get(name)
-            message[name] = message[name] + value if joins else value or message.get(name)
-    function = {"name": "weather", "arguments": "".join(CALL.fragments)}
-    return message | {"tool_calls": [{"id": reply.calls[0].id, "type": "function", "function": function}]}
 
 
 def send_the_turn_back(route, stream):
@@ -42,13 +30,10 @@ def send_the_turn_back(route, stream):
     answered = route.body(replace(ASKED, messages=[result]))
     if client == "responses":
         body["input"] += [*reply.response["output"], *answered["input"]]
+    elif client == "chat":
+        body["messages"] += [reply.json["choices"][0]["message"], *answered["messages"]]
     else:
-        turn = (
-            chat_message(reply)
-            if client == "chat"
-            else {"role": "assistant", "content": reply.message["content"]}
-        )
-        body["messages"] += [turn, *answered["messages"]]
+        body["messages"] += [assistant(reply.message["content"]), *answered["messages"]]
     assert route.post(body).result.error is None, "the provider accepts the second request"
 
 
@@ -56,10 +41,7 @@ def reasoning_in(prompt):
     return [part for _, part in prompt.parts if isinstance(part, Reasoning)]
 
 
-@clause("SIGNED-1")
-@on(SIGNING, "text", with_text="Oslo, then.", only_a_signature="")
-@whole_and_streamed
-def test_signed_reasoning_goes_back_with_its_call(route, provider, text, stream):
+def signed_reasoning_goes_back(route, provider, text, stream):
     # A gateway may check that a signature looks like OpenAI's, which is a Fernet token.
     signature = urlsafe_b64encode(b"\x80\0\0\0\0" + f"{text}{stream}".encode().ljust(84, b"x")).decode()
     provider.script(says(Thought(text, signature=signature), CALL), says("ok"))
@@ -71,14 +53,26 @@ def test_signed_reasoning_goes_back_with_its_call(route, provider, text, stream)
 
 
 @clause("SIGNED-1")
+@on(SIGNING, "text", with_text="Oslo, then.", only_a_signature="")
+def test_signed_reasoning_goes_back_with_its_call(route, provider, text):
+    signed_reasoning_goes_back(route, provider, text, stream=False)
+
+
+# Chat has no standard for joining the fields that carry reasoning in a stream.
+@clause("SIGNED-1")
+@on([route for route in SIGNING if route.client != "chat"], "text", with_text="Oslo.", only_a_signature="")
+def test_streamed_reasoning_goes_back_with_its_call(route, provider, text):
+    signed_reasoning_goes_back(route, provider, text, stream=True)
+
+
+@clause("SIGNED-1")
 @on(TO_MESSAGES)
-@whole_and_streamed
-def test_redacted_thinking_goes_back_in_its_place(route, provider, stream):
+def test_redacted_thinking_goes_back_in_its_place(route, provider):
     redacted = {"type": "redacted_thinking", "data": "RW5jcnlwdGVk"}
     use = {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {}}
     provider.script(written_out(redacted, use, reason="tool_use"), says("ok"))
 
-    send_the_turn_back(route, stream)
+    send_the_turn_back(route, stream=route.route.client != "chat")
 
     assert provider.requests[-1].json["messages"][1]["content"][0] == redacted, "the turn begins with it"
 

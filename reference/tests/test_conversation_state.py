@@ -230,6 +230,17 @@ def test_a_stored_response_takes_along_an_ancestor_that_memory_dropped_during_it
     asyncio.run(run())
 
 
+def test_a_reference_that_is_added_to_a_conversation_becomes_its_item(tmp_path):
+    async def run():
+        async with state_in(tmp_path) as state:
+            await take_turn(state, Link(), "r1", "hi")
+            made, _ = await state.create("", "", None, [{"type": "item_reference", "id": "msg_r1"}])
+            return await state.items(made.id)
+
+    [item] = asyncio.run(run())
+    assert (item["role"], item["content"][0]["text"]) == ("assistant", "a")
+
+
 def test_no_statement_of_a_conversations_life_scans_a_table(tmp_path):
     statements, connect = [], sqlite3.connect
 

@@ -12,6 +12,7 @@ from woollama_reference import InferenceError, ModelRegistry, complete
 from woollama_reference.config import Config, Inferencer, Server, Settings
 from woollama_reference.conversations import responses
 from woollama_reference.conversations.database import Database
+from woollama_reference.dialects.schemas import self_contained
 from woollama_reference.downstream import ToolServers, stdio
 from woollama_reference.mcp_protocol.messages import parse
 from woollama_reference.providers import exchange
@@ -96,3 +97,9 @@ def test_what_a_server_prints_goes_through_the_log_which_never_blocks(caplog):
     with caplog.at_level("INFO"):
         asyncio.run(play())
     assert "tool server 'frozen': started \x1b[2J" in caplog.messages
+
+
+def test_inlining_a_schemas_references_grows_it_only_in_proportion():
+    uses = {f"p{n}": {"$ref": "#/$defs/long"} for n in range(200)}
+    schema = {"properties": uses, "$defs": {"long": {"description": "a" * 100_000}}}
+    assert len(json.dumps(self_contained(schema))) < 20 * len(json.dumps(schema))

@@ -92,6 +92,7 @@ class Conversations(AbstractAsyncContextManager["Conversations"]):
         backend = self.backends.named(draft.backend)
         if isinstance(backend, Executor):
             raise invalid("items", f"cannot be added to a {draft.backend} conversation; take a turn")
+        items = await self.storage.responses.resolved(items, "items")
         # Check the items now, since a bad one would fail every later turn. Only the built-in backend can
         # hold the other kinds, which a provider that speaks Responses may understand.
         is_lenient = backend is self.backends.built_in

@@ -113,17 +113,19 @@ class Responses:
             records.append(record)
         return records[::-1]
 
-    async def resolved(self, items: Sequence[Json]) -> list[Json]:
-        """Replace each reference in a request's input by the item that it names."""
+    async def resolved(self, items: Sequence[Json], param: str = "input") -> list[Json]:
+        """Replace each reference among a request's items by the item that it names."""
         found: dict[str, bytes] = {}
         resolved, size = [], 0
         for at, item in enumerate(items):
             if kind_of(item) == "item_reference":
-                if (id := checked(item.get("id"), str, f"input[{at}].id")) not in found:
-                    found[id] = json.encode(await self.item(id, f"input[{at}]"))
+                if (id := checked(item.get("id"), str, f"{param}[{at}].id")) not in found:
+                    found[id] = json.encode(await self.item(id, f"{param}[{at}]"))
                 if (size := size + len(found[id])) > MAX_REFERRED_BYTES:
-                    problem = f"`input` refers to items of more than {MAX_REFERRED_BYTES >> 20} MiB together"
-                    raise InferenceError("request_too_large", problem, param="input")
+                    problem = (
+                        f"`{param}` refers to items of more than {MAX_REFERRED_BYTES >> 20} MiB together"
+                    )
+                    raise InferenceError("request_too_large", problem, param=param)
                 item = json.decode(found[id])
             resolved.append(item)
         return resolved

@@ -1,6 +1,7 @@
 """Reshapes a tool's JSON Schema, as MCP servers write it, into one that providers accept."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from msgspec.json import encode
@@ -9,7 +10,10 @@ from ..values import Json, without
 
 _COMBINATIONS = ("allOf", "anyOf", "oneOf")
 _MAX_INLINED = 256
-"""References that are replaced in one schema. Without a limit, a small schema could grow without bound."""
+"""The most references that are replaced in one schema."""
+_MAX_GROWTH = 16
+"""What replaces them may be this many times the size of the schema, or _ALWAYS_ALLOWED_BYTES if more."""
+_ALWAYS_ALLOWED_BYTES = 64 << 10
 
 
 def object_schema(schema: Mapping[str, Any]) -> Json:
@@ -18,14 +22,17 @@ def object_schema(schema: Mapping[str, Any]) -> Json:
     The properties of alternatives at the root are merged, and the alternatives move into the description.
     So the model still learns of them, and the tool checks its own arguments anyway.
     """
-    root = {**without(schema, *_COMBINATIONS), "type": "object", "properties": _table(schema, "properties")}
+    own = _table(schema, "properties")
     combined = {name: schema[name] for name in _COMBINATIONS if isinstance(schema.get(name), list)}
-    for branches in combined.values():
-        for branch in branches:
-            for name, value in _table(_referred(branch, schema) or branch, "properties").items():
-                known = root["properties"].setdefault(name, value)
-                if known != value and name not in _table(schema, "properties"):
-                    root["properties"][name] = {"anyOf": [*_alternatives(known), value]}
+    variants: dict[str, dict[bytes, Any]] = {}
+    for branch in chain.from_iterable(combined.values()):
+        for name, value in _table(_referred(branch, schema) or branch, "properties").items():
+            if name not in own:
+                variants.setdefault(name, {})[encode(value)] = value
+    for name, found in variants.items():
+        first, *others = found.values()
+        own[name] = {"anyOf": [first, *others]} if others else first
+    root = {**without(schema, *_COMBINATIONS), "type": "object", "properties": own}
     if combined:
         rule = f"The arguments must also match this schema: {encode(combined).decode()}"
         root["description"] = f"{schema.get('description', '')}\n{rule}".strip()
@@ -34,15 +41,16 @@ def object_schema(schema: Mapping[str, Any]) -> Json:
 
 def self_contained(schema: Json) -> Json:
     """Replace references and boolean subschemas, since Ollama drops the first and refuses the second."""
-    inlined = 0
+    inlined, room = 0, max(_MAX_GROWTH * len(encode(schema)), _ALWAYS_ALLOWED_BYTES)
 
     def expand(node: Any, inside: tuple[str, ...]) -> Any:
-        nonlocal inlined
+        nonlocal inlined, room
         if not isinstance(node, dict):
             return {} if isinstance(node, bool) else node
         if (target := _referred(node, schema)) and node["$ref"] not in inside and inlined < _MAX_INLINED:
-            inlined += 1
-            return expand(target | without(node, "$ref"), (*inside, node["$ref"]))
+            inlined, room = inlined + 1, room - len(encode(target))
+            if room >= 0:
+                return expand(target | without(node, "$ref"), (*inside, node["$ref"]))
         node = dict(node)
         if properties := _table(node, "properties"):
             node["properties"] = {name: expand(value, inside) for name, value in properties.items()}
@@ -59,13 +67,6 @@ def self_contained(schema: Json) -> Json:
 def _table(node: object, name: str) -> Json:
     table = node.get(name) if isinstance(node, Mapping) else None
     return dict(table) if isinstance(table, Mapping) else {}
-
-
-def _alternatives(node: Any) -> list[Any]:
-    match node:
-        case {"anyOf": list(branches), **rest} if not rest:
-            return branches
-    return [node]
 
 
 def _referred(node: object, root: Mapping[str, Any]) -> Json:

@@ -107,7 +107,7 @@ def checked_entry(kind: ListKind, entry: Any) -> Json:
         entry["inputSchema"] = {"type": "object", **schema}
         marked_arguments(schema)
     msgspec.convert(entry, _ENTRIES[kind])
-    return entry
+    return dict(entry)
 
 
 def needs_task(tool: Json) -> bool:

@@ -94,7 +94,7 @@ class AgentsService:
         wanted = {"type": "cloud", "networking": {"type": networking}}
 
         def is_our_environment(found: Any) -> bool:
-            return found.config.type == "cloud" and found.config.networking.type == networking
+            return bool(found.config.type == "cloud" and found.config.networking.type == networking)
 
         def is_our_agent(found: Any) -> bool:
             tools = [getattr(tool, "name", None) for tool in found.tools]

@@ -122,9 +122,7 @@ class Responses:
                 if (id := checked(item.get("id"), str, f"{param}[{at}].id")) not in found:
                     found[id] = json.encode(await self.item(id, f"{param}[{at}]"))
                 if (size := size + len(found[id])) > MAX_REFERRED_BYTES:
-                    problem = (
-                        f"`{param}` refers to more than {MAX_REFERRED_BYTES >> 20} MiB of items"
-                    )
+                    problem = f"`{param}` refers to more than {MAX_REFERRED_BYTES >> 20} MiB of items"
                     raise InferenceError("request_too_large", problem, param=param)
                 item = json.decode(found[id])
             resolved.append(item)

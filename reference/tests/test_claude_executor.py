@@ -51,6 +51,6 @@ def test_a_state_file_cannot_have_another_folder_deleted(tmp_path, workdir):
     (tmp_path / "woollama-conv-link").symlink_to("work")
     handle = Handle(id="c", backend="", model="", workdir=f"{tmp_path}/{workdir}", created_at=0, updated_at=0)
 
-    asyncio.run(ClaudeResume(settings(tmp_path)).delete(handle))
+    asyncio.run(ClaudeResume(None, settings(tmp_path)).delete(handle))
 
     assert (tmp_path / "work/thesis").exists()

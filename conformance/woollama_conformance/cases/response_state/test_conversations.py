@@ -25,6 +25,7 @@ def on_disk(sandbox, *words):
 def test_turns_and_added_items_make_one_history(ask, router, provider, stream):
     id = create(router, user("u0"))
     ask("u1", conversation=id, stream=stream)
+    assert shown(provider) == ["u0", "u1"], "the first turn is shown the conversation's first items"
     router.openai.conversations.items.create(id, items=[user("u2"), assistant("a2")])
 
     reply = ask("u3", conversation={"id": id}, stream=stream)
@@ -87,6 +88,15 @@ def test_the_sdk_takes_back_the_last_answer(ask, router, provider):
     ask("u2", conversation=id)
     assert shown(provider) == ["u1", "u2"]
     assert texts(items(router, id)) == ["u1", "u2", "a2"]
+
+
+@clause("STATE-14")
+def test_later_items_outlast_a_deleted_one(router):
+    id = create(router, user("u0"), assistant("a0"), user("u1"))
+
+    router.openai.conversations.items.delete(items(router, id)[1]["id"], conversation_id=id)
+
+    assert texts(items(router, id)) == ["u0", "u1"], "only that item is gone"
 
 
 @clause("STATE-15")

@@ -98,7 +98,7 @@ class _Trial(Run):
         return True
 
 
-def _starts(launch: Launch) -> bool:
+def starts(launch: Launch) -> bool:
     with closing(Sandbox(launch)) as sandbox:
         try:
             return bool(sandbox.start())
@@ -114,7 +114,7 @@ def _try(command: str, bug: Bug, options: list[str]) -> Result:
         if run.broken or not run.catches:
             return Result("BROKEN", run.stopped if run.broken else "no case of its clause runs on its routes")
         # Some bugs keep one config from starting. One that keeps all from starting has broken no clause.
-        if any(failure.reason.startswith("the router") for _, failure in catches) and not _starts(launch):
+        if any(failure.reason.startswith("the router") for _, failure in catches) and not starts(launch):
             return Result("BROKEN", "the build does not start")
     if run.crash and not bug.crashes:
         return Result("CRASHED", run.crash)

@@ -24,11 +24,13 @@ def _conda(*packages: str) -> tuple[str, ...]:
     return ("micromamba", "create", "--yes", "--quiet", "--prefix", "./env", "-c", "conda-forge", *packages)
 
 
+WOOLLAMAS = {"woollama": "0.17.0", "woollamad": "0.16.0"}
+"""The peers that take woollama's config, and their versions."""
 _PIP = ("bin/pip", "install", "--quiet")
 _NPM = ("npm", "install", "--prefix", ".")
 # Its baseline holds for these libraries. It needs fastmcp without saying so, and cannot start on fastmcp 4.
 _WOOLLAMA = (
-    *("woollama[agents]==0.17.0", "woollama-core==0.9.0", "anthropic==2.25.0"),
+    *(f"woollama[agents]=={WOOLLAMAS['woollama']}", "woollama-core==0.9.0", "anthropic==2.25.0"),
     *("fastmcp==3.4.18", "mcp==1.29.1", "jsonschema==4.26.0", "pydantic==2.14.4"),
     *("fastapi==0.170.9", "starlette==1.11.2", "sse-starlette==5.0.1", "uvicorn==0.58.0", "h11==0.16.0"),
     *("httpx==0.29.0", "httpcore==1.0.9", "httpx2==2.18.4", "anyio==4.17.0"),
@@ -42,7 +44,9 @@ CGO_ENABLED=0 go build -C source -ldflags '-X main.Version=6.9.28' -o ../bin/cli
 rm -rf source
 """
 PEERS = {
-    "woollamad": Peer("bin/woollamad", ("cargo", "install", "--root", ".", "woollama-server@0.16.0")),
+    "woollamad": Peer(
+        "bin/woollamad", ("cargo", "install", "--root", ".", f"woollama-server@{WOOLLAMAS['woollamad']}")
+    ),
     "woollama": Peer("bin/woollama", (*_PIP, *_WOOLLAMA)),
     "litellm": Peer("bin/litellm", (*_PIP, "litellm[proxy]==1.108.22")),
     "portkey": Peer("node_modules/.bin/gateway", ("npm", "install"), GATEWAYS / "package.json"),

@@ -1,4 +1,4 @@
-"""Holds other routers to their baselines, in which every known failure has a note."""
+"""Holds other routers to their baselines, in which every known failure has a note, and scores them."""
 
 import shlex
 import shutil
@@ -7,19 +7,22 @@ import tempfile
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
-from bench.peers import GATEWAYS, PEERS, Unavailable, program, search_path
+from bench.peers import GATEWAYS, HOME, PEERS, WOOLLAMAS, Unavailable, program, search_path
 from woollama_conformance import files
+from woollama_conformance.reports.scoreboard import Score
 from woollama_conformance.reports.text import printable
-from woollama_conformance.verdict.ids import is_finding
 from woollama_conformance.verdict.results import Report
 
+from . import scoreboard
 from .builds import ROOT, judged
 
 BASELINES = ROOT / "examples/baselines"
-WOOLLAMAS = ("woollama", "woollamad")
+REPORTS = ROOT / ".nox/peer-reports"
 # They leave dozens of cases waiting, so most workers are idle most of the time.
 WOOLLAMA_OPTIONS = ("-n", "6", "--timeout", "8", "--start-timeout", "60")
+GATEWAY_OPTIONS = ("-n", "3")
 LOOPBACK_ONLY = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
 
 
@@ -37,7 +40,12 @@ def _woollama(name: str, *options: str) -> Report:
     with tempfile.TemporaryDirectory() as empty:
         # The Python router loads every root certificate anew for each request, and no fake speaks TLS.
         distrust = ["env", f"SSL_CERT_DIR={empty}"] if name == "woollama" else []
-        return judged(shlex.join([*distrust, str(program(name))]), *WOOLLAMA_OPTIONS, *selection, *options)
+        found = program(name)
+        report = judged(shlex.join([*distrust, str(found)]), *WOOLLAMA_OPTIONS, *selection, *options)
+    # The Python router cannot be asked for its version, so that is known only for our own copy.
+    return replace(
+        report, gateway=name, gateway_version=WOOLLAMAS[name] if found.is_relative_to(HOME) else ""
+    )
 
 
 def _gateway(name: str, *options: str) -> Report:
@@ -45,7 +53,7 @@ def _gateway(name: str, *options: str) -> Report:
     if not (shutil.which("unshare") and shutil.which("ip")):
         raise Unavailable("it runs only in a network namespace, which needs unshare and ip on PATH")
     under = [*LOOPBACK_ONLY, "env", f"PATH={search_path(name)}"]
-    return judged(GATEWAYS / f"{name}.toml", *options, under=under)
+    return judged(GATEWAYS / f"{name}.toml", *GATEWAY_OPTIONS, *options, under=under)
 
 
 def _breaches(report: Report) -> list[str]:
@@ -59,41 +67,44 @@ def _breaches(report: Report) -> list[str]:
     return lines + report.stopped.splitlines()
 
 
-def _row(name: str, report: Report) -> str:
-    failing = [case for case in report.cases if case.failure]
-    wire = sum(is_finding(case.id) for case in failing)
-    must = sum(case.level == "MUST" and not is_finding(case.id) for case in failing)
-    counts = [report.summary.passed, must, len(failing) - must - wire, wire, round(report.seconds)]
-    return _columns(name, *counts)
+def _row(name: str, *cells: object) -> str:
+    return f"{name:14}{''.join(f'{cell:>14}' for cell in cells)}"
 
 
-def _columns(name: str, *cells: object) -> str:
-    return f"{name:12}{''.join(f'{cell:>14}' for cell in cells)}"
+def _is_held(name: str, rewrite: bool, keep: Path) -> bool:
+    """Judge one peer, print its row, keep its report, and say whether it matches its baseline."""
+    baseline = f"--{'write-' if rewrite else ''}baseline={BASELINES / name}.json"
+    try:
+        report = (_woollama if name in WOOLLAMAS else _gateway)(name, "--strict", baseline)
+    except (Unavailable, RuntimeError) as error:
+        click.echo(f"{name:14}was not judged: {error}")
+        return False
+    found, score = _breaches(report), Score.of(report.cases)
+    row = _row(name, score.passed, score.must, score.should, round(report.seconds))
+    click.echo("\n    ".join([row, *map(printable, found)]))
+    if not report.stopped:
+        keep.mkdir(parents=True, exist_ok=True)
+        files.write(keep / f"{name}.json", report)
+    return not found
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(PEERS)))
-@click.option("--rewrite", is_flag=True, help="Write the baselines anew. A note lasts as long as its reason.")
-@click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="A folder for the reports.")
-def peers(names: tuple[str, ...], rewrite: bool, keep: Path | None) -> None:
-    """Judge other routers, by default the two woollamas, against examples/baselines."""
-    click.echo(_columns("router", "passed", "failed MUST", "failed SHOULD", "wire findings", "seconds"))
-    broken = False
-    for name in names or WOOLLAMAS:
-        file = BASELINES / f"{name}.json"
-        baseline = (
-            [f"--write-baseline={file}"] if rewrite else [f"--baseline={file}"] if file.exists() else []
-        )
-        try:
-            report = (_woollama if name in WOOLLAMAS else _gateway)(name, "--strict", *baseline)
-        except (Unavailable, RuntimeError) as error:
-            click.echo(f"{name:12}was not judged: {error}")
-            broken = True
-            continue
-        found = _breaches(report)
-        click.echo("\n    ".join([_row(name, report), *map(printable, found)]))
-        broken |= bool(found)
-        if keep:
-            keep.mkdir(parents=True, exist_ok=True)
-            files.write(keep / f"{name}.json", report)
-    raise SystemExit(broken)
+@click.option("--rewrite", is_flag=True, help="Write the baselines anew. Their notes are kept.")
+@click.option(
+    "--keep",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=REPORTS,
+    help="The folder for the reports.  [default: .nox/peer-reports]",
+)
+def peers(names: tuple[str, ...], rewrite: bool, keep: Path) -> None:
+    """Judge other routers, by default all of them, against examples/baselines.
+
+    If the folder of reports then holds one for every peer, write docs/scoreboard.md from them.
+    """
+    click.echo(_row("router", "passed", "failed MUST", "failed SHOULD", "seconds"))
+    held = [_is_held(name, rewrite, keep) for name in names or PEERS]
+    if all(held) and all((keep / f"{name}.json").exists() for name in PEERS):
+        reports = {name: files.read(keep / f"{name}.json", Report) for name in PEERS}
+        files.write(scoreboard.PAGE, scoreboard.page(reports))
+    raise SystemExit(not all(held))

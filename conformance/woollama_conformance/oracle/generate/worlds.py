@@ -20,6 +20,9 @@ DEFAULTS = ["", 0, False, True, 7]
 def servers_only(values: Values, features: Set[str]) -> World:
     """Return a world that any MCP gateway can be given."""
     transports = [each for each in ("stdio", "http", "sse") if f"mcp.upstream.{each}" in features]
+    if "woollama.config" in features and "extras.mcp" not in features:
+        # The Python woollama does not start with a `url` server. That has cases of its own.
+        transports = transports[:1]
     if not transports or "mcp.clients" not in features:
         return World()
     servers = {}

@@ -223,7 +223,8 @@ def calls_arrive(trip: Trip) -> None:
         return
     ids = [call.id for call in received]
     require("this number of distinct call ids", len(ids), received=len(set(ids) - {""}))
-    if trip.route.provider != "ollama" and all(call.id for call in made):
+    # A gateway that translates may give ids of its own, since the client sends back whichever it got.
+    if trip.route.may_relay and all(call.id for call in made):
         require("the provider's call ids", [call.id for call in made], received=ids)
 
 

@@ -85,7 +85,7 @@ class MessageReply(ModelReply):
             return Outcome(self.status, self.body.decode(errors="replace"))
         message = self._message
         reason, usage = message.get("stop_reason"), message.get("usage") or {}
-        finishes = [_FINISHES.get(reason, reason)] if reason else []
+        finishes = [_FINISHES.get(str(reason), str(reason))] if reason else []
         errors = [event.data for event in self.events if _is_error(event)]
         if errors or self.broken:
             return Outcome(self.status, "\n".join(errors), finishes=finishes)

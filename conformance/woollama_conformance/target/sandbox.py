@@ -51,6 +51,7 @@ class Sandbox(Folders):
         self.cleanup = ExitStack()
         self._fakes: dict[type, Backend] = {}
         self.provider = self.fake(Provider)
+        self._enforce_tool_names()
         if launch.gateway and launch.gateway.fakes:
             self._listen_at(launch.gateway.fakes)
         self.outside = self.fake(RefusingProxy)
@@ -174,6 +175,16 @@ class Sandbox(Folders):
             process.begin_case()
         for fake in self._fakes.values():
             fake.reset()
+        self._enforce_tool_names()
+
+    def _enforce_tool_names(self) -> None:
+        """Let the chat provider refuse the tool names that OpenAI refuses, except in woollama's own profile.
+
+        Local backends take woollama's `box.echo`. LOOP-5 reports such a name, and should be alone in that.
+        """
+        claimed = self.launch.claimed
+        if "recipes" not in claimed or "extras.recipes" in claimed:
+            self.provider.enforce("function_names_are_plain")
 
     def settle(self) -> bool:
         """Whether the router is left with no work that could spill into another case."""

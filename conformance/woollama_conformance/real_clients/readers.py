@@ -78,6 +78,9 @@ def codex(reply: ResponseReply) -> Reading:
 
 def vercel_ai(reply: ResponseReply) -> Reading:
     """The AI SDK takes text from the deltas. It sends text and reasoning back by their ids alone."""
+    for event in _events(reply, "created"):
+        for name in "id", "created_at", "model":
+            _require(event["response"].get(name) is not None, f"`{name}` in `response.created`")
     opened = [event["item"].get("id") for event in _events(reply, "output_item.added")]
     deltas, items = _events(reply, "output_text.delta"), _finished_items(reply)
     _require(
@@ -99,11 +102,13 @@ def openai_agents(reply: ResponseReply) -> Reading:
 
 
 def pydantic_ai(reply: ResponseReply) -> Reading:
-    """For a model that it does not know, pydantic-ai sends no item ids back, and reasoning as tagged text."""
+    """For an unknown model, pydantic-ai sends ids only with raw reasoning, and a summary as text."""
     items, echo = reply.response["output"], []
     for item in items:
         if item["type"] == "function_call":
             echo.append(_call_without_its_item_id(item))
+        elif item["type"] == "reasoning" and item.get("content"):
+            echo.append({"summary": []} | _only(item, "type", "id", "summary", "content"))
         elif item["type"] == "reasoning":
             thoughts = (f"<think>\n{part['text']}\n</think>" for part in item.get("summary") or [])
             echo += [{"role": "assistant", "content": thought} for thought in thoughts]

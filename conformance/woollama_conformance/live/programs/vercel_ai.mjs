@@ -20,7 +20,7 @@ for (const question of questions) {
     tools: { read_note },
     stopWhen: stepCountIs(5),
     onError: ({ error }) => {
-      console.error(String(error?.message ?? JSON.stringify(error)));
+      console.error(String(error?.message ?? JSON.stringify(error)).replace(/\s+/g, " "));
       process.exit(1);
     },
   });

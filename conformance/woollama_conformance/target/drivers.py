@@ -157,6 +157,7 @@ class DescribedDriver(Driver):
     def _finish_starting(self) -> None:
         self.sandbox.replies.clear()
         self.sandbox.provider.reset()
+        self.sandbox.enforce_tool_names()
 
     def _recovers_within(self, router: Router, seconds: float) -> bool:
         """Wait for any circuit breaker that the case opened, so that it cannot fail the next case."""

@@ -51,7 +51,7 @@ class Sandbox(Folders):
         self.cleanup = ExitStack()
         self._fakes: dict[type, Backend] = {}
         self.provider = self.fake(Provider)
-        self._enforce_tool_names()
+        self.enforce_tool_names()
         if launch.gateway and launch.gateway.fakes:
             self._listen_at(launch.gateway.fakes)
         self.outside = self.fake(RefusingProxy)
@@ -175,9 +175,9 @@ class Sandbox(Folders):
             process.begin_case()
         for fake in self._fakes.values():
             fake.reset()
-        self._enforce_tool_names()
+        self.enforce_tool_names()
 
-    def _enforce_tool_names(self) -> None:
+    def enforce_tool_names(self) -> None:
         """Let the chat provider refuse the tool names that OpenAI refuses, except in woollama's own profile.
 
         Local backends take woollama's `box.echo`. LOOP-5 reports such a name, and should be alone in that.

@@ -90,6 +90,20 @@ def test_large_bodies_are_refused_first_and_the_allowance_comes_back(monkeypatch
     assert [reply.status_code for reply in served] == [200] * 3
 
 
+def test_a_loaded_history_counts_like_a_body(monkeypatch):
+    monkeypatch.setattr(intake, "MAX_OPEN_BYTES_FOR_LARGE", 3 * intake.LARGE_BODY_BYTES)
+
+    async def load(request, body):
+        intake.count_loaded(request, ["x" * intake.LARGE_BODY_BYTES] * int(body))
+        return Response()
+
+    async def run():
+        client = client_of(load)
+        return [(await client.post("/v1/echo", content=size)).status_code for size in ("2", "4", "2")]
+
+    assert asyncio.run(run()) == [200, 503, 200]
+
+
 @pytest.mark.parametrize(
     ("origin", "status"),
     [

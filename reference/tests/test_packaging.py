@@ -21,7 +21,8 @@ def requirements(folder):
 
 
 def imported(pattern):
-    for file in ROOT.glob(pattern):
+    # The live tier's client programs run in environments of their own.
+    for file in (file for file in ROOT.glob(pattern) if file.parent.name != "programs"):
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from (name.name.partition(".")[0] for name in node.names)

@@ -1,5 +1,7 @@
 """Bounds the memory that all open requests take together, and decompresses their bodies on the way in."""
 
+from msgspec import json
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...errors import InferenceError, busy
@@ -33,23 +35,26 @@ class Intake:
             return await error_reply(refusal)(scope, receive, send)
         size = 0
 
-        async def counting_receive() -> Message:
+        def count(more: int) -> None:
             nonlocal size
+            size += more
+            self._open_bytes += more
+            limit = MAX_OPEN_BYTES_FOR_LARGE if size > LARGE_BODY_BYTES else MAX_OPEN_BYTES
+            if self._open_bytes > limit:
+                raise _busy(limit)
+
+        async def counting_receive() -> Message:
             message = await receive()
             if "body" not in message:
                 return message
             if decompressor:
                 message["body"] = decompressor.feed(message["body"], is_last=not message["more_body"])
-            size += len(message["body"])
-            self._open_bytes += len(message["body"])
-            if size > MAX_BODY_BYTES:
+            if size + len(message["body"]) > MAX_BODY_BYTES:
                 raise too_large()
-            if self._open_bytes > (
-                limit := MAX_OPEN_BYTES_FOR_LARGE if size > LARGE_BODY_BYTES else MAX_OPEN_BYTES
-            ):
-                raise _busy(limit)
+            count(len(message["body"]))
             return message
 
+        scope["count"] = count
         self._open_bytes += REQUEST_OVERHEAD_BYTES
         try:
             return await self._app(scope, counting_receive, send)
@@ -67,6 +72,11 @@ class Intake:
         if self._open_bytes + REQUEST_OVERHEAD_BYTES > MAX_OPEN_BYTES:
             raise _busy(MAX_OPEN_BYTES)
         return Decompressor(", ".join(codings)) if codings else None
+
+
+def count_loaded(request: Request, value: object) -> None:
+    """Count what a request has loaded from the router's state, since a short body can name a long history."""
+    request.scope["count"](len(json.encode(value)))
 
 
 def _busy(limit: int) -> InferenceError:

@@ -29,6 +29,7 @@ from ...providers.relay import Relay
 from ...values import Json, new_id
 from ..http.bodies import read_json
 from ..http.endpoint import note_model, route
+from ..http.intake import count_loaded
 from ..http.replies import EventStream
 from . import past_responses
 
@@ -40,7 +41,7 @@ def routes(engine: Engine, state: Conversations) -> list[Route]:
 
 
 async def _respond(engine: Engine, state: Conversations, http: Request, body: bytes) -> ASGIApp:
-    exchange = _Exchange(engine, state, read_json(body))
+    exchange = _Exchange(engine, state, http, read_json(body))
     note_model(http, exchange.asked.model or "")
     if exchange.asked.stream:
         return EventStream(exchange.chunks(), failed=exchange.fail, headers=exchange.headers)
@@ -51,9 +52,10 @@ async def _respond(engine: Engine, state: Conversations, http: Request, body: by
 class _Exchange:
     """Serves one request, by relaying it or by translating it."""
 
-    def __init__(self, engine: Engine, state: Conversations, fields: Json) -> None:
+    def __init__(self, engine: Engine, state: Conversations, http: Request, fields: Json) -> None:
         self._engine = engine
         self._state = state
+        self._http = http
         self._fields = fields
         self.asked = asked = checked(fields, Asked)
         self.headers: dict[str, str] = {}
@@ -66,9 +68,12 @@ class _Exchange:
     async def chunks(self) -> AsyncGenerator[bytes]:
         """Yield the events of a stream, or the one body of a whole reply."""
         asked = self.asked
-        items = await self._state.storage.responses.resolved(as_items(asked.input, "input"))
+        given = as_items(asked.input, "input")
+        items = await self._state.storage.responses.resolved(given)
         link = Link(asked.conversation_id, asked.previous_response_id, asked.key or None)
         async with open_turn(self._state, link, asked.model or "", asked.store) as turn:
+            referred = [item for item, sent in zip(items, given, strict=True) if item is not sent]
+            count_loaded(self._http, [turn.history, referred])
             self._own_fields["store"] = bool(turn.keep)
             self._own_fields["conversation"] = {"id": turn.draft.id} if turn.draft else None
             model_ids = self._engine.models.candidates(turn.model_id)

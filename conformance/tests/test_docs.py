@@ -1,4 +1,4 @@
-"""The examples in the README and the manual work. The reference's tests run those of embedding.md."""
+"""The examples in the README and the manual work. The reference's tests run those of library.md."""
 
 import asyncio
 import logging

@@ -298,7 +298,7 @@ def lists_bare_model_names(exchange: Exchange, event: Json) -> None:
 
 @bug("ROUTE-3", Hook.CLIENT_EVENT)
 def lists_no_recipes(exchange: Exchange, event: Json) -> None:
-    if exchange.path == "/v1/models":
+    if exchange.path == "/v1/models" and "data" in event:
         event["data"] = [model for model in event["data"] if not model["id"].startswith("woollama/")]
 
 

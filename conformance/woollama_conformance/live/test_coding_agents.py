@@ -3,31 +3,29 @@
 Their instructions are replaced by one sentence, which a small model on a CPU reads in time.
 """
 
-import os
-
 from ..cases import clause, configured, needs
-from . import MODEL
 from .client_programs import Workplace
-from .test_ollama import CAPITAL, on_ollama
+from .test_ollama import CAPITAL, on_ollama, steady
 
 INSTRUCTIONS = "Answer in one short sentence. Use no tool."
 
 
-def plain_ollama(sandbox):
-    return on_ollama()
+def with_a_small_model(sandbox):
+    return on_ollama(recipes={"small": steady()})
 
 
 @clause("CLIENT-6")
 @needs("client.responses")
-@configured(plain_ollama)
+@configured(with_a_small_model)
 def test_codex_finishes_a_turn_on_ollama(sandbox, router):
-    workplace = Workplace(sandbox, router.url, f"ollama/{os.environ[MODEL]}")
+    workplace = Workplace(sandbox, router.url, "woollama/small")
     (workplace.folder / "instructions.md").write_text(INSTRUCTIONS)
     settings = [
         f"model_instructions_file={workplace.folder / 'instructions.md'}",
         "include_permissions_instructions=false",
         "include_environment_context=false",
         "skills.include_instructions=false",
+        "tools.experimental_request_user_input.enabled=false",
         *(f"features.{tools}=false" for tools in ("shell_tool", "multi_agent", "goals", "view_image")),
     ]
 
@@ -38,9 +36,9 @@ def test_codex_finishes_a_turn_on_ollama(sandbox, router):
 
 @clause("CLIENT-6")
 @needs("client.messages")
-@configured(plain_ollama)
+@configured(with_a_small_model)
 def test_claude_code_finishes_a_turn_on_ollama(sandbox, router):
-    workplace = Workplace(sandbox, router.url, f"ollama/{os.environ[MODEL]}")
+    workplace = Workplace(sandbox, router.url, "woollama/small")
 
     (answer,) = workplace.ask(
         "claude_code", [CAPITAL], ["--bare", "--tools=", f"--system-prompt={INSTRUCTIONS}"]

@@ -12,7 +12,7 @@ COMMANDS = ["run", "init", "fakes", "diff", "replay", "live", "record", "report"
 
 
 class Commands(click.Group):
-    """Imports a command when it is called, so that none pays for another's libraries."""
+    """Imports a subcommand only when it is called, so that none waits for the libraries of the others."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS

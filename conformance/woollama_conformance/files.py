@@ -1,4 +1,4 @@
-"""Reading and writing the JSON files that users keep: baselines, reports, recordings, scenarios."""
+"""Reads and writes the JSON files that users keep: baselines, reports, recordings and scenarios."""
 
 import json
 import shutil
@@ -40,7 +40,7 @@ def read(path: Path, kind: type[T]) -> T:
 
 
 def write(path: Path, content: str | msgspec.Struct) -> None:
-    """Whole or not at all, so that an interrupted run damages no earlier file."""
+    """Write a file completely or not at all, so that an interrupted run cannot damage the earlier file."""
     if not isinstance(content, str):
         content = json.dumps(msgspec.to_builtins(content), indent=2, ensure_ascii=False) + "\n"
     data = content.encode(errors="backslashreplace")
@@ -55,7 +55,10 @@ def write(path: Path, content: str | msgspec.Struct) -> None:
 
 
 def _replace(path: Path, data: bytes) -> None:
-    """click's atomic files will not do: they replace the old file even if the write fails."""
+    """Replace a file atomically.
+
+    click's atomic files are not used, because they replace the old file even if the write fails.
+    """
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         draft = Path(folder, path.name)
         draft.write_bytes(data)

@@ -1,4 +1,4 @@
-"""Runs the cases under pytest, shut off from the caller's own pytest configuration, and gathers results."""
+"""Runs the cases under pytest and gathers their results. The caller's own pytest configuration is ignored."""
 
 import io
 import json
@@ -23,11 +23,11 @@ PLUGINS = ("syrupy", "woollama_conformance.plugin", *(f"no:{name}" for name in U
 
 @dataclass(eq=False)
 class Run:
-    """A pytest plugin for the controlling process."""
+    """Gathers the results of a run. It is the pytest plugin of the controlling process."""
 
     plan: Plan
     watch: Callable[["Run", Case], str | None] = lambda run, case: None
-    """Told of each result. It returns a reason to stop the run."""
+    """Called with each result. If it returns a reason, the run stops."""
     cases: dict[str, Case] = field(default_factory=dict)
     findings: dict[str, Case] = field(default_factory=dict)
     stopped: str = ""

@@ -1,4 +1,4 @@
-"""The client's side of an exchange: raw HTTP that is journalled and checked."""
+"""Plays the client in raw HTTP. Every exchange goes into the journal and through the wire checks."""
 
 from .chat import ChatReply
 from .client import Client

@@ -1,4 +1,4 @@
-"""A chat completion, read the same way whether it was streamed or whole."""
+"""Reads a chat completion in the same way, whether it was streamed or whole."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -29,7 +29,7 @@ def _reasoning(message: Json) -> str:
 class ChatReply(ModelReply):
     @cached_property
     def chunks(self) -> list[Json]:
-        """The JSON objects received: a stream's chunks, or the one completion."""
+        """Return the JSON objects received: the chunks of a stream, or the one completion."""
         if self.status >= 300 or (self.wait().broken and not self.streamed):
             return []
         if not self.streamed:
@@ -40,12 +40,12 @@ class ChatReply(ModelReply):
 
     @property
     def failed(self) -> bool:
-        """Whether a client can tell that this went wrong: by status, error event or broken connection."""
+        """Tell whether a client sees a failure: an error status, an error event or a broken connection."""
         return self.status >= 400 or self.wait().broken or any(map(chat.is_error, self.events))
 
     @property
     def failure(self) -> str:
-        """All that the router said of the failure."""
+        """Return everything that the router said about the failure."""
         if not self.failed:
             raise AssertionError(f"expected a failure, received a reply that ends in {self.ending}")
         errors = [event.data for event in self.events if chat.is_error(event)]
@@ -101,14 +101,17 @@ class ChatReply(ModelReply):
 
     @property
     def usage(self) -> tuple[int, int, int] | None:
-        """Prompt, completion and total tokens."""
+        """Return the counts of prompt, completion and total tokens."""
         usages = [chunk["usage"] for chunk in self.chunks if self._messages and chunk.get("usage")]
         keys = ("prompt_tokens", "completion_tokens", "total_tokens")
         return tuple(map(usages[-1].get, keys)) if usages else None
 
     @property
     def calls(self) -> list[ToolCall]:
-        """Fragments join as in the OpenAI SDK: by index, every string added to the last."""
+        """Return the tool calls.
+
+        Fragments are joined as the OpenAI SDK does it: by index, with each string appended.
+        """
         joined: dict[object, Json] = {}
         for message in self._messages:
             for position, fragment in enumerate(message.get("tool_calls") or []):

@@ -1,4 +1,4 @@
-"""Requests to one router."""
+"""Sends requests to one router."""
 
 import json as jsonlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=Reply)
 Headers = Mapping[str, str | None]
-"""None leaves a header out."""
+"""Request headers. A value of None leaves that header out."""
 
 
 class Client:
@@ -30,7 +30,7 @@ class Client:
         self.journal = journal
         self.replies = replies
         self.headers: dict[str, str] = {}
-        """Sent with every request."""
+        """Headers that are sent with every request."""
         # A connection for each request: a disconnect then ends one exchange, and no other.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
         transport = httpx.HTTPTransport(uds=str(socket) if socket else None, limits=limits, verify=False)
@@ -50,7 +50,7 @@ class Client:
         headers: Headers | None = None,
         wait: bool = True,
     ) -> R:
-        """With `wait=False` the reply comes back at once, still arriving."""
+        """Send a request. With `wait=False`, return the reply at once, while it is still arriving."""
         if content is None and json is not None:
             content = jsonlib.dumps(json, ensure_ascii=False).encode(errors="backslashreplace")
         typed = {} if content is None else {"content-type": "application/json"}
@@ -80,7 +80,10 @@ class Client:
         wait: bool = True,
         **fields: Any,
     ) -> ChatReply:
-        """A string is one user message. Other keywords are fields of the request."""
+        """Send a chat request.
+
+        A string stands for one user message, and other keywords become fields of the request.
+        """
         messages = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         body = {"model": model, "messages": messages, **fields}
         return self.send(ChatReply, "POST", "/v1/chat/completions", body, headers=headers, wait=wait)

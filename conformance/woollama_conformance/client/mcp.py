@@ -1,4 +1,7 @@
-"""An MCP client in raw JSON-RPC, pinned to one revision. All it gets goes through the wire checks."""
+"""An MCP client that speaks one revision in raw JSON-RPC.
+
+Everything that it receives goes through the wire checks.
+"""
 
 import itertools
 import time
@@ -40,7 +43,7 @@ class McpClient(ABC):
         It declares the capabilities for these methods, so set them before the first request.
         """
         self.strays: list[str] = []
-        """What came in place of a message."""
+        """Output of the router that was not a JSON-RPC message."""
         self._journal, self._noticed = journal, noticed
         self.dialogue = Dialogue(revision)
         self._ids = itertools.count(1000)
@@ -54,7 +57,7 @@ class McpClient(ABC):
 
     @property
     def _start_timeout(self) -> float:
-        """For what may have to wait until the router, and then its servers, have started."""
+        """Return the timeout for a request that may have to wait for the router and its servers to start."""
         return max(self._journal.patience, self._started_by - time.monotonic())
 
     @property
@@ -70,11 +73,11 @@ class McpClient(ABC):
 
     @abstractmethod
     def _arrivals(self) -> Iterator[str]:
-        """The text of each message that came since the last call."""
+        """Return the text of each message that arrived since the last call."""
 
     @abstractmethod
     def ended(self, exchange: Exchange) -> bool:
-        """Whether the way by which its response would come has closed."""
+        """Tell whether the stream that would carry this request's response has closed."""
 
     def pull(self) -> None:
         for text in self._arrivals():
@@ -114,14 +117,14 @@ class McpClient(ABC):
             raise Hung(*overdue.args) from None
 
     def wait_for_notification(self, method: str, since: int) -> Json:
-        """`since` is an earlier length of the inbox."""
+        """Wait for a notification of this method. The first `since` messages of the inbox are skipped."""
         self.wait_for(method, lambda: any(m.get("method") == method for m in self.inbox[since:]))
         return next(m for m in self.inbox[since:] if m.get("method") == method)
 
     def send(
         self, method: str, params: Mapping[str, Any] | None = None, id: object = None, **options: Any
     ) -> Exchange:
-        """A request, whether or not the session is open. It comes back at once."""
+        """Send a request without opening the session first, and return without waiting for the response."""
         message, exchange = self._compose(method, params, id)
         exchange.http = self._transmit(message, **options)
         return exchange
@@ -156,7 +159,10 @@ class McpClient(ABC):
         return reply.wait() if reply else None
 
     def open(self) -> Exchange:
-        """The handshake, or discovery where there is none. It happens once, ahead of the first request."""
+        """Open the session with the handshake, or with discovery in the stateless revision.
+
+        This happens only once.
+        """
         if self._opening is None:
             hello = {
                 "protocolVersion": self.revision,
@@ -241,7 +247,7 @@ class McpClient(ABC):
         return self.request("resources/read", {"uri": uri})
 
     def until(self, what: str, probe: Callable[[], Any], seconds: float | None = None) -> Any:
-        """Repeat a request until it shows a change that the router need not announce."""
+        """Repeat a request until it shows a change. Use it for changes that the router need not announce."""
         deadline, pause = time.monotonic() + (seconds or self._journal.patience), 0.01
         try:
             while not (value := probe()):
@@ -273,7 +279,7 @@ class McpClient(ABC):
         )
 
     def cancel(self, exchange: Exchange) -> None:
-        """Stateless HTTP has no notification for it: there a client hangs up."""
+        """Cancel a request. Stateless HTTP has no notification for that, so there the client disconnects."""
         if self.revision == STATELESS and exchange.http:
             exchange.http.hang_up()
         else:

@@ -12,7 +12,7 @@ Json: TypeAlias = dict[str, Any]
 
 
 class Exchange:
-    """One request. Each property waits for the response."""
+    """One MCP request and its response. Its properties wait for the response."""
 
     def __init__(self, client: "McpClient", message: Json) -> None:
         self.id, self.method, self.params = message["id"], message["method"], message.get("params") or {}
@@ -30,7 +30,7 @@ class Exchange:
 
     @property
     def answered(self) -> bool:
-        """So far. It does not wait."""
+        """Tell whether the response has arrived, without waiting for it."""
         self._client.pull()
         return self._position() is not None
 
@@ -57,12 +57,12 @@ class Exchange:
 
     @property
     def error_code(self) -> object:
-        """None for a result."""
+        """Return the JSON-RPC error code, or None if the response is a result."""
         return (self.response.get("error") or {}).get("code")
 
     @property
     def failed(self) -> bool:
-        """In either of MCP's two ways."""
+        """Tell whether the response is a JSON-RPC error or an `isError` result."""
         return "error" in self.response or self.result.get("isError") is True
 
     @property
@@ -71,7 +71,7 @@ class Exchange:
 
     @property
     def text(self) -> str:
-        """The text blocks of a tool's result, or the message of an error."""
+        """Return the text blocks of a tool's result, or the message of an error."""
         if "error" in self.response:
             return str(self.response["error"].get("message"))
         return "\n".join(block["text"] for block in self.result["content"] if block.get("type") == "text")
@@ -81,13 +81,13 @@ class Exchange:
         return (self.response.get("result") or {}).get("resultType") == "input_required"
 
     def notifications(self, method: str) -> list[Json]:
-        """The parameters of those that came between the request and its response."""
+        """Return the parameters of the notifications that arrived between the request and its response."""
         between = self._client.inbox[self._start : self.wait()._position()]
         return [message.get("params", {}) for message in between if message.get("method") == method]
 
     @property
     def transcript(self) -> Transcript:
-        """Of a tool's result."""
+        """Return the tool's result in the form that a golden holds."""
         transcript = Transcript()
         for block in self.result["content"]:
             transcript.add("content", {key: value for key, value in block.items() if key != "_meta"})

@@ -38,7 +38,7 @@ class McpOverHttp(McpClient):
         self._router = router
         self._path = "/mcp"
         self._reading: dict[Reply, int] = {}
-        """Replies that may hold more messages, each with the number already read."""
+        """The replies that may bring more messages, each with the number of messages already read from it."""
 
     def http(self, method: str, json: Any = None, *, headers: Headers | None = None, **options: Any) -> Reply:
         """Send any request in this session. It comes back at once."""

@@ -13,7 +13,7 @@ class ModelReply(Reply, ABC):
     @property
     @abstractmethod
     def text_so_far(self) -> str:
-        """What a stream has delivered. Never waits."""
+        """Return the text that a stream has delivered so far, without waiting for more."""
 
     @property
     @abstractmethod

@@ -1,4 +1,4 @@
-"""A reply as it arrives. Each property waits for as much of it as it needs."""
+"""Reads an HTTP reply while it arrives. Each property waits for as much of the reply as it needs."""
 
 import socket
 import threading
@@ -19,7 +19,10 @@ from . import refusals
 
 LARGEST_BODY = 64 << 20
 MOST_LINES = 50_000
-"""Each event costs a schema check, so a router that repeats itself is cut off long before the size limit."""
+"""The most lines that are read of one reply.
+
+Each event costs a schema check, so an endless stream is cut off long before the size limit.
+"""
 
 
 class Hung(Overdue):
@@ -32,11 +35,11 @@ class Reply:
     ) -> None:
         self.request = request
         self.asked = asked if isinstance(asked, Mapping) else {}
-        """The request's JSON object."""
+        """The JSON body of the request."""
         self.received = bytearray()
         self.ended = False
         self.broken = False
-        """Whether the connection broke before the reply was whole."""
+        """Whether the connection broke before the reply was complete."""
         self._journal = journal
         self._lines = 0
         self._response: httpx.Response | None = None
@@ -83,7 +86,7 @@ class Reply:
                 raise httpx.ReadError(f"the reply passed {LARGEST_BODY >> 20} MiB or {MOST_LINES:,} lines")
 
     def wait_until(self, what: str, condition: Callable[[], object], seconds: float | None = None) -> None:
-        """Returns early if the reply ends."""
+        """Wait until the condition holds, or until the reply ends."""
         try:
             self._journal.wait_for(what, lambda: self.ended or condition(), seconds)
         except Overdue as overdue:
@@ -153,14 +156,14 @@ class Reply:
 
     @property
     def json(self) -> Any:
-        """The body of a successful reply."""
+        """Return the JSON body of a successful reply."""
         if self.status >= 300:
             raise AssertionError(f"expected success, received {self.summary}")
         return self._document
 
     @property
     def error(self) -> dict[str, Any]:
-        """The OpenAI error object of a refusal."""
+        """Return the OpenAI error object of an error reply."""
         error = (
             self._document.get("error") if self.status >= 400 and isinstance(self._document, dict) else None
         )
@@ -208,7 +211,7 @@ class Reply:
 
     @property
     def exchange(self) -> Exchange | None:
-        """What the wire checks judge, if a reply came at all."""
+        """Return the exchange for the wire checks to judge, or None if no reply came."""
         if self._response is None:
             return None
         head = self._response.status_code, self._response.headers.get("content-type", "")

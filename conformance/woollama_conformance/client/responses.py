@@ -1,4 +1,4 @@
-"""A response, read the same way whether it was streamed or whole."""
+"""Reads a reply of the Responses API in the same way, whether it was streamed or whole."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -20,7 +20,7 @@ def _deltas(events: Iterable[sse.Event]) -> str:
 class ResponseReply(ModelReply):
     @property
     def kinds(self) -> list[str]:
-        """The type of each event of a stream."""
+        """Return the type of each event in the stream."""
         return list(filter(None, map(responses.kind, self.events)))
 
     @cached_property
@@ -42,18 +42,21 @@ class ResponseReply(ModelReply):
 
     @property
     def outcome(self) -> str | None:
-        """The status that the response ended with, if it got that far."""
+        """Return the status that the response ended with, if it has one."""
         return self._last_seen.get("status")
 
     @property
     def failed(self) -> bool:
-        """Whether a client can tell that this went wrong: by status, error event or broken connection."""
+        """Tell whether a client sees a failure: an error status, an error event or a broken connection."""
         in_band = self.outcome == "failed" or any(map(responses.is_error, self.events))
         return self.status >= 400 or self.wait().broken or in_band
 
     @property
     def ending(self) -> str:
-        """`failure`, the response's status, or a description of the muddle that came instead."""
+        """Return `failure` or the response's status.
+
+        If the reply has both or neither, return words that say so.
+        """
         claimed = [self.outcome] if self.outcome not in (None, "failed") else []
         return (
             " and ".join(["failure"] * self.failed + list(map(str, claimed)))
@@ -62,7 +65,7 @@ class ResponseReply(ModelReply):
 
     @property
     def failure(self) -> str:
-        """All that the router said of the failure."""
+        """Return everything that the router said about the failure."""
         if not self.failed:
             raise AssertionError(f"expected a failure, received a response that is {self.outcome}")
         if self.status >= 400 or not self.streamed:
@@ -71,7 +74,7 @@ class ResponseReply(ModelReply):
 
     @property
     def response(self) -> Json:
-        """The whole response, or the one in a stream's last event."""
+        """Return the response object: the whole body, or the one in the last event of a stream."""
         if self.failed or "output" not in self._last_seen:
             how = self.failure[:300] if self.failed and self.status < 400 else self.summary
             if self.streamed and not self.failed:
@@ -85,7 +88,7 @@ class ResponseReply(ModelReply):
 
     @property
     def conversation(self) -> str:
-        """The id of the conversation that holds this turn."""
+        """Return the id of the conversation that holds this turn."""
         if not isinstance(conversation := self.response.get("conversation"), dict):
             raise AssertionError(f"expected a conversation, received {conversation!r}")
         return str(conversation["id"])
@@ -118,7 +121,7 @@ class ResponseReply(ModelReply):
 
     @property
     def usage(self) -> tuple[int, int, int] | None:
-        """Input, output and total tokens."""
+        """Return the counts of input, output and total tokens."""
         usage = self.response.get("usage")
         return tuple(map(usage.get, ("input_tokens", "output_tokens", "total_tokens"))) if usage else None
 
@@ -149,7 +152,10 @@ class ResponseReply(ModelReply):
 
     @property
     def transcript(self) -> str:
-        """Usage has its own clause, so that a router without it does not fail every golden."""
+        """Return the response in the form that a golden holds.
+
+        Usage is left out, so that a router without it fails only the clause on usage.
+        """
         lines = Transcript()
         lines.add(f"{self.status} {self.response.get('object')}")
         for event in self.events:

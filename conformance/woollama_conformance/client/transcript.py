@@ -1,4 +1,4 @@
-"""A reply reduced to what the contract fixes, as text that a golden can hold."""
+"""Reduces a reply to what the contract fixes, as text that a golden can hold."""
 
 import json
 
@@ -9,14 +9,17 @@ class Transcript:
         self._ids: dict[object, str] = {}
 
     def id(self, value: object) -> str:
-        """Equal ids get equal placeholders, whatever their format."""
+        """Return a placeholder for an id. Equal ids get equal placeholders, whatever their format."""
         return self._ids.setdefault(str(value), f"<id {len(self._ids) + 1}>")
 
     def add(self, label: str, value: object = None) -> None:
         self._lines.append((label, value))
 
     def extend(self, label: str, text: str) -> None:
-        """Where deltas are cut is the router's choice, so a run of them is one line."""
+        """Add text to the last line if it has this label.
+
+        A router may cut deltas anywhere, so consecutive ones are joined.
+        """
         if self._lines and self._lines[-1][0] == label:
             text = f"{self._lines.pop()[1]}{text}"
         self.add(label, text)

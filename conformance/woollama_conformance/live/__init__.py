@@ -1,4 +1,7 @@
-"""Cases on the real things that the fakes stand in for. `woollama-conformance live` says where those are."""
+"""Cases on the real programs that the fakes imitate.
+
+`woollama-conformance live` tells the cases where those are.
+"""
 
 from pathlib import Path
 
@@ -14,6 +17,6 @@ CLIENTS_PYTHON = "WOOLLAMA_LIVE_CLIENTS_PYTHON"
 
 
 def example(name: str) -> str:
-    """The script of an example server, from the wheel or else from the checkout."""
+    """Return the script of an example server, from the wheel or else from the checkout."""
     installed = FOLDER / "examples"
     return str((installed if installed.is_dir() else FOLDER.parents[2] / "examples") / name / "server.py")

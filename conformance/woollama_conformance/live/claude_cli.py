@@ -1,4 +1,4 @@
-"""The real Claude Code CLI, with a dummy key, the sandbox's home, and a scripted model on loopback."""
+"""Runs the real Claude Code CLI with a dummy key, the sandbox's home and a scripted model on loopback."""
 
 import os
 import shlex
@@ -13,7 +13,10 @@ from . import CLAUDE
 
 
 def real_claude(sandbox: Sandbox) -> Path:
-    """A router passes on no key and no address, so a script has to."""
+    """Write a script that starts the real CLI with the dummy key and the fake's address.
+
+    A router would not pass these on.
+    """
     api = sandbox.fake(MessagesApi)
     variables = {
         "HOME": sandbox.home,

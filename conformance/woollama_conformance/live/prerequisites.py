@@ -1,4 +1,4 @@
-"""Finding, installing and starting what the live cases need. All that is installed goes into one cache."""
+"""Finds, installs and starts what the live cases need. Everything is installed into one cache folder."""
 
 import os
 import shutil
@@ -43,7 +43,7 @@ def usual_cache() -> Path:
 
 @dataclass
 class Prerequisites:
-    """Each part of the live tier has a method, which returns the variables that its cases read."""
+    """Prepares the live tier. Each part has a method, which returns the variables that its cases read."""
 
     cache: Path
     may_install: bool
@@ -170,7 +170,10 @@ class Prerequisites:
 
 
 def _models(url: str) -> list[str] | None:
-    """None if what is there does not answer as Ollama does."""
+    """List the models of the Ollama at this URL.
+
+    Return None if the server there does not answer as Ollama does.
+    """
     with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
         return [model["name"] for model in httpx.get(f"{url}/api/tags", trust_env=False).json()["models"]]
     return None

@@ -1,10 +1,10 @@
-"""JSON without its values."""
+"""Reduces JSON to its shape, so that a fake's reply can be compared with a real one."""
 
 from collections.abc import Collection, Iterator
 
 
 def shape(value: object, ignoring: Collection[str] = (), path: str = "") -> Iterator[str]:
-    """The path and type of each leaf. All the items of a list share one path."""
+    """Yield the path and the type of each leaf. All the items of a list share one path."""
     if isinstance(value, dict):
         for key in value.keys() - set(ignoring):
             yield from shape(value[key], ignoring, f"{path}.{key}")

@@ -1,4 +1,7 @@
-"""A router on the real CLI. The model asks for what it should not get, and canaries show what it got."""
+"""Cases on a router that runs the real CLI.
+
+The model asks for forbidden things, and canary files show what it got.
+"""
 
 import json
 import re
@@ -43,7 +46,7 @@ def canaries(sandbox, api, plant):  # noqa: F811
 
 
 def said(api):
-    """The u1, a1, u2 of the model's latest request."""
+    """Return the texts (u1, a1, u2 and so on) in the model's latest request."""
     return re.findall(r'"([ua]\d)"', json.dumps(api.requests[-1].json["messages"]))
 
 

@@ -1,4 +1,7 @@
-"""The same arguments and script to the fake CLI and the real one, which may say more but nothing else."""
+"""Gives the same arguments and script to the fake CLI and the real one.
+
+The real one may add output, but must not differ otherwise.
+"""
 
 import json
 import re
@@ -82,7 +85,7 @@ def printed(done):
 
 
 def outline(done):
-    """The kinds of line in their order, and what the result says."""
+    """Summarise a run's output: the kinds of line in their order, and what the result says."""
     lines = [line for value in printed(done) for line in (value if isinstance(value, list) else [value])]
     kinds = (
         f"{line['type']} {line.get('event', {}).get('type', '')}"

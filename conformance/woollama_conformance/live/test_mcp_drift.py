@@ -1,4 +1,7 @@
-"""The same messages to the fake MCP server and to real ones. A real one may say more, but nothing else."""
+"""Sends the same messages to the fake MCP server and to real ones.
+
+A real one may add fields, but must not differ otherwise.
+"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The same requests to real Ollama and to the fake provider, which is told to say what Ollama said."""
+"""Sends the same requests to real Ollama and to the fake provider, which is scripted with Ollama's answer."""
 
 import os
 
@@ -24,7 +24,10 @@ OLLAMA_ONLY = {".choices[].message.content: str", ".choices[].message.tool_calls
 
 @pytest.fixture
 def both(provider, sandbox):
-    """`script` gives the fake's answer from Ollama's."""
+    """Give a function that asks Ollama and then the fake.
+
+    Its argument `script` makes the fake's answer from Ollama's reply.
+    """
 
     def ask(dialect, request, script):
         real = capture(httpx.URL(os.environ[OLLAMA_URL] + ROUTES[dialect]), request)

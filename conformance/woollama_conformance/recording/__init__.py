@@ -1,4 +1,4 @@
-"""A real provider's reply as a file: its bytes, cut where they arrived."""
+"""Stores a real provider's reply as a file, with its bytes cut into the chunks in which they arrived."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,12 +29,12 @@ class Recording(msgspec.Struct, kw_only=True, omit_defaults=True):
     status: Annotated[int, msgspec.Meta(ge=200, le=599)]
     headers: dict[_Name, _Value]
     chunks: list[str]
-    """As `as_text` gives them."""
+    """The body, one entry for each read, in the encoding of `as_text`."""
     broken: bool = False
     """Whether the connection broke after the last chunk."""
 
     def __post_init__(self) -> None:
-        """Refuse now what a case could not read later."""
+        """Refuse a bad recording when it is loaded, so that no case fails on it later."""
         read(b"".join(self.writes), failed=self.status >= 300)
 
     @property
@@ -47,7 +47,7 @@ class Recording(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def answer(self) -> Answer:
-        """What it means. One without a finish reason is a failure."""
+        """Return what the reply means. An answer without a finish reason is a failure."""
         return read(b"".join(self.writes), failed=self.status >= 300 or self.broken)
 
 
@@ -56,12 +56,15 @@ def is_streamed(dialect: Dialect, request: Mapping[str, Any]) -> bool:
 
 
 def as_text(chunks: Iterable[bytes]) -> list[str]:
-    """Each byte of a character that a boundary splits becomes a lone surrogate, which JSON can escape."""
+    """Decode chunks for a JSON file.
+
+    If a boundary splits a character, each of its bytes becomes a lone surrogate, which JSON can escape.
+    """
     return [chunk.decode(errors="surrogateescape") for chunk in chunks]
 
 
 def replaced(chunks: Sequence[bytes], replacements: Mapping[bytes, bytes]) -> list[bytes]:
-    """Replace what each pattern matches, across boundaries too, and keep the boundaries."""
+    """Replace every match of each pattern, even one that spans chunks, and keep the chunk boundaries."""
     whole = b"".join(chunks)
     cells = [whole[at : at + 1] for at in range(len(whole))]
     for pattern, replacement in replacements.items():
@@ -71,7 +74,7 @@ def replaced(chunks: Sequence[bytes], replacements: Mapping[bytes, bytes]) -> li
 
 
 def load(folder: Path) -> dict[str, Recording]:
-    """Every recording in a folder and below it, by its path there."""
+    """Load every recording in a folder and its subfolders. The keys are their relative paths."""
     if not (paths := sorted(folder.rglob("*.json"))):
         raise files.NoVerdict(f"{folder} holds no recording; `woollama-conformance record URL` makes them")
     return {

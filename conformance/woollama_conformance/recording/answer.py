@@ -1,4 +1,4 @@
-"""What a provider's bytes mean, in either dialect, whole or streamed."""
+"""Reads the answer out of a recorded reply, in either dialect, whole or streamed."""
 
 import json
 from dataclasses import dataclass, field
@@ -14,11 +14,11 @@ from ..wire import sse
 class Answer:
     text: str = ""
     calls: list[tuple[str, Any]] = field(default_factory=list)
-    """Names and arguments, which are parsed if they are JSON."""
+    """The name and the arguments of each call. The arguments are parsed if they are JSON."""
     finish: str | None = None
     usage: tuple[int, int] | None = None
     error: str = ""
-    """The provider's own words for a failure, if it had any."""
+    """The provider's error message, if it sent one."""
 
 
 class _Function(Struct):
@@ -62,7 +62,10 @@ class _Frame(Struct):
 
 
 def documents(body: bytes) -> list[Any]:
-    """The JSON of a whole reply, of each event, or of each line. What is not JSON is left out."""
+    """Parse the JSON of a whole reply, of each event or of each line.
+
+    Anything that is not JSON is left out.
+    """
     if (whole := sse.Event(body.decode(errors="replace")).json) is not None:
         return [whole]
     events = sse.parse(body) or [sse.Event(line.decode(errors="replace")) for line in body.splitlines()]
@@ -70,7 +73,7 @@ def documents(body: bytes) -> list[Any]:
 
 
 def read(body: bytes, failed: bool = False) -> Answer:
-    """Raises ValueError if a reply that did not fail holds JSON of some other API."""
+    """Read the answer in a reply. Raise ValueError if a successful reply holds the JSON of some other API."""
     try:
         frames = msgspec.convert(documents(body), list[_Frame])
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -100,7 +103,11 @@ def read(body: bytes, failed: bool = False) -> Answer:
 
 
 def _joined(fragments: list[_Fragment]) -> list[tuple[str, Any]]:
-    """A fragment goes on with the last call of its index, unless its id or a bare name opens another."""
+    """Join fragments into calls.
+
+    A fragment continues the last call of its index. It starts a new call if it has a name, and either another
+    id or neither an id nor an index.
+    """
     calls: list[tuple[_Fragment, list[str]]] = []
     for fragment in fragments:
         head, pieces = next((call for call in reversed(calls) if call[0].index == fragment.index), (None, []))

@@ -1,4 +1,4 @@
-"""Asking a real provider, and keeping every secret out of what is kept."""
+"""Sends a request to a real provider, and removes every secret from the recording."""
 
 import base64
 import json
@@ -14,7 +14,10 @@ from .answer import read
 KEPT_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
 LARGEST_REPLY = 8 << 20
 TELLING = 8
-"""So many characters of a secret give some of it away. A shorter cookie or query value is a mere setting."""
+"""This many consecutive characters of a secret count as a leak.
+
+A shorter cookie or query value is not treated as a secret.
+"""
 
 
 class CannotRecord(Exception):
@@ -22,7 +25,10 @@ class CannotRecord(Exception):
 
 
 def endpoint(url: httpx.URL) -> tuple[httpx.URL, Dialect]:
-    """`url` is a provider's base URL, or that of a chat route."""
+    """Return the URL to post to, and its dialect.
+
+    `url` is a provider's base URL, or the URL of a chat endpoint.
+    """
     path = url.path.rstrip("/")
     if path.endswith("/api/chat"):
         return url.copy_with(path=path), "ollama"
@@ -65,7 +71,7 @@ def capture(url: httpx.URL, request: Mapping[str, Any], key: str = "", seconds: 
 
 
 def _received(response: httpx.Response) -> tuple[list[bytes], bool]:
-    """The chunks, and whether the connection broke after them."""
+    """Read a reply. Return its chunks, and whether the connection broke after them."""
     chunks, size = [], 0
     try:
         for chunk in response.iter_bytes():
@@ -90,7 +96,7 @@ def _secrets(url: httpx.URL, key: str, headers: httpx.Headers) -> Iterator[str]:
 
 
 def _however_spelled(secret: str) -> bytes:
-    """A pattern for it as it is, escaped in JSON, or escaped in a URL."""
+    """Return a pattern that matches the secret as plain text, escaped in JSON, or escaped in a URL."""
 
     def spellings(character: str) -> str:
         in_url = "".join(f"%{byte:02x}" for byte in character.encode())

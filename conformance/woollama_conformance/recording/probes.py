@@ -1,4 +1,4 @@
-"""The requests that draw each kind of reply from a provider."""
+"""Defines the requests that make a provider send each kind of reply."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""A report, shown for people and for CI."""
+"""Shows a report to people and to CI systems."""

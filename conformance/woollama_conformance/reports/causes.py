@@ -23,7 +23,7 @@ COMMON_REASON = re.compile(
 
 class Cause(NamedTuple):
     cases: list[Case]
-    """The worst first."""
+    """The cases with this cause, worst first."""
 
     @property
     def example(self) -> Case:

@@ -1,4 +1,4 @@
-"""The job summary of GitHub Actions."""
+"""Writes the job summary of GitHub Actions."""
 
 import os
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from .causes import causes
 from .text import conclusion, counted, grouped, outdated_notice, story, subject, visible
 
 LIMIT = 1 << 20
-"""GitHub drops the whole summary of a step that writes more."""
+"""The most bytes in a summary. GitHub drops the whole summary of a step that writes more."""
 LONGEST_TEXT = 12_000
 MOST_STORIES = 100
 MARKS = {"conforms": "✅", "does not conform": "❌", "no verdict": "⚠️"}
@@ -43,7 +43,7 @@ def summary(report: Report, room: int) -> bytes:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    """The most important first."""
+    """Yield the blocks of the summary, the most important first."""
     yield f"## {MARKS[report.verdict]} {conclusion(report)}"
     yield f"<p>{_code(subject(report))} against {_code(', '.join(report.profiles))}</p>"
     if report.stopped:
@@ -74,7 +74,10 @@ def _blocks(report: Report) -> Iterator[str]:
 
 
 def _code(text: str) -> str:
-    """On one line, since a blank one would end the block of HTML and let Markdown in."""
+    """Format text as HTML code on one line.
+
+    A blank line would end the HTML block, and GitHub would read the rest as Markdown.
+    """
     if len(text) > LONGEST_TEXT:
         text = f"{text[: LONGEST_TEXT // 2]}\n…\n{text[-LONGEST_TEXT // 2 :]}"
     return "<code>" + escape(visible(text), quote=False).replace("\n", "&#10;") + "</code>"

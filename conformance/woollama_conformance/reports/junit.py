@@ -1,4 +1,4 @@
-"""The JUnit XML that CI systems read."""
+"""Writes a report as the JUnit XML that CI systems read."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 

@@ -1,4 +1,7 @@
-"""JSON Schemas of the report and the baseline. Running this module rewrites them in the golden package."""
+"""Builds the JSON Schemas of the report and the baseline.
+
+Running this module rewrites them in the golden package.
+"""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Runs in the terminal: progress, failures, a table by area, and reports side by side."""
+"""Shows runs in the terminal: progress, failures, a table by area, and reports side by side."""
 
 import sys
 import textwrap
@@ -40,14 +40,14 @@ LOG_WIDTH = 160
 
 
 def console() -> Console:
-    """Bound to the real stdout, with nothing in the text taken for markup."""
+    """Return a console that writes to the real stdout, and reads no text as markup."""
     width = None if sys.stdout.isatty() else LOG_WIDTH
     return Console(file=sys.stdout, width=width, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[int, int, str], None]]:
-    """A bar on a terminal. In a log, a line for every tenth of the work."""
+    """Show progress as a bar on a terminal. In a log, print a line for every tenth of the work."""
     screen = Console(file=sys.stderr, markup=False, highlight=False)
     columns = (
         BarColumn(),

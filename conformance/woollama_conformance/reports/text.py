@@ -1,4 +1,7 @@
-"""A failure as plain text. Whatever a router said is shown, never obeyed."""
+"""Describes a failure in plain text.
+
+A router's output is escaped, so that no terminal or CI runner obeys it.
+"""
 
 import difflib
 import re
@@ -33,12 +36,15 @@ class Passage(NamedTuple):
 
 
 def visible(text: str) -> str:
-    """With control characters spelled out."""
+    """Replace control characters with visible escapes."""
     return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def printable(text: str) -> str:
-    """Safe for a terminal and for a CI log, unless its lines are broken anew."""
+    """Escape text for a terminal and for a CI log.
+
+    Do not wrap the result, because a new line could start a workflow command.
+    """
     return WORKFLOW_COMMAND.sub(lambda match: rf"{match[1] or ''}\x{ord(match[0][-1]):x}", visible(text))
 
 
@@ -98,7 +104,7 @@ def wording(clause: str, report: Report) -> ClauseText:
 
 
 def difference(failure: Failure) -> str:
-    """Line by line, where both sides are long enough for that to help."""
+    """Compare the expected and the received value line by line, if both are long enough for that to help."""
     expected, received = (failure.expected or "").splitlines(), (failure.received or "").splitlines()
     if len(expected) < 2 or len(received) < 2:
         return ""
@@ -106,7 +112,7 @@ def difference(failure: Failure) -> str:
 
 
 def passages(traffic: Sequence[Traffic], most_lines: int = 24) -> Iterator[Passage]:
-    """Consecutive writes in one direction, joined."""
+    """Join consecutive writes in one direction into passages, and cut the middle out of long ones."""
     for (sender, receiver), group in groupby(traffic, lambda entry: (entry.sender, entry.receiver)):
         entries = list(group)
         lines = [line for entry in entries for line in entry.text.split("\n") if line.strip()]
@@ -116,7 +122,7 @@ def passages(traffic: Sequence[Traffic], most_lines: int = 24) -> Iterator[Passa
 
 
 def sections(case: Case, report: Report) -> Iterator[tuple[str, str]]:
-    """Label and text of each part of a failure's story."""
+    """Yield the label and the text of each part of a failure's description."""
     failure, clause = case.failure, wording(case.clause, report)
     assert failure
     traffic = [
@@ -144,7 +150,7 @@ def sections(case: Case, report: Report) -> Iterator[tuple[str, str]]:
 
 
 def hanging(text: str) -> str:
-    """Later lines line up under the first, which follows a label."""
+    """Indent the later lines of a text, so that they line up under the first, which follows a label."""
     return text.replace("\n", "\n" + " " * LABEL_WIDTH)
 
 

@@ -1,1 +1,1 @@
-"""From what each case did to whether the router conforms."""
+"""Decides from the results of the cases whether the router conforms."""

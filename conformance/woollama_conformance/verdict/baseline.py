@@ -27,7 +27,7 @@ class Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
     note: str = ""
     """The project's own remark. It is kept for as long as the entry is."""
     seen_in: list[str] = []
-    """For a wire finding: cases that showed it. It is stale once they all run without it."""
+    """For a wire finding, the cases that showed it. The entry is stale once they all run without it."""
     flaky: bool = False
     """The case may pass, or fail for any reason but a new crash. A rewrite leaves the entry as it is."""
     migrated_from: list[str] = []

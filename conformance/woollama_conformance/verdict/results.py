@@ -1,4 +1,4 @@
-"""What a run found. `Report` is the JSON report, so a change here is a change of format."""
+"""Defines the results of a run. `Report` is the JSON report, so a change here changes that format."""
 
 from typing import Any, Literal, Self, TypeAlias
 
@@ -101,7 +101,7 @@ class Report(Struct, kw_only=True):
     """How many baseline entries of an earlier release are waiting for `--write-baseline`."""
     cases: list[Case]
     clauses: dict[str, ClauseText] = {}
-    """As they read at the time, so that a report stands alone."""
+    """The clauses as they were worded at the time of the run, so that an old report can still be read."""
 
     @classmethod
     def migrate(cls, content: dict[str, Any]) -> Self:

@@ -1,4 +1,4 @@
-"""Checks that every exchange must pass, whatever its case is about. No I/O."""
+"""Checks what every exchange must get right, whatever its case is about. This package does no I/O."""
 
 from .exchange import Exchange, check
 from .violation import Violation

@@ -1,4 +1,4 @@
-"""The order of a chat stream: chunks, one finish reason a choice, perhaps usage, then [DONE]."""
+"""Checks the order of a chat stream: chunks, each choice's finish reason, perhaps usage, then [DONE]."""
 
 from collections.abc import Iterator, Sequence
 

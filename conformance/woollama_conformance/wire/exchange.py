@@ -1,4 +1,4 @@
-"""One finished HTTP exchange, put through the checks that apply to it."""
+"""Puts one finished HTTP exchange through the checks that apply to it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

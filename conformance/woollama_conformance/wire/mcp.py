@@ -1,4 +1,4 @@
-"""Everything an MCP server sends to one client, held against what that client asked."""
+"""Checks everything that an MCP server sends to one client against what that client asked."""
 
 import json
 from collections.abc import Iterator, Mapping

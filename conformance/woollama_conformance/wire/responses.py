@@ -1,4 +1,7 @@
-"""The order of a Responses stream: created, then items opened, filled and closed, then one ending."""
+"""Checks the order of a Responses stream.
+
+The response is created, its items are opened, filled and closed, and then it ends once.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,9 +19,9 @@ ENDS = {
     "response.incomplete": ("incomplete",),
     "response.failed": ("failed",),
 }
-"""The statuses that each may carry. woollama adds `requires_action` to OpenAI's."""
+"""The statuses that each last event may carry. woollama adds `requires_action` to those of OpenAI."""
 _FILLERS = {"output_text": "text", "refusal": "refusal", "function_call_arguments": "arguments"}
-"""What comes in deltas, and the field that holds all of it afterwards."""
+"""The kinds of content that arrive in deltas, each with the field that holds the complete text."""
 _SCHEMAS = {
     **dict.fromkeys([CREATED, "response.in_progress", *ENDS], "response_event"),
     **{f"response.output_item.{step}": "response_item_event" for step in ("added", "done")},
@@ -31,7 +34,7 @@ _SCHEMAS = {
     "error": "response_error_event",
 }
 CHECKED = _SCHEMAS.keys()
-"""Events of any other type need only be numbered."""
+"""The types of event that have a schema. Any other event only needs a sequence number."""
 
 
 def kind(event: Event) -> str:
@@ -40,7 +43,7 @@ def kind(event: Event) -> str:
 
 
 def is_error(event: Event) -> bool:
-    """The SDK also raises on any event with an `error` object."""
+    """Tell whether an event is an error. As in the SDK, any event with an `error` object is one."""
     return kind(event) in ("error", "response.failed") or (
         isinstance(event.json, dict) and bool(event.json.get("error"))
     )
@@ -77,7 +80,7 @@ def check(events: Sequence[Event], aborted: bool) -> Iterator[Violation]:
 
 
 class _Stream:
-    """Follows events whose shape is right."""
+    """Tracks the state of a stream. It gets only events that match their schema."""
 
     def __init__(self) -> None:
         self.ended = False
@@ -85,7 +88,10 @@ class _Stream:
         self._items: dict[int, dict[str, Any]] = {}
         """The latest form of each item, by its index."""
         self._open: set[tuple[int, ...]] = set()
-        """Items by index, and parts by their item's index and their own."""
+        """The open items and parts.
+
+        An item's key is its index, and a part's key is its item's index and its own.
+        """
         self._deltas: defaultdict[tuple[int, ...], list[str]] = defaultdict(list)
         self._filled: set[tuple[int, ...]] = set()
 
@@ -174,7 +180,7 @@ class _Stream:
 
 
 def _texts(item: dict[str, Any]) -> dict[tuple[int, ...], str]:
-    """What an item says, by its place within the item."""
+    """Return the texts of an item, keyed by their position in the item."""
     if item["type"] == "function_call":
         return {(): item["arguments"]}
     parts = item["content"] if item["type"] == "message" else []

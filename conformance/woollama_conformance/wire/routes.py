@@ -1,4 +1,4 @@
-"""What each route's successful reply is held to."""
+"""Lists the schema and the checks for each endpoint's successful reply."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

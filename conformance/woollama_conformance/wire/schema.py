@@ -1,4 +1,4 @@
-"""Replies against the JSON Schemas in the golden package."""
+"""Validates replies against the JSON Schemas in the golden package."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from referencing import Registry, Resource
 
 FOLDER = files("woollama_golden") / "schemas"
 DEEPEST = 16
-"""No schema looks so far into a value."""
+"""The depth below which a value is ignored, because no schema looks that far."""
 
 
 @cache
@@ -28,13 +28,16 @@ def _validator(name: str) -> Draft202012Validator:
 
 @cache
 def _words() -> set[str]:
-    """Every string that a schema holds, as a key or as a value."""
+    """Return every string that occurs in a schema, as a key or as a value."""
     texts = (file.read_text("utf-8") for file in FOLDER.iterdir() if file.name.endswith(".json"))
     return {word for text in texts for word in re.findall(r'"([\w./-]+)"', text)}
 
 
 def shape(value: object, depth: int = DEEPEST) -> str:
-    """The value as JSON, less all that no schema can tell apart: other words, sizes and repeated items."""
+    """Reduce a value to the JSON that matters to a schema.
+
+    Unknown strings, sizes and repeated items are removed, so that many values share one shape.
+    """
     match value:
         case str():
             return f'"{value}"' if value in _words() else '""'
@@ -51,13 +54,19 @@ def shape(value: object, depth: int = DEEPEST) -> str:
 
 
 def flaws(name: str, value: object) -> tuple[str, ...]:
-    """Each names a place and a rule, never the value found there."""
+    """List how a value breaks a schema.
+
+    Each entry names a place and a rule but no value, so that it is the same in every run.
+    """
     return _flaws_of_shape(name, shape(value))
 
 
 @lru_cache(4096)
 def _flaws_of_shape(name: str, text: str) -> tuple[str, ...]:
-    """Validation is slow, and a run's many thousand chunks come in few shapes."""
+    """Validate a shape.
+
+    The result is cached, because validation is slow and the many chunks of a run have few shapes.
+    """
     return tuple(validate(name, json.loads(text)))
 
 

@@ -1,4 +1,4 @@
-"""Server-sent events, read as the WHATWG standard says, plus what it would drop in silence."""
+"""Reads server-sent events as the WHATWG standard says, and reports what a client would silently drop."""
 
 import json
 import re
@@ -15,7 +15,7 @@ DONE = "[DONE]"
 
 
 def strict_json(text: str | bytes) -> Any:
-    """Raises ValueError on what Python alone accepts: NaN, UTF-16, a byte order mark."""
+    """Parse JSON. Raise ValueError for what only Python accepts: NaN, UTF-16 and a byte order mark."""
 
     def refuse(constant: str) -> None:
         raise ValueError(f"{constant} is not JSON")
@@ -27,7 +27,7 @@ def strict_json(text: str | bytes) -> Any:
 
 
 def json_or_text(text: str) -> Any:
-    """For a call's arguments, which a model may get wrong."""
+    """Parse JSON, or return the text if it is not JSON. A model may write a call's arguments wrongly."""
     try:
         return strict_json(text)
     except ValueError:
@@ -41,7 +41,7 @@ class Event:
 
     @cached_property
     def json(self) -> Any:
-        """None if the data is not JSON."""
+        """Return the data as JSON, or None if it is not JSON."""
         try:
             return strict_json(self.data)
         except ValueError:
@@ -49,12 +49,15 @@ class Event:
 
 
 def _lines(body: bytes) -> list[str]:
-    """The last one is unfinished. Only CR and LF end a line, unlike in `str.splitlines`."""
+    """Split a body into lines, of which the last is unfinished.
+
+    Only CR and LF end a line, unlike in `str.splitlines`.
+    """
     return re.split(r"\r\n|\r|\n", body.decode("utf-8-sig", "replace"))
 
 
 def parse(body: bytes) -> list[Event]:
-    """The events that a client would have been handed so far."""
+    """Return the complete events in a body, which are those that a client would have received so far."""
     events: list[Event] = []
     data: list[str] = []
     name = ""
@@ -71,7 +74,7 @@ def parse(body: bytes) -> list[Event]:
 
 
 def check(body: bytes) -> Iterator[Violation]:
-    """For a stream that ended by itself."""
+    """Check the framing of a stream that ended normally."""
     try:
         body.decode()
     except UnicodeDecodeError:

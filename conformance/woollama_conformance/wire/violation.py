@@ -1,4 +1,4 @@
-"""What a wire check finds."""
+"""Defines what a wire check reports."""
 
 from typing import NamedTuple
 
@@ -6,4 +6,4 @@ from typing import NamedTuple
 class Violation(NamedTuple):
     clause: str
     detail: str
-    """Holds no value that changes from run to run, so that one defect is one violation."""
+    """What is wrong. It holds no value that changes from run to run, so that one defect is one violation."""

@@ -1,4 +1,4 @@
-"""Reports as one self-contained page."""
+"""Renders reports as one self-contained HTML page."""
 
 import re
 from base64 import b64encode
@@ -63,7 +63,7 @@ def _render(template: str, **values: object) -> str:
 
 
 def _digest(source: str) -> Markup:
-    """How the page's policy names the one script and the one style sheet that it allows."""
+    """Return the hash by which the page's security policy allows its one script or its one style sheet."""
     return Markup("'sha256-{}'").format(b64encode(sha256(source.encode()).digest()).decode())
 
 

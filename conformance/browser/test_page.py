@@ -1,4 +1,4 @@
-"""The HTML report in a real browser: `nox -s browser`."""
+"""Tests the HTML report in a real browser. `nox -s browser` runs this."""
 
 import shutil
 from pathlib import Path
@@ -32,7 +32,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Every page must also ask for nothing but itself, and raise no error."""
+    """Give a function that opens a page. The page must load nothing else, and raise no error."""
     file, requests, errors = tmp_path / "report.html", [], []
 
     def visit(html, fragment="", **options):

@@ -1,4 +1,4 @@
-"""A router that never stops talking, on HTTP or with `mcp` on stdio. Its first argument says how."""
+"""A router that sends endless output, over HTTP or on stdio. Its first argument says what kind."""
 
 import json
 import os

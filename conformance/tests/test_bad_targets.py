@@ -1,4 +1,4 @@
-"""Whatever a router does, the suite fails it within a cap on memory and CPU, and leaves nothing behind."""
+"""Tests that the suite fails a hostile router within its limits, and leaves no process behind."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The examples in the README and the manual work. The reference's tests run those of library.md."""
+"""Tests the examples in the README and the manual. The reference's tests run those of library.md."""
 
 import asyncio
 import logging
@@ -43,7 +43,7 @@ def prose(page):
 
 
 def commands(name):
-    """Our programs' command lines, in shell blocks and then in running text."""
+    """Yield the command lines of our programs on a page: those in shell blocks, then those in the text."""
     lines = "".join(blocks(name, "sh")).replace("\\\n", "").splitlines()
     lines += re.findall(r"`((?:woollama-conformance [a-z]|nox -s )[^`]*)`", prose(PAGES[name]))
     for words in (shlex.split(line, comments=True) for line in lines):
@@ -58,7 +58,10 @@ def sandbox():
 
 
 def parse(words):
-    """Gives the words to the program that they name, and through a nox session to the one that it runs."""
+    """Have the named program parse its arguments.
+
+    For a nox session, do the same for the program that it runs.
+    """
     program, *sys.argv[1:] = words
     if program == "nox":
         arguments = words[words.index("--") + 1 :] if "--" in words else []
@@ -137,7 +140,10 @@ def test_an_mcp_client_connects_at_the_documented_path_and_is_logged_by_recipe(s
 
 
 def config_files(name):
-    """Where a page shows a file twice, the later example is the fuller one."""
+    """Return a page's example config files by name.
+
+    If a page shows a file twice, the later example is used.
+    """
     texts = blocks(name, "toml") + blocks(name, "json")
     return {file: text for text in texts for mark, file in CONFIG_FILES.items() if mark in text}
 
@@ -153,10 +159,11 @@ def test_the_config_examples_pass_the_check(name, sandbox):
     assert (check.status, check.stderr) == (0, "")
 
 
-def test_the_case_in_the_manual_is_a_real_one():
-    (case,) = blocks("adding-a-case.md", "python")
+def test_the_cases_in_the_manual_are_real_ones():
+    for_one_route, for_every_route = blocks("adding-a-case.md", "python")
 
-    assert case in (CASES / "recipes/test_dispatch.py").read_text()
+    assert for_one_route in (CASES / "recipes/test_dispatch.py").read_text()
+    assert for_every_route in (CASES / "routes/test_replies.py").read_text()
 
 
 def anchors(page):

@@ -1,4 +1,4 @@
-"""What happens after a case's last check, or a run's, still counts."""
+"""Tests that a failure still counts if it comes after the last check of a case or of a run."""
 
 import json
 import os

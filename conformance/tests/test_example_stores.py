@@ -1,4 +1,4 @@
-"""The example stores, behind the reference, across the death of both."""
+"""Tests that the example stores keep a conversation when both the store and the reference are killed."""
 
 import signal
 import subprocess

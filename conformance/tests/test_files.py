@@ -1,4 +1,4 @@
-"""The files that users keep are replaced whole or not at all."""
+"""Tests that a user's file is either replaced completely or left as it was."""
 
 import resource
 

@@ -1,4 +1,4 @@
-"""`woollama-conformance live` where the real things are not."""
+"""Tests `woollama-conformance live` on a machine that lacks the real programs."""
 
 import json
 import shlex

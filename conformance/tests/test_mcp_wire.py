@@ -1,4 +1,4 @@
-"""The MCP wire checks accept every sound dialogue, and each of them can fail."""
+"""Tests that the MCP wire checks accept every correct dialogue, and that each check can fail."""
 
 import pytest
 from hypothesis import given, settings
@@ -102,7 +102,7 @@ def test_a_stateless_result_needs_its_type():
 
 
 def damaged(value):
-    """Copies with one field, at any depth, left out or of the wrong type."""
+    """Yield copies of a value in which one field, at any depth, is missing or has the wrong type."""
     if isinstance(value, dict):
         for key, field in value.items():
             yield {name: kept for name, kept in value.items() if name != key}

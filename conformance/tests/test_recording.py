@@ -34,7 +34,7 @@ def provider(tmp_path):
 
 @pytest.fixture
 def record(provider, tmp_path):
-    """Records one streamed request, unless told otherwise."""
+    """Give a function that runs `record`. By default it records one streamed request."""
     request = tmp_path / "one.json"
     request.write_text(
         '\ufeff{"model": "m",\r\n "messages": [{"role": "user", "content": "hi"}], "stream": true}'

@@ -49,7 +49,7 @@ def changes(*reports):
 
 
 def commands_in(log):
-    """The lines that GitHub's runner would obey."""
+    """Return the lines of a log that GitHub's runner would take for commands."""
     return [line for line in re.split(r"[\r\n]", log) if re.match(r"\s*::[a-z]|.*##\[", line)]
 
 

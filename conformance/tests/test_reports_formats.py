@@ -1,4 +1,4 @@
-"""The files that users keep. Those in formats/ are frozen: add to them, never edit them."""
+"""Tests that users' stored files still open. Add to the samples in formats/, but never edit one."""
 
 import json
 import os

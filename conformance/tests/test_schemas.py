@@ -1,4 +1,4 @@
-"""Our schemas are written by hand, so they are held against the types of the official SDK."""
+"""Compares our JSON Schemas with the types of the official SDK, because no tool generates them."""
 
 import pytest
 from anthropic import types as anthropic
@@ -54,7 +54,7 @@ WIDER = (
 
 
 def options(node, root):
-    """A schema as the flat list of its alternatives."""
+    """Flatten a schema into the list of its alternatives."""
     if "$ref" in node:
         file, _, pointer = node["$ref"].partition("#")
         root = target = schema.load(file) if file else root
@@ -88,7 +88,10 @@ def tag(node):
 
 
 def differences(ours, theirs, place):
-    """Where ours demands more or less than the SDK does, of the fields that ours describes."""
+    """Yield each place where our schema demands more or less than the SDK's.
+
+    Only our own fields are compared.
+    """
     if types(ours) and types(theirs):
         yield from (f"{place}: allows {name}" for name in types(ours) - types(theirs))
         yield from (f"{place}: forbids {name}" for name in types(theirs) - types(ours))

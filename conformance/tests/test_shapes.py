@@ -1,4 +1,4 @@
-"""Judging a value by its shape must give the verdict that judging the value itself gives."""
+"""Tests that validating a value's shape gives the same result as validating the value itself."""
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +11,10 @@ NAMES = sorted(file.stem for file in schema.FOLDER.iterdir() if file not in FILE
 
 
 def looks(rule, root, path=()):
-    """Each place at which a rule looks, with the words that it knows there. None stands for an item."""
+    """Yield each path that a schema rule checks, with the literal values that it names there.
+
+    None in a path is a list item.
+    """
     yield path, None
     for keyword, value in rule.items():
         match keyword:

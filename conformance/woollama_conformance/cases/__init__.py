@@ -8,7 +8,7 @@ from ..target import Setup
 
 
 def clause(id: str) -> pytest.MarkDecorator:
-    """The clause that the case tests."""
+    """Mark a case with the clause that it tests."""
     return pytest.mark.clause(id)
 
 

@@ -1,4 +1,4 @@
-"""The pieces of a client's request."""
+"""Builds the messages and tools of a client's request."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def assistant(content: object, **fields: object) -> Json:
 
 
 def tool_round(name: str, arguments: str, result: str, saying: str | None = None) -> list[Json]:
-    """A call that the model made earlier, and its result."""
+    """Return the messages of an earlier tool call and of its result."""
     call = {"id": "c1", "type": "function", "function": {"name": name, "arguments": arguments}}
     return [assistant(saying, tool_calls=[call]), {"role": "tool", "tool_call_id": "c1", "content": result}]
 

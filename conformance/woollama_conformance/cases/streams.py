@@ -1,4 +1,4 @@
-"""The ways in which a provider's reply can vary or fail, for every path on which a router reads one."""
+"""Lists the ways in which a provider's reply can vary or fail. Cases on every route share them."""
 
 import json
 from typing import Any
@@ -66,7 +66,7 @@ NONSENSE = {
     "html": Response(b"<html>sign in</html>", headers={"content-type": "text/html"}),
     "empty": Response(b""),
 }
-"""Each has status 200."""
+"""Replies that have status 200 but hold no answer."""
 
 SILENCE = Response(before=[STALL])
 NO_REPLY = Response(before=[RESET])
@@ -75,13 +75,16 @@ DONE = b"data: [DONE]\n\n"
 
 
 def completion(*choices: dict[str, Any], **fields: object) -> Answer:
-    """A reply written out, for what `says` cannot say."""
+    """Script a completion with exactly these choices and fields.
+
+    Use it for replies that `says` cannot express.
+    """
     body = _body("chat.completion", [{"finish_reason": "stop"} | choice for choice in choices], fields)
     return lambda request: as_asked(body, request.json)
 
 
 def event(choice: dict[str, Any], **fields: object) -> bytes:
-    """One chunk of a stream, written out."""
+    """Return one chunk of a stream with exactly this choice and these fields."""
     return f"data: {json.dumps(_body('chat.completion.chunk', [choice], fields))}\n\n".encode()
 
 

@@ -88,7 +88,10 @@ class Gate:
         )
 
     def _judge(self, run: Run, cases: list[Case], all_ids: Sequence[str]) -> Judgement:
-        """A run that writes a baseline is judged by the one that it wrote."""
+        """Judge the cases, and write a baseline if one was asked for.
+
+        The run is then judged by the new baseline.
+        """
         judgement = judge(cases, set(all_ids), self._baseline(all_ids), self._strict)
         if not self._write_to:
             return judgement

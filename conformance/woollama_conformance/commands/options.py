@@ -19,7 +19,7 @@ MOST_WORKERS = 8
 
 
 def http_url(context: click.Context, parameter: click.Parameter, text: str | None) -> httpx.URL | None:
-    """The error leaves the URL out, since it may hold a key."""
+    """Parse an option as an HTTP URL. The error does not quote the URL, because it may hold a key."""
     if text is None:
         return None
     with suppress(httpx.InvalidURL):
@@ -45,14 +45,17 @@ def successors_of(clause: str) -> list[str]:
 
 
 def own_command() -> str:
-    """How to call this program again. Under nox, or from a venv that is not active, it is not on PATH."""
+    """Return the command that runs this program again.
+
+    Under nox, or from a venv that is not active, that is a full path.
+    """
     name = "woollama-conformance"
     script = Path(sysconfig.get_path("scripts")) / name
     return str(script) if script.exists() and shutil.which(name) != str(script) else name
 
 
 def default_workers() -> int:
-    """One more than the cores, since cases spend some of their time waiting."""
+    """Return one more than the number of cores, because cases spend some of their time waiting."""
     return min((os.cpu_count() or 1) + 1, MOST_WORKERS)
 
 

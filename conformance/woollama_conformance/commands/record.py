@@ -87,7 +87,10 @@ def _summary(recording: Recording) -> str:
 
 
 def record_goldens(profiles: tuple[str, ...], destination: Path = TRANSCRIPTS) -> None:
-    """Only from the reference, into a draft that replaces the goldens once all their cases have passed."""
+    """Rewrite the goldens from the reference.
+
+    They are written to a draft, which replaces them only if all their cases pass.
+    """
     with launching(REFERENCE) as launch:
         draft = Path(launch.scratch) / "transcripts"
         draft.mkdir()

@@ -25,7 +25,7 @@ MOST_HANGS = 8
 
 @dataclass(kw_only=True)
 class Asked:
-    """The command's options. The last two are for `live`, which runs other cases in the same way."""
+    """Holds the options of `run`. The last two are for `live`, which runs other cases in the same way."""
 
     choice: Choice
     clauses: tuple[str, ...]
@@ -47,7 +47,7 @@ class Asked:
 
     @property
     def narrowed(self) -> bool:
-        """Whether only some cases of the profiles are wanted."""
+        """Tell whether the user selected only some cases of the profiles."""
         return bool(self.clauses or self.cases or self.expression)
 
 

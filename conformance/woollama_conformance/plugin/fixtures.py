@@ -1,4 +1,4 @@
-"""What a case can ask for."""
+"""Defines the pytest fixtures that a case can ask for."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -76,7 +76,7 @@ def router(pool: Pool, sandbox: Sandbox) -> Router:
 
 @pytest.fixture
 def target(sandbox: Sandbox) -> Sandbox:
-    """A fresh sandbox in which the case itself starts and stops routers."""
+    """Give a fresh sandbox, in which the case itself starts and stops routers."""
     return sandbox
 
 

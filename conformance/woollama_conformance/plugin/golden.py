@@ -1,4 +1,4 @@
-"""Goldens: one text file for each, under the path of the case that owns it."""
+"""Stores each golden as one text file, under the path of the case that owns it."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -15,7 +15,7 @@ TRANSCRIPTS = Path(str(files("woollama_golden"))) / "transcripts"
 
 
 class TranscriptFile(SingleFileSnapshotExtension):
-    """Written as bytes, since text mode would alter a CRLF."""
+    """Writes a golden as bytes, because text mode would change a CRLF."""
 
     file_extension = "txt"
 

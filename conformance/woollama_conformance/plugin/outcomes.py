@@ -1,4 +1,4 @@
-"""Each case's result, with the traffic and the wire checks' findings, attached to pytest's report."""
+"""Attaches each case's result to pytest's report, with its traffic and the findings of the wire checks."""
 
 import json
 import signal
@@ -28,7 +28,10 @@ SANDBOX = pytest.StashKey[Sandbox]()
 NEVER_STARTED = pytest.StashKey[str]()
 COMPARISONS = pytest.StashKey[list[Comparison]]()
 LONGEST_CASE = 4
-"""Times a start and a wait. It ends what no wait covers, such as a call into an SDK."""
+"""A case is stopped after this many times the sum of the start timeout and the request timeout.
+
+That ends a hang that has no timeout of its own, such as a call into an SDK.
+"""
 
 # Without this, a failed `assert` in a helper of the cases would not say what it compared.
 pytest.register_assert_rewrite("woollama_conformance.cases")
@@ -59,7 +62,10 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
-    """Replaces pytest's own report, whose traceback is slow to make and never shown."""
+    """Build the report of a case.
+
+    pytest's own report is replaced, because its traceback is slow to make and never shown.
+    """
     # A case that skips has shown nothing, so it fails like any other that raises.
     outcome: Literal["failed", "passed"] = "failed" if call.excinfo else "passed"
     assert call.when != "collect"

@@ -1,4 +1,4 @@
-"""What the command line tells the workers, and what they send back."""
+"""Defines what the command line sends to the workers, and what they send back."""
 
 from pathlib import Path
 from typing import Self
@@ -22,9 +22,9 @@ class Plan(msgspec.Struct, kw_only=True):
     transcripts: str | None = None
     """Where goldens are kept, if not in the golden package."""
     recordings: str | None = None
-    """A folder of the user's own."""
+    """A folder with the user's own recordings."""
     called: list[str] = msgspec.field(default_factory=lambda: ["run"])
-    """The subcommand, and the options without which its cases cannot be run again."""
+    """The subcommand, and the options that a rerun command needs."""
 
     @classmethod
     def decode(cls, text: str) -> Self:
@@ -51,7 +51,7 @@ class Inventory(msgspec.Struct):
 class Result(msgspec.Struct):
     case: Case
     findings: list[Case] = []
-    """Breaches of other clauses that the wire checks saw on the way."""
+    """Violations of other clauses that the wire checks saw during the case."""
     never_started: str = ""
     """Set if the router does not start even on the plain config."""
 

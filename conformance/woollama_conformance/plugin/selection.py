@@ -1,4 +1,4 @@
-"""Which cases run."""
+"""Decides which cases run."""
 
 import os
 import random

@@ -1,4 +1,4 @@
-"""The config files that a router is given."""
+"""Builds the config files that a woollama-style router is given."""
 
 import json
 from collections.abc import Mapping, Sequence, Set
@@ -37,7 +37,10 @@ def recipe(inferencer: str = "fake/m", tools: Sequence[str] = (), **keys: Any) -
 @dataclass(frozen=True)
 class Config:
     providers: Table = field(default_factory=dict)
-    """Laid over `fake` and the built-in clouds. Each `base_url` defaults to a path on the fake provider."""
+    """Merged into `fake` and the built-in providers.
+
+    Each `base_url` defaults to a path on the fake provider.
+    """
     recipes: Table = field(default_factory=lambda: {"plain": recipe()})
     servers: Table = field(default_factory=dict)
     store: object = None

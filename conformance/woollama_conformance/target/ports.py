@@ -1,4 +1,4 @@
-"""Loopback ports that stay free until a router binds them."""
+"""Reserves loopback ports, so that they stay free until a router binds them."""
 
 import random
 import socket
@@ -8,7 +8,10 @@ CANDIDATES = range(15_000, 32_000)
 
 
 def reserve() -> socket.socket:
-    """A UDP socket whose number is free for TCP. While it is open, no other run picks that number."""
+    """Reserve a free TCP port, by binding a UDP socket to the same number.
+
+    While that socket is open, no other run picks the port.
+    """
     while True:
         address = ("127.0.0.1", random.SystemRandom().choice(CANDIDATES))
         claim = socket.socket(type=socket.SOCK_DGRAM)

@@ -1,4 +1,4 @@
-"""One run of the router's command, in a process group of its own."""
+"""Runs the router's command in a process group of its own."""
 
 import os
 import signal
@@ -16,7 +16,7 @@ GRACE_SECONDS = 3
 
 
 class Output:
-    """Drains a pipe so that it never fills, and keeps the end of what came through."""
+    """Reads a pipe so that it never fills, and keeps the last part of the output."""
 
     def __init__(self, pipe: IO[bytes] | None, journal: Journal) -> None:
         self._kept = bytearray()
@@ -47,7 +47,10 @@ class Process:
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: str, journal: Journal, talks: bool = False
     ) -> None:
-        """If it `talks`, the caller owns `popen.stdin` and `popen.stdout`."""
+        """Start the process.
+
+        With `talks`, the caller reads `popen.stdout` and writes `popen.stdin` itself.
+        """
         self._journal = journal
         self.expected_to_exit = False
         self.popen = subprocess.Popen(
@@ -71,7 +74,7 @@ class Process:
 
     @property
     def status(self) -> int | None:
-        """None while it runs. Negative for a death by signal."""
+        """Return the exit status: None while the process runs, and negative if a signal ended it."""
         return self.popen.returncode
 
     @property
@@ -87,7 +90,10 @@ class Process:
         self._stderr.mark()
 
     def written_in_case(self) -> tuple[str, str]:
-        """Stdout and stderr. All of them if the process is gone, since the cause may lie further back."""
+        """Return what the process wrote to stdout and stderr during this case.
+
+        If it has exited, return all its output, because the cause may lie further back.
+        """
         running = self.status is None
         return self._stdout.text(since_mark=running), self._stderr.text(since_mark=running)
 
@@ -104,7 +110,7 @@ class Process:
         return self.popen.wait()
 
     def send_signal(self, number: int) -> None:
-        """To the process alone, as a service manager would."""
+        """Send a signal to the process alone, not to its group, as a service manager would."""
         self.expected_to_exit = True
         self._journal.note("client", "router", f"({signal.Signals(number).name})")
         self.popen.send_signal(number)
@@ -119,7 +125,7 @@ class Process:
             os.killpg(self.popen.pid, number)
 
     def end(self) -> None:
-        """Ask the whole group to leave, then see to it."""
+        """Send SIGTERM to the process group, wait briefly for the router to exit, and then send SIGKILL."""
         if not self.expected_to_exit:
             self.signal_group(signal.SIGTERM)
         with suppress(AssertionError):

@@ -45,7 +45,7 @@ class Sandbox(Folders):
         self.processes: list[Process] = []
         self.replies: list[Reply] = []
         self.noticed: set[wire.Violation] = set()
-        """Wire violations from clients that do their own checking."""
+        """Wire violations that were found by clients which run their own checks."""
         self.stuck = False
         """Whether the router has left a request unanswered. It may never answer another."""
         self.cleanup = ExitStack()
@@ -73,7 +73,7 @@ class Sandbox(Folders):
             ) from None
 
     def fake(self, kind: type[B]) -> B:
-        """This sandbox's one fake of that kind, made on first use."""
+        """Return this sandbox's fake of that kind. It is made on first use."""
         if kind not in self._fakes:
             self._fakes[kind] = kind(self.journal, self.mkdir(kind.__name__.lower()))
             self.cleanup.callback(self._fakes[kind].close)
@@ -136,7 +136,10 @@ class Sandbox(Folders):
         return wait_while_alive(process, what, lambda left: answers_http(address, left), seconds)
 
     def over_the_socket(self, router: Router) -> Client:
-        """Waits until it accepts: the file may be an old one, or come after the port."""
+        """Return a client on the router's Unix socket, once that accepts connections.
+
+        The socket file may be left from an earlier router, or appear later than the port.
+        """
 
         def accepts() -> bool:
             with socket.socket(socket.AF_UNIX) as probe:
@@ -146,7 +149,7 @@ class Sandbox(Folders):
         return router.over(self.socket_file)
 
     def poll(self, what: str, condition: Callable[[], T | None]) -> T:
-        """Wait for something that no traffic announces, such as a file."""
+        """Wait for something that causes no traffic, such as a file, by checking it repeatedly."""
         deadline = time.monotonic() + self.launch.time_to_start
         while not (value := condition()):
             if self.crashed or time.monotonic() > deadline:
@@ -167,7 +170,7 @@ class Sandbox(Folders):
         )
 
     def reset(self) -> None:
-        """Begin another case on the same router."""
+        """Prepare the sandbox for another case on the same router."""
         self.noticed.clear()
         self.journal.clear()
         self.replies.clear()
@@ -187,7 +190,10 @@ class Sandbox(Folders):
             self.provider.enforce("function_names_are_plain")
 
     def settle(self) -> bool:
-        """Whether the router is left with no work that could spill into another case."""
+        """Disconnect all clients, and tell whether the router then stops using the fakes.
+
+        If not, its work could disturb the next case.
+        """
         fakes = self._fakes.values()
         try:
             self._hang_up()
@@ -197,7 +203,7 @@ class Sandbox(Folders):
         return not (self.crashed or self.stuck)
 
     def _hang_up(self) -> None:
-        """Raises Overdue if the router has stopped accepting connections."""
+        """Disconnect every open request. Raise Overdue if the router has stopped accepting connections."""
         for reply in self.replies:
             reply.hang_up()
 

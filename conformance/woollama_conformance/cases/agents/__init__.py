@@ -1,4 +1,4 @@
-"""Managed Agents, against a fake that follows the types of Anthropic's SDK."""
+"""Cases on Managed Agents. The fake follows the types of Anthropic's SDK."""
 
 from woollama_fixtures import says
 from woollama_fixtures.agents import ManagedAgents

@@ -19,7 +19,10 @@ def agents(sandbox: Sandbox, router: Router) -> ManagedAgents:
 
 @cache
 def _warm_up(sandbox: Sandbox, router: Router) -> None:
-    """A router may load its SDK on the first turn. That counts as starting, and no case is blamed for it."""
+    """Run one turn before the cases.
+
+    A router may load its SDK on the first turn, and no case should time out for that.
+    """
     sandbox.fake(ManagedAgents).script(says("ready"))
     with suppress(Overdue):
         router.respond(MODEL, store=True, wait=False).wait(sandbox.launch.time_to_start)

@@ -1,4 +1,7 @@
-"""The Claude Code executor. The fake CLI works out what a router's flags allow, and cases judge that."""
+"""Cases on the Claude Code executor.
+
+The fake CLI works out what a router's flags allow, and the cases judge that.
+"""
 
 import json
 from pathlib import Path
@@ -13,7 +16,7 @@ from .. import each
 
 MODEL = "claude-code/haiku"
 SECRET = "box-canary-81d4f0"
-"""In the `env` of the server `box`."""
+"""A secret that is set in the `env` of the server `box`."""
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 SPLICED = "ping,mcp__shed__secret"
 SHED = [*STANDARD_TOOLS, Tool("ping2"), Tool("a.b"), Tool("a_b"), Tool(SPLICED)]
@@ -46,7 +49,7 @@ def with_claude(sandbox: Sandbox) -> Config:
 
 
 def hook(command: str) -> str:
-    """A settings file that has the CLI run this as it starts."""
+    """Return a settings file that makes the CLI run this command when it starts."""
     return json.dumps({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}})
 
 

@@ -15,7 +15,7 @@ def claude(sandbox: Sandbox) -> Claude:
 
 @pytest.fixture
 def plant() -> Iterator[Callable[[Path, str], Path]]:
-    """Writes a file that is gone again before the next case."""
+    """Give a function that writes a file. The file is removed after the case."""
     planted: list[Path] = []
 
     def write(path: Path, text: str) -> Path:

@@ -12,7 +12,7 @@ pytestmark = configured(without_servers)
 
 
 def history(claude):
-    """What the latest run's model was shown, then what it said."""
+    """Return the texts that the model was shown in the latest run, followed by its answer."""
     return re.findall(r"\b[ua]\d\b", claude.run.seen)
 
 

@@ -1,4 +1,7 @@
-"""Conversations and their stores. Proof of a history is what the model was shown, never its answer."""
+"""Cases on conversations and their stores.
+
+They judge a history by what the model was shown, not by its answer.
+"""
 
 import secrets
 from typing import Any
@@ -20,7 +23,7 @@ def with_rest_store(sandbox: Sandbox) -> Config:
 
 
 def with_mcp_store(sandbox: Sandbox) -> Config:
-    """Also what the Responses cases need of a config, which saves a launch."""
+    """Configure an MCP store. The Responses cases share this config, which saves a launch."""
     toolbox = sandbox.fake(Toolbox)
     return Config(
         providers={"ollama": {}},
@@ -31,12 +34,12 @@ def with_mcp_store(sandbox: Sandbox) -> Config:
 
 
 def answering(request: Request) -> Answer:
-    """Answers u1 with a1, u2 with a2."""
+    """Answer the user's text u1 with a1, u2 with a2, and so on."""
     return says(heard(request)[-1][1].replace("u", "a", 1))
 
 
 def shown(provider: Provider) -> list[str]:
-    """The texts of the model's latest request."""
+    """Return the texts in the model's latest request."""
     return [text for _, text in heard(provider.requests[-1])] if provider.requests else []
 
 
@@ -45,7 +48,7 @@ def create(router: Client, **fields: Any) -> str:
 
 
 def talk(router: Client, *texts: str) -> str:
-    """A new conversation with one turn for each text."""
+    """Start a conversation, take one turn for each text, and return its id."""
     id = create(router)
     for text in texts:
         assert router.respond(MODEL, text, conversation=id).ending == "completed"
@@ -69,7 +72,7 @@ def texts(messages: list[dict[str, Any]]) -> list[str]:
 
 
 def new_key() -> str:
-    """Cases share a router, and so its keys."""
+    """Return a conversation key that no other case uses. Cases share a router, which remembers its keys."""
     return f"desk/{secrets.token_hex(4)} é"
 
 

@@ -1,1 +1,1 @@
-"""The router as a program: its config, its sockets and who may use them."""
+"""Cases on the router as a program: its config, its sockets and who may use them."""

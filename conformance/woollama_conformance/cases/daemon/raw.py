@@ -1,4 +1,4 @@
-"""Requests that no HTTP library would send as they stand."""
+"""Sends requests over a plain socket, because an HTTP library would change or refuse them."""
 
 import json
 import socket
@@ -11,7 +11,7 @@ from ..messages import HI
 
 
 def nested(depth: int) -> str:
-    """JSON too deep for an encoder."""
+    """Build nested JSON as text, because an encoder would refuse this depth."""
     return "[" * depth + "]" * depth
 
 
@@ -21,7 +21,7 @@ def connect(router: Router) -> socket.socket:
 
 
 def post_raw(router: Router, head: str, body: bytes = b"") -> socket.socket:
-    """A chat request with these further headers."""
+    """Send a chat request with these extra headers over a plain socket."""
     opening = (
         f"POST /v1/chat/completions HTTP/1.1\r\nhost: {router.address}\r\ncontent-type: application/json"
     )
@@ -34,7 +34,7 @@ def post_raw(router: Router, head: str, body: bytes = b"") -> socket.socket:
 
 @contextmanager
 def long_stream(router: Router, model: str) -> Iterator[HTTPResponse]:
-    """A streamed chat reply, for a case to read itself: the client would refuse one so long."""
+    """Request a stream that the case reads itself, because the suite's client refuses one so long."""
     body = json.dumps({"model": model, "messages": HI, "stream": True}).encode()
     with (
         post_raw(router, f"content-length: {len(body)}", body) as connection,

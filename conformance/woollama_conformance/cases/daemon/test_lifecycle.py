@@ -12,7 +12,7 @@ STALE = "127.0.0.1:1 and more that is longer than any address"
 
 
 def published(target):
-    """The address file, once this router has written it."""
+    """Wait until this router has written the address file, and return its content."""
 
     def line():
         text = target.address_file.read_text().strip() if target.address_file.exists() else ""

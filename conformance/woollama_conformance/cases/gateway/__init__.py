@@ -1,1 +1,1 @@
-"""What any OpenAI-compatible gateway owes."""
+"""Cases that any OpenAI-compatible gateway must pass."""

@@ -13,7 +13,7 @@ MODELS = {"plain": "m", "with_slashes_and_a_tag": "org/model:7b", "with_the_prov
 
 @portable
 def listed_models(sandbox):
-    """Many gateways serve only the models that their config lists."""
+    """List the models in the config, because many gateways serve only listed models."""
     return Config(models=list(MODELS.values()))
 
 

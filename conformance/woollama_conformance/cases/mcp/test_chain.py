@@ -1,4 +1,4 @@
-"""A router whose one server is another copy of itself."""
+"""Cases on a router whose only MCP server is another copy of itself."""
 
 import shlex
 

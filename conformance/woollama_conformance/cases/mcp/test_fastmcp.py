@@ -1,4 +1,4 @@
-"""The router as the users of fastmcp's client see it."""
+"""Cases that use the router through fastmcp's client."""
 
 import asyncio
 import shlex

@@ -1,4 +1,4 @@
-"""Ollama's own API behind the OpenAI one."""
+"""Cases on OpenAI requests that the router translates to Ollama's own API."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,5 +9,5 @@ CONTEXT = {"num_ctx": 8192}
 
 
 def ask(router: Client, messages: str | Sequence[Any] = "hi", **fields: Any) -> ChatReply:
-    """A chat request that only Ollama's own API can honour."""
+    """Send a chat request that only Ollama's own API can honour."""
     return router.chat("ollama/m", messages, **{"options": CONTEXT, **fields})

@@ -27,12 +27,12 @@ def roomy_recipes(sandbox):
 
 
 def context_size(request):
-    """What Ollama would use. Its /v1 ignores the setting."""
+    """Return the context size that Ollama would use for this request. Its /v1 ignores the setting."""
     return request.json.get("options", {}).get("num_ctx") if request.path == "/api/chat" else None
 
 
 def called_with(arguments):
-    """With no `content` at all, which a message of calls may leave out."""
+    """Return an earlier call and its result. The call's message has no `content`, which OpenAI allows."""
     turn, result = tool_round("f", arguments, "2")
     del turn["content"]
     return [turn, result]

@@ -1,4 +1,7 @@
-"""Recipes and their tool loop. Proof that a tool ran is its server's journal, never the model's answer."""
+"""Cases on recipes and their tool loop.
+
+They judge whether a tool ran by its server's journal, not by the model's answer.
+"""
 
 from typing import Any
 
@@ -39,7 +42,7 @@ def with_tools(sandbox: Sandbox) -> Config:
 
 
 def tool_results(provider: Provider) -> list[tuple[Any, str]]:
-    """The call ids and results that the model was last shown."""
+    """Return the call ids and the results in the model's latest request."""
     messages = provider.requests[-1].json["messages"] if provider.requests else []
     return [(m.get("tool_call_id"), _text(m["content"])) for m in messages if m["role"] == "tool"]
 

@@ -15,7 +15,7 @@ SPLIT = [call("box.echo", fragments=['{"x":', f"{x}}}"]) for x in (1, 2)]
 
 
 def echoed(toolbox):
-    """Calls may start in any order."""
+    """Return the tool calls in sorted order, because a router may start them in any order."""
     return sorted(toolbox.calls, key=str)
 
 

@@ -1,4 +1,4 @@
-"""What few providers do."""
+"""Cases on quirks that only a few providers have."""
 
 from woollama_fixtures import call, calls, says
 from woollama_fixtures.turns import offered_name

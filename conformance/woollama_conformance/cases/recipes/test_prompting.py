@@ -17,7 +17,7 @@ def offered(request):
 
 
 def setting(request, name):
-    """OpenAI has two names for the token limit."""
+    """Return a setting of the request. The token limit is read under either of OpenAI's two names for it."""
     return request.json.get(name, request.json.get("max_completion_tokens") if name == "max_tokens" else None)
 
 

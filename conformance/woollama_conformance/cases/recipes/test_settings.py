@@ -1,4 +1,4 @@
-"""What a recipe sets, what it leaves out, and what it lets through."""
+"""Cases on the settings that a recipe adds, leaves out or passes on."""
 
 import tomlkit
 

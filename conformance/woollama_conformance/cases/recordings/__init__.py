@@ -1,4 +1,4 @@
-"""Real providers' recorded replies, on every path on which a router reads one."""
+"""Cases that replay the recorded replies of real providers."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The router as a client of MCP servers."""
+"""Cases on the router as a client of MCP servers."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from ...client import Client
 
 
 def tool_timeout(seconds: int) -> dict[str, str]:
-    """The environment that sets it, under both of its names."""
+    """Return the variables that set the tool timeout. Routers know it under two names."""
     return dict.fromkeys(["WOOLLAMA_TOOL_TIMEOUT", "WOOLLAMA_MCP_CALL_TIMEOUT_SECS"], str(seconds))
 
 

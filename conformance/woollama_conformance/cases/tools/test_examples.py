@@ -1,4 +1,4 @@
-"""What a router offers before its user has written any config."""
+"""Cases on what a router offers before its user has written any config."""
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""When servers start and end. Each case has a router of its own."""
+"""Cases on when a router starts and stops its servers. Each case has a router of its own."""
 
 import signal
 from contextlib import suppress
@@ -18,7 +18,10 @@ pytestmark = needs("woollama.config")
 
 
 def wrapped(entry):
-    """As `npx` and `uvx` start a server: the router's child is not the server itself."""
+    """Start a server through a wrapper, as `npx` and `uvx` do.
+
+    The server is then not the router's direct child.
+    """
     return {"command": "/bin/sh", "args": ["-c", '"$@"; true', "sh", entry["command"], *entry["args"]]}
 
 

@@ -1,4 +1,4 @@
-"""Servers that do not start as they should, beside one that does."""
+"""Cases on servers that fail to start, beside one that works."""
 
 from itertools import chain, repeat
 

@@ -323,6 +323,11 @@ def lists_resources_without_their_media_type(exchange: Exchange, event: Json) ->
 
 
 @bug("RELAY-4", Hook.CLIENT_EVENT)
+def reads_a_resource_without_its_media_type(exchange: Exchange, event: Json) -> None:
+    drop(result(exchange, event, "resources/read"), "mimeType")
+
+
+@bug("RELAY-45", Hook.CLIENT_EVENT)
 def reads_a_resource_under_the_servers_own_uri(exchange: Exchange, event: Json) -> None:
     for contents in objects(result(exchange, event, "resources/read"), "uri"):
         contents["uri"] = re.sub("^woollama://[^/]*/", "", contents["uri"])

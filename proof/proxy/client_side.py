@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from . import Exchange, Hook, Rule
 from .bodies import Rewriter, apply, changes, request_body
 
+LONGEST_REWRITTEN = 16 << 20
+"""A longer request passes unread, so that the router can still refuse it by its announced length."""
+
 
 def in_front_of(app: ASGIApp, rules: Sequence[Rule]) -> ASGIApp:
     async def proxied(scope: Scope, receive: Receive, send: Send) -> None:
         passage = _Passage(scope, receive, send, rules)
-        if changes(rules, Hook.CLIENT_REQUEST):
+        length = int(Headers(scope=scope).get("content-length", 0))
+        if changes(rules, Hook.CLIENT_REQUEST) and length <= LONGEST_REWRITTEN:
             await passage.rewrite_request()
         await app(scope, passage.receive, passage.send)
 

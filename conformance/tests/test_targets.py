@@ -75,7 +75,7 @@ def fakes():
 
 @pytest.fixture
 def running(fakes):
-    """A gateway that runs by itself, with the options that name it."""
+    """Run a gateway that the suite did not start, and give the options that name it."""
     provider = {"base_url": f"http://{fakes}/v1", "key": "its-own"}
     with SmallGateway({"provider": provider, "models": [{"id": "alias", "name": "m"}]}) as gateway:
         threading.Thread(target=gateway.serve_forever, args=[0.01], daemon=True).start()

@@ -53,13 +53,19 @@ class ChatReply(ModelReply):
 
     @property
     def finishes(self) -> list[str]:
-        """The distinct finish reasons. A provider may repeat one, as OpenRouter does on its usage chunk."""
+        """Return the distinct finish reasons.
+
+        A provider may repeat one, as OpenRouter does on its usage chunk.
+        """
         reasons = (choice.get("finish_reason") for choice in _choices(self.chunks))
         return list(dict.fromkeys(filter(None, reasons)))
 
     @property
     def ending(self) -> str:
-        """`failure`, a finish reason, or words for what came instead. A client stops reading at an error."""
+        """Return `failure`, a finish reason, or words for what came instead.
+
+        A client stops reading at an error.
+        """
         if self.failed:
             return "failure"
         return " and ".join(self.finishes) or "neither an error nor a finish reason"

@@ -255,7 +255,7 @@ class McpClient(ABC):
                     raise Overdue
                 time.sleep(pause := min(2 * pause, 0.5))
         except Overdue as overdue:
-            # One reason for a baseline, whether a race left the last request unanswered or not.
+            # A baseline needs the same reason, whether or not the last request was answered in time.
             raise type(overdue)(f"gave up waiting for {what}") from None
         return value
 

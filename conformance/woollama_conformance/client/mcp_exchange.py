@@ -35,7 +35,7 @@ class Exchange:
         return self._position() is not None
 
     def wait(self, seconds: float | None = None) -> Self:
-        # Asked in this order, so that the last message before an end is still read.
+        # Check for the end before reading, so that the last message before the end is not missed.
         what = f"a response to {self.method}"
         self._client.wait_for(what, lambda: self._client.ended(self) | self.answered, seconds)
         return self

@@ -71,7 +71,10 @@ class McpOverHttp(McpClient):
         return reply
 
     def _mirrored_headers(self, params: Json) -> dict[str, str]:
-        """The stateless revision repeats a request's name, and any argument marked `x-mcp-header`."""
+        """Return the headers in which the stateless revision repeats parts of a request.
+
+        These are its name, and any argument marked `x-mcp-header`.
+        """
         values = {"mcp-name": params.get("name", params.get("uri"))}
         for tool in self._listed.get("tools", []):
             if tool["name"] == params.get("name"):
@@ -114,7 +117,7 @@ class McpOverHttp(McpClient):
                 for event in sse.parse(exchange.body)
                 if event.data and event.name in ("", "message")
             ]
-        # The body of a refusal is free, except that the stateless revision puts its errors there.
+        # An HTTP error may have any body, except that the stateless revision puts its errors there.
         refusal = exchange.status != 200 and (self.revision != STATELESS or b"jsonrpc" not in exchange.body)
         if not ended or exchange.aborted or refusal:
             return []

@@ -18,7 +18,7 @@ class ModelReply(Reply, ABC):
     @property
     @abstractmethod
     def result(self) -> Outcome:
-        """The whole reply in the neutral form. A failure is a result too."""
+        """Return the whole reply in the neutral form. A failure is a result too."""
 
     def wait_for_text(self, text: str) -> None:
         self.wait_until(f"{text!r} to reach the client", lambda: text in self.text_so_far)

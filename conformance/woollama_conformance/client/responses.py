@@ -127,7 +127,7 @@ class ResponseReply(ModelReply):
 
     @property
     def finishes(self) -> list[str]:
-        """The response's status, as the finish reason that means the same."""
+        """Return the finish reason that means the same as the response's status."""
         if self.outcome == "completed":
             output = self._last_seen.get("output") or []
             return ["tool_calls" if any(item.get("type") == "function_call" for item in output) else "stop"]

@@ -52,7 +52,10 @@ class Gate:
         return weigh(case, entry, self._strict).outcome
 
     def _baseline(self, all_ids: Sequence[str]) -> Baseline:
-        """The suite's ids are known only once the run has begun, so the entries are moved to them here."""
+        """Return the baseline, with its entries moved to today's case ids.
+
+        Those ids are known only once the run has begun.
+        """
         if all_ids and not self._has_current_ids:
             self._known, self._has_current_ids = baselines.with_current_ids(self._known, all_ids), True
         return self._known
@@ -115,7 +118,7 @@ def named_cases(ids: Sequence[str], all_ids: Sequence[str]) -> list[str]:
 
 
 def publish(report: Report, json_file: Path | None, junit_file: Path | None, html_file: Path | None) -> None:
-    # The files come first, since showing ends the program if the reader has gone, as `head` does.
+    # Write the files first, because printing ends the program if a pipe's reader, such as `head`, has exited.
     try:
         github.append_summary(report)
         if json_file:

@@ -29,7 +29,10 @@ _SHARED = [option for option in run.params if option.name not in _LEFT_OUT]
 
 
 def _holds(part: str, case: str) -> bool:
-    """Whether a case belongs to this part. It must be known before any case is loaded."""
+    """Tell whether a case belongs to this part.
+
+    The source is searched, because no case has been loaded yet.
+    """
     function = "test_" + CaseId.parse(public_id(case)).name.removeprefix(LIVE).replace("-", "_")
     return any(f"def {function}(" in path.read_text("utf-8") for path in FOLDER.glob(f"test_{part}*.py"))
 

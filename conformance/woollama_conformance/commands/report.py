@@ -24,12 +24,12 @@ def report(
     if len(paths) > MOST_REPORTS:
         raise click.UsageError(f"at most {MOST_REPORTS} reports fit side by side")
     reports = [files.read(path, Report) for path in paths]
-    # `--html A.json B.json` is an easy slip.
+    # It is easy to type `--html A.json B.json` by mistake, which would overwrite a report.
     for option, path in ("--html", html_file), ("--markdown", markdown_file):
         if path and path.suffix == ".json":
             raise click.UsageError(f"{option} would overwrite {path}; give it the name of a page")
     comparison = compare([str(path) for path in paths], reports) if len(reports) > 1 else None
-    # The files come first, since showing ends the program if the reader has gone, as `head` does.
+    # Write the files first, because printing ends the program if a pipe's reader, such as `head`, has exited.
     if html_file:
         files.write(html_file, page.of_comparison(comparison) if comparison else page.of_report(reports[0]))
     if markdown_file:

@@ -42,7 +42,10 @@ def of_this_case(sandbox: Sandbox, shared: bool) -> tuple[str, str]:
 
 
 def _endings(sandbox: Sandbox) -> set[int | str]:
-    """A router may log each server error in its own way. Other statuses count by their first digit."""
+    """Return the ways in which this case's replies ended.
+
+    A router may log each server error in its own way. Other statuses count by their first digit.
+    """
     endings: set[int | str] = set()
     for reply in sandbox.replies:
         if reply.broken or not reply.ended:

@@ -77,7 +77,10 @@ def codex(reply: ResponseReply) -> Reading:
 
 
 def vercel_ai(reply: ResponseReply) -> Reading:
-    """The AI SDK takes text from the deltas. It sends text and reasoning back by their ids alone."""
+    """Read a reply as the Vercel AI SDK does.
+
+    It takes text from the deltas, and sends text and reasoning back by their ids alone.
+    """
     for event in _events(reply, "created"):
         for name in "id", "created_at", "model":
             _require(event["response"].get(name) is not None, f"`{name}` in `response.created`")
@@ -102,7 +105,10 @@ def openai_agents(reply: ResponseReply) -> Reading:
 
 
 def pydantic_ai(reply: ResponseReply) -> Reading:
-    """For an unknown model, pydantic-ai sends ids only with raw reasoning, and a summary as text."""
+    """Read a reply as pydantic-ai does.
+
+    For an unknown model, it sends ids only with raw reasoning, and a summary as text.
+    """
     items, echo = reply.response["output"], []
     for item in items:
         if item["type"] == "function_call":

@@ -16,7 +16,7 @@ Dialect: TypeAlias = Literal["openai", "ollama"]
 
 SHIPPED = Path(str(resources.files("woollama_golden"))) / "recordings"
 
-# What could be sent again as it stands: no line end, and no word on the framing of other bytes.
+# A recorded header must be safe to send again. So it may not hold a line end, or set how the body is framed.
 _Name: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"\A(?!content-length|transfer-enc)[a-z0-9-]+\Z")]
 _Value: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"\A[\t -~]*\Z")]
 

@@ -104,5 +104,5 @@ def _however_spelled(secret: str) -> bytes:
         return rf"(?:{re.escape(in_json)}|(?i:{in_url}|\\u{ord(character):04x})|{re.escape(character)})"
 
     pattern = "".join(map(spellings, secret))
-    # A dummy key such as "x" must not eat into the words around it.
+    # A dummy key such as "x" must not be masked where it is only a part of a word.
     return (pattern if len(secret) >= TELLING else rf"(?<![\w-]){pattern}(?![\w-])").encode()

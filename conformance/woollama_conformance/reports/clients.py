@@ -20,7 +20,10 @@ class Cell(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """The outcome whose colour it takes. A client is stopped even if a baseline accepts that."""
+        """Return the outcome whose colour this cell takes.
+
+        A client is stopped even if a baseline accepts that.
+        """
         return "failed" if self.stopped_by else "passed" if self.words == "works" else "not_claimed"
 
 

@@ -107,7 +107,8 @@ def _cells(cases: list[Case], runs: list[dict[str, Case]]) -> list[Cell]:
     witnesses = {id for case in cases if case.failure for id in case.failure.seen_in}
     cells = []
     for run in runs:
-        # One case that was free of a finding shows that it is new. Only all of them show that it is gone.
+        # A finding is new if one of its cases ran without it before. It is gone only if all its cases now run
+        # without it.
         enough = any if run is runs[0] else all
         if case := run.get(cases[0].id):
             cells.append(Cell("refused" if case.refused else case.outcome, case))
@@ -119,7 +120,10 @@ def _cells(cases: list[Case], runs: list[dict[str, Case]]) -> list[Cell]:
 
 
 def _change(before: Cell, after: Cell, comparable: bool) -> str:
-    """`comparable` says that both reasons were written in the same format."""
+    """Name what changed between two runs of a case.
+
+    `comparable` says that both reasons were written in the same format.
+    """
     if "not run" in (before.state, after.state):
         return "not compared"
     if after.reason is None:

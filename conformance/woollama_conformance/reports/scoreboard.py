@@ -86,7 +86,7 @@ def tables(reports: Sequence[Report]) -> list[Table]:
 
 
 def _with_features_for_findings(cases: Sequence[Case]) -> list[Case]:
-    """A wire finding counts under the features that all the cases that showed it have in common."""
+    """Give each wire finding the features that are common to all the cases that showed it."""
     features = {case.id: set(case.features) for case in cases}
 
     def completed(case: Case) -> Case:

@@ -72,7 +72,7 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
 def show(report: Report) -> None:
     out = console()
     troubled = [case for case in report.cases if case.failure]
-    # In a narrow run, the reader came for the whole story, even of a warning or a known failure.
+    # A user who runs few cases wants every detail, even of a warning or a known failure.
     if len(report.cases) - report.summary.not_claimed <= NARROW_RUN:
         for case in report.cases:
             if case.failure or case.refused:

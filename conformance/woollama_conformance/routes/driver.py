@@ -49,7 +49,7 @@ class RouteDriver:
 
     @cached_property
     def address(self) -> Address:
-        """The first of the route's addresses that the gateway serves."""
+        """Return the first of the route's addresses that the gateway serves."""
         known = _addresses.setdefault(self._router, {})
         if self.route not in known:
             first, *others = self._candidates()

@@ -69,7 +69,7 @@ def _breaks(trip: Trip) -> list[Fault | Ending]:
 
 
 def _is_answered(trip: Trip) -> bool:
-    """Whether the provider gives a whole answer that this route can carry."""
+    """Tell whether the provider gives a complete answer that this route can carry."""
     return bool(trip.turn and not _breaks(trip) and trip.route.can_answer(traits_of_turn(trip.turn)))
 
 

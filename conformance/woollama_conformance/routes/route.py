@@ -27,12 +27,12 @@ class Route:
 
     @property
     def may_relay(self) -> bool:
-        """Whether a gateway can pass the provider's bytes on without reading them."""
+        """Tell whether a gateway can pass the provider's bytes on without reading them."""
         return self.client == self.provider and not self.recipe
 
     @property
     def features(self) -> set[str]:
-        """What a target must claim for a case to run on this route."""
+        """Return what a target must claim for a case to run on this route."""
         return {f"client.{self.client}", f"provider.{self.provider}"} | (
             {"recipes"} if self.recipe else set()
         )

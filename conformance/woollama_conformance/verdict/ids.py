@@ -24,7 +24,7 @@ class CaseId(NamedTuple):
 
     @property
     def stem(self) -> str:
-        """The id without its parameters."""
+        """Return the id without its parameters."""
         return f"{self.clause}/{self.name}" if self.name else self.clause
 
     def __str__(self) -> str:

@@ -33,7 +33,7 @@ def check(exchange: Exchange) -> set[Violation]:
 
 def _violations(exchange: Exchange) -> Iterator[Violation]:
     route = routes.find(exchange.method, exchange.path, exchange.for_anthropic)
-    # Elsewhere the framework answers, or the MCP client does the checking.
+    # Other paths are answered by the router's web framework, or checked by the MCP client.
     if route is None:
         return
     if exchange.status >= 400:

@@ -61,7 +61,7 @@ def test_first_turns_with_one_key_meet_in_one_conversation(router, provider, sto
 
     replies = [router.respond(MODEL, f"u{n}", key=key, wait=False) for n in range(5)]
     provider.wait_for_requests()
-    # A whole request in between gives the other four time to arrive while the first is held.
+    # Making another request gives the other four time to arrive while the first is held.
     listed(router)
     gate.open()
 

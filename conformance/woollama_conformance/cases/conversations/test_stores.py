@@ -59,7 +59,8 @@ def test_a_slow_store_delays_the_reply(router, provider, store):
     first = router.respond(MODEL, "u1", store=True, wait=False)
     store.wait_for("append")
 
-    # A reply that did not wait for the store would arrive before these, one of which waits for the disk too.
+    # These requests let time pass, and one of them waits for the disk. A reply that did not wait for the
+    # store would arrive before them.
     create(router)
     assert router.respond(MODEL, "u9", store=False).text == "a9"
     assert first.received.strip() == b""
@@ -213,7 +214,7 @@ def test_a_hang_up_during_a_write_hides_nothing_from_the_next_turn(router, provi
 
     abandoned.hang_up()
     following = router.respond(MODEL, "u3", conversation=id, wait=False)
-    # Whole requests in between let a router that does not wait for the write go ahead.
+    # These requests let time pass, in which a router that does not wait for the write would go ahead.
     for _ in range(5):
         items(router, other)
     gate.open()

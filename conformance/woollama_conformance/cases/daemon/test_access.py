@@ -77,7 +77,8 @@ def test_the_socket_needs_no_token(sandbox, router):
 @clause("ACCESS-9")
 @each("token", unset=None, empty="")
 def test_no_bind_beyond_loopback_without_a_token(target, token):
-    # The rule calls 127.1 foreign and the kernel calls it loopback, so a router that binds it is safe.
+    # The clause does not count 127.1 as loopback, but the kernel does. So a router that wrongly binds it is
+    # still not exposed to the network.
     address = target.free_address().replace("127.0.0.1", "127.1")
 
     process = target.run(env={"WOOLLAMA_ADDRESS": address, "WOOLLAMA_TOKEN": token})
@@ -87,7 +88,8 @@ def test_no_bind_beyond_loopback_without_a_token(target, token):
 
 @clause("ACCESS-5")
 def test_a_token_changes_why_a_foreign_address_is_refused(target):
-    # No machine has this address (RFC 5737). Only a router without the rule fails alike both times.
+    # No machine has this address (RFC 5737), so binding it always fails. Only a router that does not check
+    # for a token gives the same error with and without one.
     def last_words(token):
         process = target.spawn(env={"WOOLLAMA_ADDRESS": "203.0.113.1:8080", "WOOLLAMA_TOKEN": token})
         process.expected_to_exit = True

@@ -119,7 +119,8 @@ def test_a_slow_reader_holds_back_its_provider(router, provider, model):
     with post_raw(router, f"content-length: {len(body)}", body):
         provider.wait_for_requests()
         flood, taken = provider.requests[0], -1
-        # Other requests give the router every chance to read on. Stop when it no longer does.
+        # Each request lets time pass, in which the router could read more of the flood. Stop when it reads no
+        # more.
         while len(flood.sent) > taken:
             taken = len(flood.sent)
             assert [router.chat("fake/m").text for _ in range(5)] == ["ok"] * 5

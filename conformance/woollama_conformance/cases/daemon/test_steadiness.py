@@ -24,7 +24,7 @@ def test_no_depth_is_refused_after_the_provider_was_asked(router, provider, stre
     tools = [{"type": "function", "name": "f", "parameters": {"type": "object"}, "note": "deep"}]
     request = json.dumps({"model": "fake/m", "input": "hi", "stream": stream, "tools": tools})
 
-    # The deepest request that gets in is the one most likely to fail on its way out.
+    # The most deeply nested request that the router accepts is the most likely to fail when it is sent on.
     served, refused = 0, 4096
     while refused - served > 1:
         depth, before = (served + refused) // 2, len(provider.requests)

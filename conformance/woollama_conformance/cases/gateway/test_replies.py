@@ -28,7 +28,7 @@ def test_a_completion(router, provider, golden):
 def test_a_request_that_leaves_out_stream_gets_a_whole_reply(router, provider):
     provider.script(says("ok"))
 
-    # As a null, which is how some clients leave a field out.
+    # Some clients send a null instead of leaving a field out.
     assert router.chat(router.model(), stream=None).json["choices"][0]["message"]["content"] == "ok", (
         "the client gets the model's text"
     )

@@ -61,7 +61,10 @@ def without_uris(value: Any) -> Any:
 
 
 def has(sandbox: Sandbox, feature: str) -> bool:
-    """Whether the gateway has a feature. This chooses a transport, and never what a case asserts."""
+    """Tell whether the gateway has a feature.
+
+    Use this only to choose a transport, never what a case asserts.
+    """
     return feature in sandbox.launch.features
 
 
@@ -76,7 +79,10 @@ def spawn_on_stdio(sandbox: Sandbox, revision: str = HANDSHAKE, **env: str) -> t
 
 @cache
 def _first_used(router: Router) -> float:
-    """A gateway's servers get the start timeout once, and not again for each client."""
+    """Return when this gateway was first used.
+
+    Its servers get the start timeout once, not again for each client.
+    """
     return time.monotonic()
 
 

@@ -139,7 +139,7 @@ def one_server(sandbox: Sandbox) -> Config:
 
 @portable
 def several_servers(sandbox: Sandbox) -> Config:
-    """`box` and `shed` use the same names and URIs."""
+    """Configure several servers, of which `box` and `shed` use the same names and URIs."""
     mortals = ("dies", "dies-again", "dies-idle")
     return Config(
         servers={

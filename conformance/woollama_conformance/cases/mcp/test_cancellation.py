@@ -11,7 +11,10 @@ from .servers import serve
 
 @portable
 def server_of_its_own(sandbox):
-    """A cancelled call is never answered, so for a while a gateway cannot tell whose a later message is."""
+    """Configure a server that no other case uses.
+
+    A cancelled call is never answered, so for a while a gateway cannot tell whose a later message is.
+    """
     return Config(servers={"box": serve(sandbox, "box", [*STANDARD_TOOLS])})
 
 

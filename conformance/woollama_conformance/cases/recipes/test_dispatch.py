@@ -170,7 +170,7 @@ def test_results_keep_the_order_of_the_calls(router, provider, toolbox, stream):
 
     reply = router.chat("woollama/handy", stream=stream, wait=False)
     toolbox.wait_for_calls(1)
-    # A whole request in between lets a router that runs both calls at once finish the second.
+    # This request lets time pass, in which a router that runs both calls at once finishes the second.
     router.get("/v1/models")
     slow.open()
     reply.wait()

@@ -178,7 +178,7 @@ def test_a_coding_agents_usual_fields_are_accepted_and_kept_from_the_model(route
 
     assert reply.text == "ok", "the request is answered"
     assert heard(provider.request) == [("user", "hi")], "the model gets the user's message alone"
-    # The others are fields of a chat request too. These a strict provider would refuse.
+    # The other fields also exist in a chat request. A strict provider would refuse these ones.
     assert {"include", "truncation", "background"} & provider.request.json.keys() == set(), (
         "the provider gets no field that only Responses has"
     )

@@ -59,7 +59,8 @@ pytestmark = configured(faulty)
 def test_a_malformed_tool_costs_only_itself(mcp):
     assert mcp.call("sloppy.sound").text == "{}"
 
-    # The others may be mended or left out. Passed on as they are, they make clients refuse the whole list.
+    # The router may repair the other tools or leave them out. If it passes them on unchanged, clients refuse
+    # the whole list.
     listed = filter(None, (mcp.find(f"sloppy.{tool.name}") for tool in SLOPPY))
     schemas = [tool[key] for tool in listed for key in ("inputSchema", "outputSchema") if key in tool]
     assert {schema.get("type") for schema in schemas} == {"object"}
@@ -180,7 +181,7 @@ def test_a_server_of_an_unknown_revision_is_not_used(router, mcp, toolbox):
     mcp.tool("box.ping")
     toolbox.wait_for_requests("future", "initialize")
 
-    # A whole call in between lets a router that goes on with the server ask for its tools.
+    # This call lets time pass, in which a router that keeps using the server would ask for its tools.
     assert mcp.call("box.ping").text == "pong"
     assert tools_of(router, "future") == []
     assert toolbox.servers["future"].requests("tools/list") == [], "the server is not asked for its tools"

@@ -94,7 +94,7 @@ def test_a_slow_server_delays_only_what_needs_it(target, provider, toolbox):
     target.configure(
         Config(servers=servers, recipes={name: recipe(tools=[f"{name}.ping"]) for name in servers})
     )
-    # A router that serves only after a long wait for its servers loses the slow server to this limit.
+    # If a router waits for its servers before it serves, the slow server runs into this timeout.
     router = target.start(env={"WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": f"{target.launch.patience:.0f}"})
     provider.script(calls("quick.ping"), says("first"), calls("slow.ping"), says("second"))
 

@@ -33,7 +33,10 @@ both_revisions = each(
 
 @pytest.fixture
 def channel(sandbox):
-    """A client with a handshake asks more of the gateway, so it is used wherever the gateway translates."""
+    """Choose the kind of client.
+
+    One with a handshake asks more of the gateway, so it is used wherever the gateway translates.
+    """
     return ANY if has(sandbox, "mcp.translation") else ANY_STATELESS
 
 
@@ -57,7 +60,7 @@ def stateless_server(sandbox):
 
 @portable
 def stateless_http_server(sandbox):
-    """Its first page of tools ends in an empty cursor."""
+    """Configure a stateless HTTP server whose first page of tools ends in an empty cursor."""
     tools = [Tool("t"), Tool("regional", in_a_header("Region")), Tool("invalid", in_a_header("Two Words"))]
 
     def page(params):

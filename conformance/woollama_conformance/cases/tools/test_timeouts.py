@@ -14,7 +14,10 @@ def short_timeout(sandbox):
 
 
 def short_timeout_with_a_url(sandbox):
-    """This is a setup of its own, since a router that has no `url` servers may refuse to start."""
+    """Configure a `url` server and a short tool timeout.
+
+    This is a set-up of its own, because a router without `url` servers may refuse to start.
+    """
     far = sandbox.fake(Toolbox).serve("far", [Tool("t")], "http", expendable=True)
     return Config(servers={"far": far}, env=tool_timeout(1))
 

@@ -39,7 +39,7 @@ def write(prompt: Prompt) -> Json:
 
 
 def _messages(message: Message) -> Iterator[Json]:
-    """Each tool result is a message of its own."""
+    """Write one neutral message as chat messages. Each tool result is a message of its own."""
     for result in (part for part in message.parts if isinstance(part, ToolResult)):
         yield {"role": "tool", "tool_call_id": result.call_id, "content": _content(result.parts)}
     if message.role == "tool":

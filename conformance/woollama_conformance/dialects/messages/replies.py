@@ -58,7 +58,10 @@ def _joined(message: Json, kind: str) -> str:
 
 
 def _is_error(event: sse.Event) -> bool:
-    """The SDK goes by an event's name alone, and skips an error that has none."""
+    """Tell whether an event is an error.
+
+    The SDK goes by the event's name alone, and skips an error that has none.
+    """
     return event.name == "error"
 
 
@@ -70,7 +73,7 @@ class MessageReply(ModelReply):
 
     @property
     def message(self) -> Json:
-        """The message of a reply that succeeded, as a client would hold it at the end."""
+        """Return the message of a successful reply, as a client would hold it at the end."""
         if (error := self.result.error) is not None:
             raise AssertionError(f"expected a message, received {self.status} {error[:200] or 'a cut'}")
         return self._message

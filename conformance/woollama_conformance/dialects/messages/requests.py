@@ -51,7 +51,10 @@ def write(prompt: Prompt) -> Json:
 
 
 def _messages(messages: Iterable[Message]) -> list[Json]:
-    """The results of one turn share a user's message, with whatever the user says next."""
+    """Write neutral messages as Anthropic's.
+
+    The results of one turn share a user's message with whatever the user says next.
+    """
     turns: list[tuple[str, list[Part]]] = []
     after_a_result = False
     for message in messages:

@@ -1,7 +1,7 @@
 """Tools that run as tasks, which the revision 2025-11-25 has."""
 
 from ...client.mcp import META
-from .. import clause, configured, each
+from .. import clause, configured, each, needs
 from . import start_task
 from .servers import one_server
 
@@ -61,5 +61,16 @@ def test_a_tool_that_requires_a_task_works_or_is_not_listed(mcp, connect):
         reply = client.request("tasks/result", start_task(client, "box.must_wait", {"x": 1}))
     else:
         reply = client.call("box.must_wait", {"x": 1})
+
+    assert reply.ending == "success", "a tool that is listed can be run"
+
+
+@clause("RELAY-18")
+@needs("extras.mcp")
+def test_a_client_without_tasks_can_run_each_tool_that_it_is_shown(mcp, connect):
+    mcp.tool("box.ping")
+    client = connect("2025-06-18")
+
+    reply = client.call("box.must_wait" if client.find("box.must_wait") else "box.may_wait", {"x": 1})
 
     assert reply.ending == "success", "a tool that is listed can be run"

@@ -147,3 +147,15 @@ def test_first_turns_with_one_key_are_all_kept(ask, router, provider):
 
     assert len({reply.conversation for reply in replies}) == 1, "the turns meet in one conversation"
     assert [len(prompt.messages) for prompt in provider.prompts] == [1, 3, 5, 7]
+
+
+@clause("STATE-18")
+def test_turns_on_one_conversation_are_all_kept(ask, router, provider):
+    id = create(router)
+    provider.script(says(gate := Gate(), "a0"))
+    replies = [ask(f"u{n}", conversation=id, wait=False) for n in range(4)]
+    replies[0].wait_until("a request to the provider", lambda: provider.requests)
+    gate.open()
+
+    assert {reply.conversation for reply in replies} == {id}, "each turn succeeds"
+    assert len(items(router, id)) == 8, "the conversation holds the input and the answer of each turn"

@@ -151,6 +151,7 @@ def config_files(name):
 @pytest.mark.parametrize("name", [name for name in PAGES if config_files(name)])
 def test_the_config_examples_pass_the_check(name, sandbox):
     (sandbox.mkdir("home/prompts/summarise") / "system.md").write_text("Summarise.")
+    sandbox.write("recipes.toml", "")  # The usual one names a provider that an example may replace.
     for file, text in config_files(name).items():
         sandbox.write(file, text)
 

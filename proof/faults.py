@@ -90,7 +90,7 @@ class _Trial(Run):
                 # The next case is not yet chosen. Naming the session instead keeps its routers up.
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=cast(pytest.Item, session))
                 failure = case.failure if (case := self.cases.get(case_id(item))) else None
-                self.catches[route] = failure and (case_id(item), failure)
+                self.catches[route] = (case_id(item), failure) if failure else None
                 if sandbox := item.stash.get(SANDBOX, None):
                     log = "".join(process.output for process in sandbox.processes)
                     self.crash = self.crash or crash_in(log, failure)

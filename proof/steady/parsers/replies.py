@@ -35,7 +35,7 @@ SETTINGS = Settings.from_env({"KEY": KEY})
 RECORDINGS = recording.load(recording.SHIPPED).values()
 
 
-def _provider(data: bytes, piece: int, dialect: str = "chat") -> Provider:
+def provider_that_sends(data: bytes, piece: int, dialect: str = "chat") -> Provider:
     """One whose every reply is `data`, arriving in pieces of that size."""
     pieces = (data[at : at + piece] for at in range(0, len(data), piece))
 
@@ -70,7 +70,7 @@ def _whatever_the_cuts(
             return re.sub(
                 rb'call_\w{32}|chatcmpl-\w+|(?<="created":)\d+',
                 b"0",
-                b"".join([out async for out in read(_provider(data, piece, dialect))]),
+                b"".join([out async for out in read(provider_that_sends(data, piece, dialect))]),
             )
         except InferenceError as error:
             if KEY in json.dumps(error.payload):
@@ -97,17 +97,16 @@ def translated(data: bytes, stream: bool, native: bool) -> bool:
 
 
 def relayed(data: bytes) -> bool:
-    route, fields = chat.DIALECT.route, {"model": "m", "stream": True}
-    sent = _whatever_the_cuts(
-        data, lambda provider: Relay(provider, route, fields, chat.DIALECT.watcher).stream()
-    )
+    route, fields, watcher = chat.DIALECT.route, {"model": "m", "stream": True}, chat.DIALECT.watcher
+    assert watcher
+    sent = _whatever_the_cuts(data, lambda provider: Relay(provider, route, fields, watcher).stream())
     assert sent is None or (b'"finish_reason"' in sent and sent.endswith(b"data: [DONE]\n\n"))
     return bool(sent)
 
 
 def refusal(data: bytes) -> bool:
     """Any body becomes an OpenAI error object with no key in it."""
-    body = json.dumps(_provider(b"", 1, "ollama").own_error(data, 404).payload).encode()
+    body = json.dumps(provider_that_sends(b"", 1, "ollama").own_error(data, 404).payload).encode()
     assert KEY.encode() not in body
     assert wire.check(wire.Exchange("POST", CHAT, False, 404, "application/json", body)) == set()
     return True

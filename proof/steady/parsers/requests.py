@@ -26,11 +26,11 @@ from woollama_reference.surfaces.http.guard import _is_local
 
 from .. import samples
 from .parser import GOLDEN, Parser, lines, runner, saved
-from .replies import _backend
+from .replies import provider_that_sends
 
 Decoded = tuple[Conversation, GenParams, tuple[ToolDefinition, ...]]
 
-BACKEND = _backend(b"", 1)
+PROVIDER = provider_that_sends(b"", 1)
 
 
 def _chat(data: bytes) -> Decoded:
@@ -55,7 +55,7 @@ def request(decode: Callable[[bytes], Decoded], data: bytes) -> bool:
         if stored := list(map(chat.encode_message, messages)):
             again = list(map(chat.encode_message, chat.decode_messages(stored)))
             assert [each["content"] for each in again] == [each["content"] for each in stored]
-        asked = Prompt("m", messages, chat.typed(params), tools, BACKEND.inferencer)
+        asked = Prompt("m", messages, chat.typed(params), tools, PROVIDER.inferencer)
         for dialect in DIALECTS.values():
             with _unless_refused():
                 sendable.append(encode(dialect.request(asked)))

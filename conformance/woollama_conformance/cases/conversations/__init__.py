@@ -79,5 +79,5 @@ def new_key() -> str:
 def invites_a_retry(reply: Reply) -> bool:
     """Tell whether OpenAI's SDKs, on their default settings, would send the request again."""
     if (advice := reply.headers.get("x-should-retry")) in ("true", "false"):
-        return advice == "true"
+        return str(advice) == "true"
     return reply.status in (408, 409, 429) or reply.status >= 500

@@ -4,6 +4,7 @@ A router remembers what it has loaded. So that cases can share one launch, its c
 and each case takes one that no other has used.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -45,7 +46,8 @@ def pooled(sandbox: Sandbox) -> Config:
             providers[name] = add_device(sandbox, name, **traits) | keys
             if kind == "shared":
                 providers[f"{name}-too"] = providers[name] | {"parallel": 4, "pool_max": 4}
-    protocols = {"custom": CUSTOM_PROTOCOL, "kept-alive": {"kind": "ollama", "keep_alive": "30m"}}
+    kept_alive = {"kind": "ollama", "keep_alive": "30m"}
+    protocols: dict[str, Mapping[str, Any]] = {"custom": CUSTOM_PROTOCOL, "kept-alive": kept_alive}
     # woollamad would otherwise answer one case from a reading that it made for the last.
     return Config(providers, protocols=protocols, env={"WOOLLAMA_POOL_RESIDENCY_TTL_MS": "0"})
 

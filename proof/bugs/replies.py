@@ -8,6 +8,9 @@ from ..proxy import DONE, Exchange, Hook, Json, drop, objects, swap
 from . import bug
 
 TEXT_KEYS = ("content", "text", "delta")
+FRAMING = "* !responses>messages"
+"""One side alone decides the framing, so it is tried once for each side. That route has another case."""
+EVENT_FRAMING = f"{FRAMING} !*ollama"
 
 
 def texts(event: Json) -> list[tuple[Json, str]]:
@@ -199,12 +202,12 @@ async def lets_a_whole_reply_run_on(exchange: Exchange) -> None:
         await asyncio.Event().wait()
 
 
-@bug("CHAT-16", Hook.UPSTREAM_WRITE, "* !*ollama")
+@bug("CHAT-16", Hook.UPSTREAM_WRITE, EVENT_FRAMING)
 def knows_only_lf(exchange: Exchange, data: bytes) -> list[bytes]:
     return [data.replace(b"\r", b" ")]
 
 
-@bug("CHAT-16", Hook.UPSTREAM_WRITE, "*")
+@bug("CHAT-16", Hook.UPSTREAM_WRITE, FRAMING)
 def decodes_each_read_alone(exchange: Exchange, data: bytes) -> list[bytes]:
     return [data.decode(errors="replace").encode()]
 
@@ -214,17 +217,17 @@ def takes_one_read_for_one_line(exchange: Exchange, data: bytes) -> list[bytes]:
     return [data.replace(b"\n", b" "), b"\n"]
 
 
-@bug("CHAT-16", Hook.UPSTREAM_FRAME, "* !*ollama")
+@bug("CHAT-16", Hook.UPSTREAM_FRAME, EVENT_FRAMING)
 def needs_a_space_after_data(exchange: Exchange, frame: str) -> str:
     return re.sub(r"(?m)^data:(?! ).*\n", "", frame)
 
 
-@bug("CHAT-16", Hook.UPSTREAM_FRAME, "* !*ollama")
+@bug("CHAT-16", Hook.UPSTREAM_FRAME, EVENT_FRAMING)
 def takes_a_comment_for_data(exchange: Exchange, frame: str) -> str:
     return re.sub(r"(?m)^:", "data:", frame)
 
 
-@bug("CHAT-16", Hook.UPSTREAM_FRAME, "* !*ollama")
+@bug("CHAT-16", Hook.UPSTREAM_FRAME, EVENT_FRAMING)
 def reads_only_an_events_first_data_line(exchange: Exchange, frame: str) -> str:
     return re.sub(r"(data:.*\n)(?:data:.*\n)+", r"\1", frame)
 

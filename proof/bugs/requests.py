@@ -65,6 +65,7 @@ def drops_the_token_limit(exchange: Exchange) -> None:
 @bug("CHAT-8", Hook.CLIENT_REQUEST, "*>ollama !*recipe*")
 def drops_a_forced_call_for_ollama(exchange: Exchange) -> None:
     swap(exchange.request, "tool_choice", "required", "auto")
+    swap(exchange.request, "tool_choice", {"type": "any"}, {"type": "auto"})
 
 
 @bug("CHAT-22", Hook.UPSTREAM_REQUEST)

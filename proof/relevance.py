@@ -59,6 +59,6 @@ def clauses_by_relevance(text: str, files: Iterable[str]) -> list[str]:
 
     def score(id: str) -> float:
         rarity = sum(math.log(len(clauses) / uses[word]) for word in clauses[id] & wanted)
-        return rarity / len(clauses[id]) ** 0.3 * (IN_ITS_AREA if CLAUSES[id].area in areas else 1)
+        return rarity / math.pow(len(clauses[id]), 0.3) * (IN_ITS_AREA if CLAUSES[id].area in areas else 1)
 
     return sorted(clauses, key=score, reverse=True)

@@ -151,6 +151,7 @@ def _pursue(
                 search.examine(*scenario)
                 done = min(max(search.scenarios / most, (time.monotonic() - began) / seconds), 1)
                 advance(int(100 * done), 100, f"{search.actions} actions, {len(search.findings)} kinds")
+            search.confirm()
         except KeyboardInterrupt:
             return "interrupted"
         except files.NoVerdict as failure:

@@ -135,6 +135,8 @@ class Mcp(Action, tag="mcp", kw_only=True):
     params: Json = field(default_factory=dict)
     result: Result = field(default_factory=Result)
     client: str = "first"
+    cancels: bool = False
+    """Whether the tool never answers, and the client cancels its call."""
 
     def __post_init__(self) -> None:
         require_known(MCP_CLIENTS, self.client)
@@ -147,8 +149,9 @@ class Mcp(Action, tag="mcp", kw_only=True):
 class Change(Action, tag="change", kw_only=True):
     """The world changes. The action ends once the router shows that it has noticed."""
 
-    what: Literal["restart", "kill", "reload", "tool", "server dies"]
+    what: Literal["restart", "kill", "reload", "tool", "resource", "server dies"]
     server: str = ""
+    """The server whose tool or resource changes, or which dies. A reload changes its entry in mcp.json."""
     tool: str = ""
     listing: Json | None = None
     """The tool's new listing, or None to withdraw it."""

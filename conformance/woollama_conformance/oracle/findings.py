@@ -77,7 +77,7 @@ def sightings(ours: Sequence[Played], theirs: Sequence[Played], strict: bool) ->
         for aspect, fault in (mine | yours).items():
             blamed = BOTH if aspect in mine and aspect in yours else OURS if aspect in mine else THEIRS
             if strict or blamed != BOTH:
-                shown = [_received(each.get(aspect)) for each in (mine, yours)]
+                shown = _received(mine.get(aspect)), _received(yours.get(aspect))
                 yield Sighting(
                     step, one.area, aspect, fault.clause, *shown, blamed, fault.expected, (), fault.words
                 )
@@ -114,6 +114,8 @@ class Finding:
     sighting: Sighting
     kind: Kind
     needs: list[str]
+    replays: bool = True
+    """False if it showed twice on used routers, but its steps do not show it on new ones."""
 
     @property
     def clause(self) -> Clause:

@@ -6,6 +6,7 @@ from .actions import Again, Ask, Change, Mcp, Overlap, Step
 from .scenario import World
 
 _OF_AREAS = {"embeddings": "client.embeddings", "images": "client.images", "conversations": "responses.state"}
+_OF_CHANGES = {"reload": "extras.hardening", "tool": "mcp.changes", "resource": "mcp.subscriptions"}
 
 
 def needs_of(world: World, steps: Sequence[Step], claimed: Set[str]) -> list[str]:
@@ -34,7 +35,8 @@ def _of_a_step(step: Step | None, world: World) -> Iterator[str]:
                 f"mcp.{step.client}",
                 f"mcp.{step.method.partition('/')[0]}",
             )
+            yield from ["mcp.cancellation"] * step.cancels
         case Change():
-            yield {"reload": "extras.hardening", "tool": "mcp.changes"}.get(step.what, "woollama.config")
+            yield _OF_CHANGES.get(step.what, "woollama.config")
     if step and step.area in _OF_AREAS:
         yield _OF_AREAS[step.area]

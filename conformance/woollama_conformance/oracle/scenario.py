@@ -1,6 +1,6 @@
 """A scenario: a router's config, the actions to play on it, and what a saved one expects."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import msgspec
 from msgspec import field
@@ -10,6 +10,8 @@ from ..contract import CLAUSES
 from . import version1
 from .actions import Change, Step
 from .data import Data, Json, as_json
+
+StoreKind: TypeAlias = Literal["", "rest", "mcp"]
 
 DEVICE_MODELS = ("a:1b", "b:1b", "org/c:1b")
 DOWN = "down"
@@ -34,7 +36,7 @@ class World(Data):
     patterns: dict[str, str] = field(default_factory=dict)
     """The prompts in the folder of patterns, by name. They run on `fake/m`."""
     servers: dict[str, Server] = field(default_factory=dict)
-    store: Literal["", "rest", "mcp"] = ""
+    store: StoreKind = ""
     catalogues: dict[str, list[str]] = field(default_factory=dict)
     """The models that each provider lists when it is asked."""
     env: dict[str, str] = field(default_factory=dict)
@@ -108,7 +110,7 @@ class Scenario(Data, kw_only=True):
 
     def __str__(self) -> str:
         """Write JSON with a line for each step, and the long config last."""
-        lists = {"steps": self.steps, "expected": self.expected}
+        lists: Json = {"steps": self.steps, "expected": self.expected}
         lines = [f'"{key}": {as_json(getattr(self, key))}' for key in ("version", "clause", "needs")]
         for key, rows in lists.items():
             lines.append(f'"{key}": [' + ",".join(f"\n    {as_json(row)}" for row in rows) + "\n  ]")

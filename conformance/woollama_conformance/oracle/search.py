@@ -45,6 +45,8 @@ class Search:
     _world: World | None = None
     _history: list[Step] = field(default_factory=list)
     """The steps of the scenarios that the running routers have played."""
+    _origins: dict[tuple[str, str], tuple[list[Step], list[Step]]] = field(default_factory=dict)
+    """For each finding, the history and the scenario in which it was first seen."""
     _histories_tried: int = 0
     _seconds_searching: float = 0
     _seconds_shrinking: float = 0
@@ -67,11 +69,25 @@ class Search:
             # What happens only once may be the machine's fault, such as a timeout.
             again = self._play(world, steps) if again is None else again
             shown = steps[: sighting.step + 1]
+            self._origins[sighting.area, sighting.aspect] = self._history, steps[: sighting.step + 1]
             if any(each[:3] == sighting[:3] for each in again):
                 self._keep(world, shown, sighting)
-            else:
-                self._try_with_history(world, shown, sighting)
-        self._history += steps
+            elif not self._found_anew(world, self._history, shown, sighting):
+                self.noise.append(sighting)
+        self._history = [*self._history, *steps]
+
+    def confirm(self) -> None:
+        """Play the findings as `replay` will, on new routers.
+
+        A finding was shrunk on used routers, so it may rely on state that steps which are now gone have left
+        there. Such a one is looked for again with those steps.
+        """
+        world = None
+        for key, finding in list(self.findings.items()):
+            play = self._play if finding.world == world else self._play_on_new_routers
+            world, sighting = finding.world, finding.sighting
+            if not any(each[1:3] == sighting[1:3] for each in play(world, finding.steps)):
+                finding.replays = self._found_anew(world, *self._origins[key], sighting)
 
     def _play(self, world: World, steps: list[Step]) -> list[Sighting]:
         one, other = self.ours.play(world, steps), self.theirs.play(world, steps)
@@ -119,18 +135,21 @@ class Search:
         self._seconds_shrinking += time.monotonic() - began
         kind = _kind(sighting, steps)
         kind.cause = sorted({*kind.cause} & {*cause})
+        if earlier := self.findings.get((kind.area, kind.aspect)):
+            kind.cause = sorted({*kind.cause} & {*earlier.kind.cause})
         needs = needs_of(world, steps, self.features)
         self.findings[kind.area, kind.aspect] = Finding(world, steps, sighting, kind, needs)
 
-    def _try_with_history(self, world: World, steps: list[Step], sighting: Sighting) -> None:
-        """A fault that does not repeat may need a router that has seen the earlier scenarios only once."""
+    def _found_anew(self, world: World, history: list[Step], steps: list[Step], sighting: Sighting) -> bool:
+        """Look for a sighting on new routers, first by its scenario alone and then after the earlier ones."""
         if self._histories_tried < MOST_HISTORIES:
             self._histories_tried += 1
-            for longer in steps, [*self._history, *steps]:
+            for longer in [steps, [*history, *steps]] if history else [steps]:
                 for each in self._play_on_new_routers(world, longer):
                     if each[1:3] == sighting[1:3]:
-                        return self._keep(world, longer[: each.step + 1], each, anew=True)
-        return self.noise.append(sighting)
+                        self._keep(world, longer[: each.step + 1], each, anew=True)
+                        return True
+        return False
 
 
 def _kind(sighting: Sighting, steps: list[Step]) -> Kind:

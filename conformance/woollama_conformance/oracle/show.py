@@ -64,6 +64,7 @@ def findings(screen: Console, found: Iterable[Finding], folder: Path) -> None:
 
 
 def _blame(finding: Finding) -> str:
+    caveat = "" if finding.replays else " (only after earlier scenarios, so `replay` may pass)"
     if not (blamed := finding.sighting.blamed):
-        return "They differ"
-    return f"{blamed} {'break' if blamed == BOTH else 'breaks'} {finding.clause.id}"
+        return f"They differ{caveat}"
+    return f"{blamed} {'break' if blamed == BOTH else 'breaks'} {finding.clause.id}{caveat}"

@@ -78,7 +78,7 @@ def _smaller(value: Any) -> Iterator[Any]:
 def _as_step(content: Any, larger: Step) -> Step | None:
     """Return the step, unless it is malformed where the larger one was not."""
     try:
-        step: Step = msgspec.convert(content, Step)  # type: ignore[arg-type]
+        step: Step = msgspec.convert(content, Step)
     except msgspec.ValidationError:
         return None
     return step if _is_valid(step) or not _is_valid(larger) else None

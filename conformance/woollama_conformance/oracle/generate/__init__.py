@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..actions import Step
 from ..features import Coverage
-from ..scenario import World
+from ..scenario import StoreKind, World
 from . import mcp_moves, pool_moves, state_moves, worlds
 from .context import MOVES, Context
 from .values import Values
@@ -53,7 +53,7 @@ class Generator:
         self._features, self._routes = features, routes
         self.coverage = Coverage()
 
-    def world(self, store: str | None = None) -> World:
+    def world(self, store: StoreKind) -> World:
         return worlds.world(self._values, self._features, store)
 
     def servers_only(self) -> World:
@@ -81,7 +81,9 @@ class Generator:
     def endlessly(self, themes: Sequence[str]) -> Iterator[tuple[World, list[Step]]]:
         """Yield scenarios on one world after another. Each theme comes up in turn, as often as its share."""
         turns = [name for round in range(9) for name in themes if THEMES[name].share > round]
-        stores = ["", "rest", "mcp"] if "extras.responses" in self._features else ["rest", "mcp"]
+        stores: list[StoreKind] = (
+            ["", "rest", "mcp"] if "extras.responses" in self._features else ["rest", "mcp"]
+        )
         stores = self._values.sample(stores, len(stores))
         number, since_restart = 0, RESTARTS_EVERY // 2
         while True:

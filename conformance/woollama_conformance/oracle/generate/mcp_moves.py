@@ -13,6 +13,8 @@ from .model_moves import an_ask, mcp_client, recipe_models, repeatable, variable
 from .state_moves import audit
 
 MCP = ("mcp.tools", "mcp.clients")
+CANCELLED_ON = "shed"
+"""After a cancellation a gateway cannot tell whose a server's log message is. So this one sends none."""
 
 
 def _call(context: Context, tool: str = "") -> Mcp:
@@ -34,7 +36,7 @@ def _call(context: Context, tool: str = "") -> Mcp:
         ]
     if context.has("mcp.details") and values.chance(0.2):
         action.params["_meta"] = action.params.get("_meta", {}) | {"example.org/own": values.trace("Meta")}
-    if context.has("mcp.logging") and values.chance(0.1):
+    if context.has("mcp.logging") and not tool.startswith(CANCELLED_ON) and values.chance(0.12):
         levels = values.several(["debug", "info", "error"], 3)
         action.result.logs = [{"level": level, "data": values.data("Log")} for level in levels]
     return action
@@ -116,6 +118,54 @@ def race_two_calls(context: Context) -> Iterator[Step]:
         yield Overlap(first=first, second=second, held_by="tool")
 
 
+@move(*MCP, "mcp.cancellation", mcp=1)
+def cancel_a_call(context: Context) -> Iterator[Step]:
+    """Cancel a call, perhaps while another client waits for the same tool, and then use the tool again."""
+    values = context.values
+    if tools := [tool for tool in context.world.tools() if tool.startswith(CANCELLED_ON)]:
+        tool = values.choice(tools)
+        cancelled = replace(_call(context, tool), result=Result(), cancels=True)
+        yield (
+            Overlap(first=_call(context, tool), second=cancelled, held_by="tool")
+            if values.chance(0.6)
+            else cancelled
+        )
+        yield replace(_call(context, tool), client=cancelled.client)
+
+
+@move(*MCP, "mcp.resources", "mcp.subscriptions", mcp=1, changes=0.5)
+def watch_a_resource(context: Context) -> Iterator[Step]:
+    """Let clients subscribe and unsubscribe, perhaps disturb the server, and then change its resource."""
+    values = context.values
+    if not (servers := [name for name, server in context.world.servers.items() if server.catalog]):
+        return
+    server, clients = values.choice(servers), [mcp_client(context) for _ in range(values.randint(1, 3))]
+    for client in clients:
+        yield Mcp(method="resources/subscribe", target=f"{server}.note", client=client)
+    if values.chance(0.4):
+        yield Mcp(method="resources/unsubscribe", target=f"{server}.note", client=values.choice(clients))
+    if context.world.recipes and context.has("extras.mcp") and values.chance(0.4):
+        yield from _disturb(context, server)
+    yield Change(what="resource", server=server)
+
+
+def _disturb(context: Context, server: str) -> Iterator[Step]:
+    """Let a server die, or change its entry in mcp.json, perhaps during a call. Then use it again."""
+    values, table = context.values, context.world.servers[server]
+    if not table.tools:
+        return
+    tool, reload = f"{server}.{next(iter(table.tools))}", Change(what="reload", server=server)
+    if context.has("extras.hardening") and values.chance(0.5):
+        yield (
+            Overlap(first=_call(context, tool), second=reload, held_by="tool")
+            if values.chance(0.5)
+            else reload
+        )
+    elif table.transport != "sse":
+        yield Change(what="server dies", server=server)
+    yield from _users_of(context, tool)
+
+
 def _apply(context: Context, change: Change) -> Change:
     context.world = context.world.after(change)
     return change
@@ -146,15 +196,10 @@ def change_a_tool(context: Context) -> Iterator[Step]:
     yield from _users_of(context, tool)
 
 
-@move(*MCP, "extras.mcp", "woollama.config", changes=0.15)
-def let_a_server_die(context: Context) -> Iterator[Step]:
-    servers = [
-        name for name, server in context.world.servers.items() if server.transport != "sse" and server.tools
-    ]
-    if servers:
-        server = context.values.choice(servers)
-        yield Change(what="server dies", server=server)
-        yield from _users_of(context, f"{server}.{next(iter(context.world.servers[server].tools))}")
+@move(*MCP, "extras.mcp", "woollama.config", changes=0.3)
+def disturb_a_server(context: Context) -> Iterator[Step]:
+    for server in context.values.several(list(context.world.servers), 1):
+        yield from _disturb(context, server)
 
 
 @move("extras.hardening", "recipes", changes=1)
@@ -176,15 +221,15 @@ def reload_the_config(context: Context) -> Iterator[Step]:
     if before and values.chance(0.4):
         yield Overlap(first=before[0], second=_apply(context, change))
     else:
-        yield from [*before, _apply(context, change)]
+        yield from before
+        yield _apply(context, change)
     if f"woollama/{name}" in recipe_models(context):
         yield an_ask(context, [f"woollama/{name}"], plain=True)
     else:
         yield Ask(model=f"woollama/{name}")
     yield an_ask(context, [model], plain=True)
-    yield values.choice(
-        [Request(path="/v1/models"), Request(path="/w1/patterns"), Mcp(method="prompts/list")]
-    )
+    lists: list[Step] = [Request(path="/v1/models"), Request(path="/w1/patterns"), Mcp(method="prompts/list")]
+    yield values.choice(lists)
 
 
 def restart(context: Context) -> Iterator[Step]:

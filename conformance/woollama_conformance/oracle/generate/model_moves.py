@@ -3,18 +3,20 @@
 import base64
 import struct
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from ...routes import Route
 from ...routes.traits import traits_of_prompt, traits_of_turn
-from ..actions import Again, Ask, Overlap, Request, Step, prompt_of
+from ..actions import Again, Ask, Mcp, Overlap, Request, Step, prompt_of
 from ..data import Json, without
 from . import worlds
 from .asks import AskMaker
 from .context import Context, move
 from .fields import Types, with_a_mistake
+
+Repeatable = TypeVar("Repeatable", Ask, Request, Mcp)
 
 CANDIDATES = 2
 """Of so many requests, the one with the most new pairs of features is played."""
@@ -54,9 +56,9 @@ def an_ask(context: Context, choices: list[str], plain: bool = False, dialect: s
     return chosen
 
 
-def repeatable(context: Context, action: Any) -> Step:
+def repeatable(context: Context, action: Repeatable) -> Repeatable:
     context.repeatable.append(named := replace(action, name=context.name()))
-    return named  # type: ignore[no-any-return]
+    return named
 
 
 def variables(context: Context) -> Json:
@@ -174,11 +176,9 @@ def answer_the_models_calls(context: Context) -> Iterator[Step]:
             more = [{"role": "assistant", "content": turn}, {"role": "user", "content": blocks}]
         case _:
             return
-    if first.calls and isinstance(first.body[key], list):
+    if first.calls and isinstance(first.body[key], list) and (prompt := prompt_of(first.dialect, first.body)):
         yield replace(first, name=name, stream=first.stream and first.dialect == "responses")
-        answers = AskMaker(context, first.dialect, first.model).answers(
-            [], prompt_of(first.dialect, first.body), True
-        )  # type: ignore[arg-type]
+        answers = AskMaker(context, first.dialect, first.model).answers([], prompt, plain=True)
         yield replace(
             first, body=first.body | {key: [*first.body[key], *more]}, answers=answers, unusual=True
         )

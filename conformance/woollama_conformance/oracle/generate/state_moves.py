@@ -160,11 +160,10 @@ def read_stored_state(context: Context) -> Iterator[Step]:
         return
     action = _read(context, talk)
     # A response that is kept in memory alone does not outlive a restart.
-    yield (
-        action := repeatable(context, action)
-        if "/responses" not in action.path
-        else replace(action, name=context.name())
-    )  # type: ignore[assignment]
+    action = (
+        replace(action, name=context.name()) if "/responses" in action.path else repeatable(context, action)
+    )
+    yield action
     if "limit" in action.path:
         after = context.values.choice(["last_id", "first_id"])
         yield Request(path=f"{action.path}&after=${action.name}.{after}")

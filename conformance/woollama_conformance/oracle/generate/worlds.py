@@ -6,7 +6,7 @@ from woollama_fixtures.dialects import ENDPOINTS
 
 from ...wire.mcp import STATELESS
 from ..data import Json
-from ..scenario import Server, World
+from ..scenario import Server, StoreKind, World
 from .values import Values
 
 RECIPES = ("writer", "helper", "clerk", "tutor", "scout", "judge", "two-words", "v1_2", "Upper", "last")
@@ -51,15 +51,13 @@ def listing(values: Values, tool: str) -> Json:
     }
 
 
-def world(values: Values, features: Set[str], store: str | None = None) -> World:
+def world(values: Values, features: Set[str], store: StoreKind) -> World:
     """Return a world that uses only these features."""
     made = servers_only(values, features)
     if "woollama.config" not in features:
         return made
     _add_providers(made, values, features)
-    made.store = (
-        values.choice(["rest", "mcp", *[""] * ("extras.responses" in features)]) if store is None else store
-    )  # type: ignore[assignment]
+    made.store = store
     made.executors = True
     made.env["ANTHROPIC_API_KEY"] = values.trace("Key")
     made.providers["anthropic"] = {"api_key_env": "ANTHROPIC_API_KEY"}
@@ -86,8 +84,8 @@ def world(values: Values, features: Set[str], store: str | None = None) -> World
     made.patterns = {name: system(values) for name in ("essay", "helper")}
     if "pooling" in features:
         for number, protocol in enumerate(values.sample(["device", "ollama", "custom"], 3)):
-            limits = {"parallel": values.choice([1, 1, 2]), "pool_max": 2 if number == 2 else 1}
-            made.devices[f"pooled-{protocol}"] = {"protocol": protocol, **limits}
+            room = {"parallel": values.choice([1, 1, 2]), "pool_max": 2 if number == 2 else 1}
+            made.devices[f"pooled-{protocol}"] = {"protocol": protocol, **room}
     made.fallbacks = model_ids(made, features) if "fallbacks" in features else []
     return made
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from itertools import permutations
 
 from ...target import Launch
-from ..actions import Action, Ask, Mcp, Request
+from ..actions import Action, Ask, Change, Mcp, Request
 from ..play.events import CRASH, HANG, SKIPPED, UNREADABLE, Event
 from . import asks, conversations, relations, requests, tools
 from .faults import RACES, SERVES, Fault, Faults
@@ -24,6 +24,7 @@ CHECKS: dict[type[Action], list[Callable[[Event, State], Faults]]] = {
     Ask: [asks.check, relations.check, conversations.follow_turn],
     Request: [requests.check, relations.check, conversations.follow_request],
     Mcp: [tools.check_mcp, relations.check],
+    Change: [tools.check_update],
 }
 """Those that change the state come last."""
 

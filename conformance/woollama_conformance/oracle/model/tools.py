@@ -105,7 +105,9 @@ def check_mcp(event: Event, state: State) -> Faults:
     allowed = set(traces_in(as_json([action, world.recipes, world.patterns, world.tools()])))
     if found := set(traces_in(seen)) - allowed:
         yield Fault(NO_LEAK, f"an MCP client gets no foreign value: {kinds_of(found)}", [], sorted(found))
-    if action.unusual:
+    if action.cancels and not event.document["cancelled"]:
+        yield Fault("MCPX-4", "a client's cancellation reaches the server")
+    if action.unusual or action.cancels:
         return
     exists = action.target in world.tools() if action.method == "tools/call" else True
     if action.method == "prompts/get" and not action.target:
@@ -138,6 +140,13 @@ def check_mcp(event: Event, state: State) -> Faults:
         yield from unless_equal(
             ANSWERS, "an MCP client gets the server's result", expected_traces, _payload(event.document)
         )
+
+
+def check_update(event: Event, state: State) -> Faults:
+    if event.document:
+        missed, strangers = event.document["missed"], event.document["strangers"]
+        yield from unless_equal("RELAY-7", "no subscriber misses an update of a resource", [], missed)
+        yield from unless_equal("RELAY-8", "no client gets an update that it did not ask for", [], strangers)
 
 
 def _payload(result: Any) -> dict[str, list[str]]:

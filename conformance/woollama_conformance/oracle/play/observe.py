@@ -184,11 +184,11 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
             body["max_tokens"] = body.pop("max_completion_tokens")
     words = _own_words(request.prompt, event) if request.prompt else {}
     endpoint = endpoint_of(request)
-    seen = {"dialect": endpoint.name if endpoint else request.path.rpartition("/")[2]}
+    seen: Json = {"dialect": endpoint.name if endpoint else request.path.rpartition("/")[2]}
     headers = {k: v for k, v in request.headers.items() if k in PROVIDER_HEADERS or TRACE.search(v)}
     # Where another gateway finds its provider, and with which key, is set in its own file.
     if not session.sandbox.launch.gateway:
-        seen |= {"path": request.target, "headers": headers}  # type: ignore[dict-item]
+        seen |= {"path": request.target, "headers": headers}
     return seen | {"body": Masker(session, words)(body)}
 
 
@@ -215,6 +215,8 @@ def _results(prompt: Prompt | None) -> list[ToolResult]:
 
 
 def _mcp(event: Event) -> Json:
+    if not event.exchange and not event.document:  # A subscription has no result.
+        return {}
     if not event.exchange:
         ((kind, entries),) = event.document.items()
         return {kind: _by_name(_listed(entry, event.world) for entry in entries)}
@@ -283,7 +285,7 @@ def _first_trace(messages: list[Json]) -> list[str]:
 
 def _claude_names(run: Run, event: Event) -> dict[str, str]:
     offered = dict.fromkeys(run.tools)
-    return {name_among(tool, offered): tool for tool in event.world.tools()}  # type: ignore[arg-type]
+    return {name_among(tool, offered): tool for tool in event.world.tools()}
 
 
 def _claude(run: Run) -> Json:

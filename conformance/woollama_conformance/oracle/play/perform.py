@@ -15,15 +15,12 @@ from woollama_fixtures.outcomes import Outcome
 from woollama_fixtures.turns import name_among
 
 from ...client import ChatReply, Reply
-from ...client.mcp import LIST_METHODS, META, McpClient
 from ...dialects import CLIENT_DIALECTS
-from ...wire.mcp import STATELESS
 from ..actions import Action, Again, Ask, Change, Mcp, Overlap, Request, is_valid, prompt_of
-from ..data import Json, at, without
+from ..data import at, without
 from ..scenario import DOWN
-from ..scripts import Result, call_key
 from ..traces import traces_in
-from . import streams
+from . import mcp, streams
 from .events import ANSWER, FAILURE, HANG, LEFT, REFUSAL, SKIPPED, UNREADABLE, Event
 from .session import Session
 from .stage import STORE_SERVER
@@ -32,7 +29,6 @@ TIME_TO_QUEUE = 0.04
 """How long an action that may wait for a held one gets to reach the router's queue."""
 TIME_TO_OVERTAKE = 1.0
 """How long any other action gets to end before the gate opens. A router that makes it wait is not blamed."""
-_KINDS = {method: kind for kind, method in LIST_METHODS.items()}
 
 
 def perform(event: Event, session: Session) -> Event:
@@ -97,7 +93,7 @@ def _script_the_fakes(action: Ask, event: Event, session: Session) -> None:
     stage = session.stage
     session.under_way.append(event)
     for call in action.calls:
-        _script_result(call.tool, call.parsed, call.result, event, session)
+        session.script_result(call.tool, call.parsed, call.result, event)
     if stage.store:
         stage.store.failing |= action.store_fails  # type: ignore[arg-type]
     model = action.inferencer or (event.world.recipe(action.recipe) or {}).get("inferencer") or action.model
@@ -107,25 +103,16 @@ def _script_the_fakes(action: Ask, event: Event, session: Session) -> None:
         executor.script(first.as_turn(event.gates_at("provider")), *(each.as_turn() for each in others))
 
 
-def _script_result(target: str, arguments: Any, result: Result, event: Event, session: Session) -> None:
-    session.stage.results[call_key(target, arguments)] = [*event.gates_at("tool"), *result.steps()]
-
-
 def _ask_through_mcp(action: Ask, event: Event, session: Session) -> None:
     arguments = {"recipe": action.recipe, **action.body}
     arguments |= {"variables": action.variables} if action.variables else {}
     token = "progress" if action.stream else None
-    exchange = event.exchange = _client(action, event, session).call("chat", arguments, token=token)
+    exchange = event.exchange = session.mcp_for(action.client, event).call("chat", arguments, token=token)
     event.document = exchange.response.get("result")
     if exchange.failed:
         event.ending, event.outcome = FAILURE, Outcome(200, exchange.text)
     else:
         event.outcome = Outcome(200, text=exchange.result["content"][0]["text"])
-
-
-def _client(action: Ask | Mcp, event: Event, session: Session) -> McpClient:
-    """A client is used by one thread at a time, so an action that is held has one of its own."""
-    return session.mcp(f"{action.client} held" if event.gate else action.client)
 
 
 @_perform.register
@@ -144,44 +131,20 @@ def _request(action: Request, event: Event, session: Session) -> None:
 
 @_perform.register
 def _mcp(action: Mcp, event: Event, session: Session) -> None:
-    client, params = _client(action, event, session), dict(action.params)
-    if kind := _KINDS.get(action.method):
-        event.document = {kind: client.listed(kind)}
-        return
-    _script_result(action.target, params.get("arguments") or {}, action.result, event, session)
-    if action.result.logs and client.revision == STATELESS:
-        params["_meta"] = params.get("_meta", {}) | {META + "logLevel": "info"}
-    elif action.result.logs:
-        client.request("logging/setLevel", {"level": "info"})
-    exchange = event.exchange = client.request(action.method, _addressed(action, params, event, client))
-    event.ending = FAILURE if exchange.failed else ANSWER
-    event.document = exchange.response.get("result")
-
-
-def _addressed(action: Mcp, params: Json, event: Event, client: McpClient) -> Json:
-    """Add the gateway's own name for the target. One that no server has keeps the scenario's name."""
-    target = action.target
-    if not target:
-        return params
-    if action.method == "tools/call":
-        return {"name": client.tool(target)["name"] if target in event.world.tools() else target, **params}
-    if action.method == "resources/read" and "day" in params:
-        return {"uri": client.entry(target, "resourceTemplates")["uriTemplate"].format(**params)}
-    if action.method == "resources/read":
-        return {"uri": client.uri(target), **params}
-    name = client.entry(target, "prompts")["name"] if "." in target else target
-    is_completion = action.method == "completion/complete"
-    return {**({"ref": {"type": "ref/prompt", "name": name}} if is_completion else {"name": name}), **params}
+    mcp.request(action, event, session)
 
 
 @_perform.register
 def _change(action: Change, event: Event, session: Session) -> None:
     stage, world = session.stage, session.stage.world.after(action)
+    if action.what == "resource":
+        mcp.announce_an_update(action.server, event, session)
+        return
     if action.what in ("restart", "kill"):
         session.close_clients()
         stage.restart(session.router, signal.SIGKILL if action.what == "kill" else signal.SIGTERM)
     elif action.what == "reload":
-        stage.reload(world, session.router)
+        stage.reload(world, session.router, action.server)
     elif action.what == "tool":
         stage.change_tools(world)
     elif stage.toolbox and action.server in world.servers:
@@ -215,7 +178,7 @@ def wait_for_the_tools(session: Session) -> None:
 @_perform.register
 def _again(action: Again, event: Event, session: Session) -> None:
     earlier = event.repeats = session.named.get(action.of)
-    repeated = earlier and _in_another_way(earlier.action, action.way)
+    repeated = _in_another_way(earlier.action, action.way) if earlier else None
     if repeated is None:
         event.ending, event.repeats = SKIPPED, None
         return

@@ -70,6 +70,7 @@ def _play_step(step: Step, session: Session) -> Event:
     sandbox.provider.always(session.answer)
     stage.results.clear()
     session.under_way.clear()
+    session.steps_played += 1
     servers = stage.toolbox.servers if stage.toolbox else {}
     for server in servers.values():
         server.received.clear()

@@ -8,6 +8,7 @@ from woollama_fixtures import RESET, refuses
 from woollama_fixtures.http import Request, Response, json_response
 from woollama_fixtures.provider import Answer, succeeds
 
+from ...client import Reply
 from ...client.mcp import McpClient
 from ...client.mcp_transports import McpOverHttp, McpOverSse
 from ...target import Router
@@ -16,6 +17,7 @@ from .. import actions
 from ..actions import Ask
 from ..data import as_json, at
 from ..scenario import DOWN
+from ..scripts import Result, call_key
 from ..sdk import documented_names
 from ..traces import traces_in
 from .events import Event
@@ -37,6 +39,11 @@ class Session:
         self.has_stored = False
         self.under_way: list[Event] = []
         """This step's actions that may call the provider, in the order in which they began."""
+        self.steps_played = 0
+        self.listeners: dict[str, dict[str, bool]] = {}
+        """For each MCP client that has subscribed to resources, whether it is still subscribed to each."""
+        self.open_replies: list[Reply] = []
+        """Streams that outlast their step."""
         self._clients: dict[str, McpClient] = {}
 
     def filled_in(self, value: Any) -> Any:
@@ -90,11 +97,20 @@ class Session:
             self._clients[name] = client
         return self._clients[name]
 
+    def mcp_for(self, name: str, event: Event) -> McpClient:
+        """A client is used by one thread at a time, so an action that is held has one of its own."""
+        return self.mcp(f"{name} held" if event.gate else name)
+
+    def script_result(self, target: str, arguments: Any, result: Result, event: Event) -> None:
+        self.stage.results[call_key(target, arguments)] = [*event.gates_at("tool"), *result.steps()]
+
     def close_clients(self) -> None:
         for client in self._clients.values():
             with suppress(AssertionError):
                 client.close()
-        self._clients.clear()
+        for reply in self.open_replies:
+            reply.hang_up()
+        self._clients, self.listeners, self.open_replies = {}, {}, []
 
     def answer(self, request: Request) -> Answer:
         """Play the provider. It picks its turn by the request, so a retry hears the same again."""

@@ -23,7 +23,12 @@ from ..scripts import call_key
 
 STORE_SERVER = "store"
 CAPABILITIES: Json = {"tools": {"listChanged": True}}
-CATALOG_CAPABILITIES: Json = {"prompts": {}, "resources": {}, "completions": {}, "logging": {}}
+CATALOG_CAPABILITIES: Json = {
+    "prompts": {},
+    "resources": {"subscribe": True},
+    "completions": {},
+    "logging": {},
+}
 GREET: list[Json] = [{"name": "who", "description": "Whom to greet.", "required": True}, {"name": "tone"}]
 RELOAD_MARK = "reloaded-"
 """A reload adds a recipe whose name begins so. When the router lists it, the reload has taken effect."""
@@ -42,6 +47,11 @@ def stage_of(sandbox: Sandbox, world: World | None = None) -> "Stage":
         _stages[sandbox] = Stage(world or World(), sandbox)
         sandbox.cleanup.callback(_stages.pop, sandbox)
     return _stages[sandbox]
+
+
+def note_of(server: str) -> str:
+    """Return the URI that a server gives to its resource `note`."""
+    return f"note://{server}/note"
 
 
 class Stage:
@@ -98,7 +108,7 @@ class Stage:
         options: Json = {"capabilities": CAPABILITIES}
         if server.catalog:
             greet = Prompt("greet", GREET, partial(self._result, f"{name}.greet", _greeting))
-            resources = [Resource("note", f"note://{name}/note"), Resource("day", f"day://{name}/{{day}}")]
+            resources = [Resource("note", note_of(name)), Resource("day", f"day://{name}/{{day}}")]
             options = {"prompts": [greet], "resources": resources}
             options["capabilities"] = CAPABILITIES | CATALOG_CAPABILITIES
         options |= {"revision": server.revision, "page_size": server.page_size, "expendable": True}
@@ -120,9 +130,12 @@ class Stage:
                 self.toolbox.change_tools(name, self._tools(name, server))
         self.world = world
 
-    def reload(self, world: World, router: Router) -> None:
+    def reload(self, world: World, router: Router, server: str = "") -> None:
+        """Write this world's config and have the router read it. `server` gets a new entry in mcp.json."""
         self.world, self._reloads = world, self._reloads + 1
         mark = f"{RELOAD_MARK}{self._reloads}"
+        if entry := self._entries.get(server):
+            entry["headers" if "url" in entry else "env"] = {"RELOAD": mark}
         self.sandbox.configure(self.config(**{mark: recipe()}))
         self.sandbox.processes[-1].send_signal(signal.SIGHUP)
         self.sandbox.poll("the reload", lambda: mark.encode() in router.get("/w1/patterns").body)

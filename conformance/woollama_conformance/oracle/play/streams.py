@@ -7,15 +7,20 @@ from ...client import Reply
 from ...wire import sse
 from ..data import Json, without
 
-OPTIONAL_EVENTS = ("response.in_progress", "response.queued", "response.function_call_arguments.delta")
-OPTIONAL_EVENTS += ("ping", "keepalive")  # type: ignore[assignment]
+OPTIONAL_EVENTS = (
+    "response.in_progress",
+    "response.queued",
+    "response.function_call_arguments.delta",
+    "ping",
+    "keepalive",
+)
 _COUNTERS = ("sequence_number", "obfuscation")
 _LATEST_COUNTS = ("id", "created", "type", "role", "name")
 """A chunk may repeat these, or change them. Other strings inside a delta are pieces of one text."""
 
 
 def is_stream(reply: Reply) -> bool:
-    return reply.headers.get("content-type", "").startswith("text/event-stream")
+    return str(reply.headers.get("content-type")).startswith("text/event-stream")
 
 
 def _objects(reply: Reply) -> list[Json]:

@@ -72,3 +72,12 @@ def compared(command: str, *options: str) -> subprocess.CompletedProcess[str]:
     """Run `diff` between a command and the unchanged reference, on all that the reference has."""
     with tempfile.TemporaryDirectory() as folder:
         return _suite("diff", command, "--profile", "all", *options, folder=folder)
+
+
+def replayed(command: str, *arguments: str) -> str:
+    """Run `replay` on a command, and return what it prints."""
+    with tempfile.TemporaryDirectory() as folder:
+        done = _suite("replay", "--cmd", command, *arguments, folder=folder)
+    if done.returncode not in (0, 1):
+        raise RuntimeError(done.stdout + done.stderr)
+    return done.stdout

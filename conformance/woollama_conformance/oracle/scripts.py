@@ -3,16 +3,16 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
-from msgspec import field
+from msgspec import field, structs
 
 import woollama_fixtures as fake
 from woollama_fixtures import provider, turns
 from woollama_fixtures.toolbox import Log, Progress, RpcError
 
 from ..wire.sse import strict_json
-from .data import Data, Json, require_known, without
+from .data import Data, Json, at, require_known, without
 
 FRAMINGS: dict[str, Json] = {
     "crlf": {"newline": "\r\n"},
@@ -47,6 +47,9 @@ STYLES = FRAMINGS | CHAT_QUIRKS | SLOPPY_CALLS
 
 STATUSES = {f"status {status}": status for status in (400, 401, 403, 404, 413, 422, 429, 500, 503, 529)}
 ENDINGS = {"early end": fake.END, "close": fake.CLOSE, "reset": fake.RESET}
+THOUGHT_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
+OFFERED = "#"
+"""A call of the tool `#0` is for the first tool that the provider was offered, and `#-1` for the last."""
 FAILURES = [*STATUSES, *ENDINGS, "error event", "html", "no reply"]
 
 
@@ -101,6 +104,10 @@ class Answer(Data):
     """One delta each. With no text, calls or refusal, the model says "ok"."""
     thought: list[str] = field(default_factory=list)
     signature: str | None = None
+    afterthought: str = ""
+    """More reasoning, which comes after the first piece of text."""
+    thinks_in: str = "reasoning"
+    """The field of a chat reply that holds the reasoning."""
     refusal: str = ""
     calls: list[Call] = field(default_factory=list)
     finish: str = ""
@@ -116,6 +123,7 @@ class Answer(Data):
 
     def __post_init__(self) -> None:
         require_known(STYLES, *self.style)
+        require_known(THOUGHT_FIELDS, self.thinks_in)
         require_known(["", *FAILURES], self.fails)
 
     @property
@@ -124,15 +132,31 @@ class Answer(Data):
 
     def as_turn(self, gate: Sequence[fake.Gate] = ()) -> turns.Turn:
         """Return the turn. A gate holds it after its first part."""
-        thoughts = [fake.Thought(text) for text in self.thought[:-1]]
-        thoughts += [fake.Thought(text, signature=self.signature) for text in self.thought[-1:]]
+        key = "reasoning" if self.thinks_in == "reasoning_details" else self.thinks_in
+        thoughts = [fake.Thought(text, key) for text in self.thought[:-1]]
+        thoughts += [fake.Thought(text, key, self.signature) for text in self.thought[-1:]]
+        later = [fake.Thought(self.afterthought, key)] if self.afterthought else []
+        said = [*self.deltas[:1], *later, *self.deltas[1:]]
         refusal = [fake.Refusal(self.refusal)] if self.refusal else []
-        parts: list[Any] = [*thoughts, *self.deltas, *refusal, *(call.as_part() for call in self.calls)]
+        parts: list[Any] = [*thoughts, *said, *refusal, *(call.as_part() for call in self.calls)]
         if self.fails:
             parts.append(ENDINGS.get(self.fails) or fake.Fault(self.complaint))
         plain = fake.says(parts[0], *gate, *parts[1:], finish=self.finish, usage=self.usage)
-        turn = _TurnWithFields(plain.parts, plain.finish, plain.usage, fields=self.fields)
+        turn = _TurnWithFields(
+            plain.parts, plain.finish, plain.usage, fields=self.fields, has_details=key != self.thinks_in
+        )
         return turn.styled(**{key: value for name in self.style for key, value in STYLES[name].items()})
+
+    def among(self, offered: Sequence[str]) -> Self:
+        """Name the tools that are called by their place. With none on offer, those calls are left out."""
+        if not any(call.tool.startswith(OFFERED) for call in self.calls):
+            return self
+        calls = [
+            structs.replace(call, tool=offered[int(call.tool.removeprefix(OFFERED)) % len(offered)])
+            for call in self.calls
+            if offered and call.tool.startswith(OFFERED)
+        ]
+        return structs.replace(self, calls=calls)
 
     def for_provider(self, gate: Sequence[fake.Gate] = ()) -> provider.Answer:
         if self.fails in STATUSES:
@@ -149,8 +173,14 @@ class _TurnWithFields(turns.Turn):
     """Every dialect writes its JSON through `dumps`, so this adds fields to the replies of all of them."""
 
     fields: Json | None = None
+    has_details: bool = False
+    """Whether a chat reply repeats its reasoning in `reasoning_details`, as OpenRouter's does."""
 
     def dumps(self, value: object, indent: int | None = None) -> str:
+        for holder in ("delta", "message") if self.has_details else ():
+            if text := at(value, ["choices", 0, holder, "reasoning"]):
+                detail = {"type": "reasoning.text", "text": text, "index": 0}
+                at(value, ["choices", 0, holder])["reasoning_details"] = [detail]
         return super().dumps(self._completed(value) if self.fields else value, indent)
 
     def _completed(self, value: Any) -> Any:

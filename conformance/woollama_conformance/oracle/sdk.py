@@ -22,6 +22,7 @@ TYPES = {
     "responses request": "openai.types.responses.response_create_params:ResponseCreateParamsBase",
     "responses reply": "openai.types.responses:Response",
     "messages request": "anthropic.types.message_create_params:MessageCreateParamsBase",
+    "messages request in beta": "anthropic.types.beta.message_create_params:MessageCreateParamsBase",
     "messages reply": "anthropic.types:Message",
     "embeddings request": "openai.types:EmbeddingCreateParams",
     "embeddings reply": "openai.types:CreateEmbeddingResponse",

@@ -23,9 +23,21 @@ from ...routes import Route
 from ...routes.traits import traits_of_prompt, traits_of_turn
 from ..actions import Ask, is_valid
 from ..data import Json, without
-from ..scripts import CHAT_QUIRKS, FAILURES, FRAMINGS, SLOPPY_CALLS, STATUSES, Answer, Call, Result
+from ..scripts import (
+    CHAT_QUIRKS,
+    FAILURES,
+    FRAMINGS,
+    OFFERED,
+    SLOPPY_CALLS,
+    STATUSES,
+    THOUGHT_FIELDS,
+    Answer,
+    Call,
+    Result,
+)
 from .context import Context
-from .fields import Types, with_a_mistake
+from .fields import Types, with_a_mistake, with_rare_parts
+from .schemas import nested_schema, object_schema
 
 MOST_TURNS = 8
 """Every router has to allow a run so many requests."""
@@ -76,10 +88,11 @@ class AskMaker:
         self.unusual |= not self._suits_both_ends(prompt)
         may_call = [tool.name for tool in tools] if prompt.settings.tool_choice != "none" else []
         answers = self.answers(may_call, prompt, plain)
-        if not plain and values.chance(0.3):
-            self.unusual, types = True, Types(f"{dialect} request", values)
-            for _ in range(values.randint(1, 2)):
-                body = types.with_one_more(body)
+        if not plain and values.chance(0.35):
+            self.unusual, body = True, with_rare_parts(body, f"{dialect} request", values)
+            if not self.recipe and not self.is_executor and not answers[-1].fails and values.chance(0.5):
+                # Only the provider knows what became of the rare tools.
+                answers[-1].calls = [self._call(f"{OFFERED}{n}") for n in range(-1, values.randint(0, 2))]
         elif not plain and values.chance(0.1):
             self.unusual, body = True, with_a_mistake(body, values)
         headers = (
@@ -173,14 +186,19 @@ class AskMaker:
             return []
         values, tools = self.values, []
         for name in values.several(["f", "g", "get-weather", "mcp__own__tool"], 3):
-            strict, schema = self._may_ask(0.2, "strict_tools"), values.object_schema()
+            strict, schema = self._may_ask(0.2, "strict_tools"), self._schema()
             schema |= (
                 {"required": list(schema["properties"]), "additionalProperties": False} if strict else {}
             )
-            # A router may have to resolve references for a provider that does not know them.
-            self.unusual |= "$defs" in schema and not self.route.may_relay
             tools.append(Tool(name, values.text("Tool"), schema, strict))
         return tools
+
+    def _schema(self) -> Json:
+        is_nested = self.values.chance(0.25)
+        schema = nested_schema(self.values) if is_nested else object_schema(self.values)
+        # A router may have to reshape a schema for a provider that does not know all of its keywords.
+        self.unusual |= (is_nested or "$defs" in schema) and not self.route.may_relay
+        return schema
 
     def _settings(self, tools: list[Tool]) -> Settings:
         values = self.values
@@ -195,7 +213,6 @@ class AskMaker:
         }
         rare: Json = {
             "logit_bias": {"50256": values.choice([0, -100])},
-            "output": JsonOutput(values.choice([None, values.object_schema()])),
             "reasoning_effort": values.choice(["none", "minimal", "low", "medium", "high", "xhigh"]),
         }
         if tools:
@@ -203,7 +220,8 @@ class AskMaker:
             possible["parallel_tool_calls"] = values.chance(0.5)
         chosen = {name: value for name, value in possible.items() if self._may_ask(0.25, name)}
         chosen |= {name: value for name, value in rare.items() if self._may_ask(0.08, name)}
-        self.unusual |= "$defs" in str(chosen.get("output")) and not self.route.may_relay
+        if self._may_ask(0.12, "output"):
+            chosen["output"] = JsonOutput(self._schema() if values.chance(0.75) else None)
         # Providers have different levels of effort, and some take no sampling settings beside one.
         self.unusual |= "reasoning_effort" in chosen and not self.route.may_relay
         return Settings(**chosen)
@@ -275,6 +293,8 @@ class AskMaker:
             answer.thought = [values.text("Thought") for _ in range(values.randint(1, 2))]
             if Route(route.provider, route.provider).can_answer({"signatures"}):
                 answer.signature = values.trace("Signature")
+            if not plain and values.chance(0.5):
+                self._vary_the_thoughts(answer)
         if values.chance(0.08):
             answer.usage = values.choice(
                 [(0, 0), (values.randint(50, 999), 0), *[None] * (route.provider != "messages")]
@@ -286,6 +306,14 @@ class AskMaker:
         if not plain and values.chance(0.25):
             self._add_a_style(answer)
         return answer
+
+    def _vary_the_thoughts(self, answer: Answer) -> None:
+        """Let the model think again after it has spoken, and use the fields that other providers have."""
+        self.unusual = True
+        if self.values.chance(0.6):
+            answer.afterthought = self.values.text("Thought")
+        if self.route.provider == "chat":
+            answer.thinks_in = self.values.choice(THOUGHT_FIELDS)
 
     def _can_answer(self, traits: set[str]) -> bool:
         return self.route.can_answer(traits) and self._is_claimed(traits)

@@ -87,17 +87,3 @@ class Values(random.Random):
 
     def base64(self, kind: str) -> str:
         return base64.b64encode(self.trace(kind).encode()).decode()
-
-    def object_schema(self) -> Json:
-        properties: Json = {"word": {"type": "string", "description": self.trace("Schema")}}
-        properties |= self.some(
-            0.25,
-            count={"type": "integer", "minimum": 0, "default": 0},
-            title={"type": ["string", "null"], "default": None},
-            mode={"enum": ["", "é", self.trace("Schema")], "type": "string"},
-            items={"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "number"}]}},
-        )
-        more = self.some(0.3, required=["word"], additionalProperties=self.chance(0.5), title="Arguments")
-        if self.chance(0.15):
-            properties["inner"], more["$defs"] = {"$ref": "#/$defs/Inner"}, {"Inner": {"type": "boolean"}}
-        return {"type": "object", "properties": properties, **more}

@@ -7,6 +7,7 @@ from woollama_fixtures.dialects import ENDPOINTS
 from ...wire.mcp import STATELESS
 from ..data import Json
 from ..scenario import Server, StoreKind, World
+from .schemas import object_schema
 from .values import Values
 
 RECIPES = ("writer", "helper", "clerk", "tutor", "scout", "judge", "two-words", "v1_2", "Upper", "last")
@@ -46,7 +47,7 @@ def listing(values: Values, tool: str) -> Json:
     return {
         "description": f"The scripted tool {tool} {values.text('Tool')}",
         # Every call's arguments fit this, since a gateway may check them.
-        "inputSchema": values.object_schema() | {"additionalProperties": True, "required": []},
+        "inputSchema": object_schema(values) | {"additionalProperties": True, "required": []},
         **values.some(0.4, title=values.trace("Title"), annotations=hints),
     }
 

@@ -181,7 +181,9 @@ class _Judged:
             right, shown = (said[-1], "".join(said)), squeezed(outcome.text)
             # MCP has no finish reason, so `chat` may say in words that the answer was cut short.
             has_a_note = action.through == "mcp" and last.finish and shown.startswith(right)
-            if last.deltas and not last.refusal and shown not in right and not has_a_note:
+            # Whether a model that has no text says "ok" depends on the tools that it was offered.
+            is_known = last.text or not last.calls
+            if is_known and not last.refusal and shown not in right and not has_a_note:
                 yield Fault(
                     ANSWERS, "the client gets the model's text, once", "".join(last.deltas), outcome.text
                 )

@@ -130,7 +130,8 @@ class Session:
         if request.body not in earlier and not has_failed:
             event.requests.append(request)
         number = min(len(event.requests), len(script)) - 1
-        return script[number].for_provider(event.gates_at("provider") if number == 0 else ())
+        offered = [tool.name for tool in request.prompt.functions] if request.prompt else []
+        return script[number].among(offered).for_provider(event.gates_at("provider") if number == 0 else ())
 
     def asker_of(self, request: Request) -> Event:
         """Find the action that a request serves: the latest whose own words it holds."""

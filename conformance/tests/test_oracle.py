@@ -1,5 +1,6 @@
 """The parts of the oracle that need no router."""
 
+from concurrent.futures import Future
 from itertools import islice
 from pathlib import Path
 
@@ -14,7 +15,12 @@ from woollama_conformance.oracle.compare import differences
 from woollama_conformance.oracle.data import as_builtins, as_json
 from woollama_conformance.oracle.findings import Baseline, Kind
 from woollama_conformance.oracle.generate import THEMES, Generator
+from woollama_conformance.oracle.generate.fields import with_rare_parts
+from woollama_conformance.oracle.generate.values import Values
+from woollama_conformance.oracle.play.player import Played
+from woollama_conformance.oracle.scenario import World
 from woollama_conformance.oracle.scripts import Answer
+from woollama_conformance.oracle.search import Search
 from woollama_conformance.oracle.shrink import shrink
 
 FORMATS = Path(__file__).with_name("formats")
@@ -87,6 +93,47 @@ def test_shrinking_keeps_the_cause_and_the_earlier_step_that_it_needs():
     small = shrink(steps, lambda fewer: "/needed" in as_json(fewer) and "seed" in as_json(fewer[-1]))
 
     assert small == [Request(path="/needed"), Ask(body={"messages": body["messages"], "seed": 0})]
+
+
+class StickyRouter:
+    """Stands for a router that answers `/probe` wrongly once it has seen `/poison`, until it is stopped."""
+
+    def __init__(self, is_faulty):
+        self.is_faulty, self.is_poisoned = is_faulty, False
+
+    def play(self, world, steps):
+        record, done = [], Future()
+        for step in steps:
+            self.is_poisoned |= self.is_faulty and step.path == "/poison"
+            record.append(
+                Played("chat", {"outcome": "", "wrong": self.is_poisoned and step.path == "/probe"})
+            )
+        done.set_result(record)
+        return done
+
+    def stop(self):
+        self.is_poisoned = False
+
+
+def test_a_finding_is_saved_with_the_earlier_scenarios_step_that_left_its_state():
+    search = Search(StickyRouter(True), StickyRouter(False), set(), [], time_to_shrink=60)
+    for paths in ["/a", "/poison", "/b"], ["/c", "/probe"]:
+        search.examine(World(), [Request(path=path) for path in paths])
+
+    search.confirm()
+
+    [finding] = search.findings.values()
+    assert [step.path for step in finding.steps] == ["/poison", "/probe"]
+    assert finding.replays
+
+
+def test_rare_parts_reach_deep_types_and_refer_to_the_requests_own_names():
+    values, tool = Values("1"), {"name": "own", "input_schema": {"type": "object"}}
+    body = {"max_tokens": 9, "messages": [{"role": "user", "content": "hi"}], "tools": [tool]}
+
+    drawn = [as_json(with_rare_parts(body, "messages request", values)["messages"]) for _ in range(1000)]
+
+    assert any('"tool_removal"' in each and '"name": "own"' in each for each in drawn)
 
 
 def test_a_version_1_baseline_keeps_its_notes_and_accepts_the_same_differences():

@@ -12,7 +12,7 @@ from woollama_fixtures import provider, turns
 from woollama_fixtures.toolbox import Log, Progress, RpcError
 
 from ..wire.sse import strict_json
-from .data import Data, Json, at, require_known, without
+from .data import Data, Json, require_known, without
 
 FRAMINGS: dict[str, Json] = {
     "crlf": {"newline": "\r\n"},
@@ -109,6 +109,8 @@ class Answer(Data):
     thinks_in: str = "reasoning"
     """The field of a chat reply that holds the reasoning."""
     refusal: str = ""
+    other_choice: str = ""
+    """The text of a second choice in a chat reply. It ends before the first one does."""
     calls: list[Call] = field(default_factory=list)
     finish: str = ""
     usage: tuple[int, int] | None = (7, 3)
@@ -118,6 +120,8 @@ class Answer(Data):
     fails: str = ""
     complaint: str = "E1"
     """What the provider says if it fails."""
+    until_shortened: bool = False
+    """Whether the failure is for the prompt's length, so that a changed request gets the next answer."""
     headers: dict[str, str] = field(default_factory=dict)
     """Those of a reply with an error status."""
 
@@ -142,9 +146,7 @@ class Answer(Data):
         if self.fails:
             parts.append(ENDINGS.get(self.fails) or fake.Fault(self.complaint))
         plain = fake.says(parts[0], *gate, *parts[1:], finish=self.finish, usage=self.usage)
-        turn = _TurnWithFields(
-            plain.parts, plain.finish, plain.usage, fields=self.fields, has_details=key != self.thinks_in
-        )
+        turn = _TurnWithFields(plain.parts, plain.finish, plain.usage, answer=self)
         return turn.styled(**{key: value for name in self.style for key, value in STYLES[name].items()})
 
     def among(self, offered: Sequence[str]) -> Self:
@@ -172,19 +174,15 @@ class Answer(Data):
 class _TurnWithFields(turns.Turn):
     """Every dialect writes its JSON through `dumps`, so this adds fields to the replies of all of them."""
 
-    fields: Json | None = None
-    has_details: bool = False
-    """Whether a chat reply repeats its reasoning in `reasoning_details`, as OpenRouter's does."""
+    answer: Answer | None = None
 
-    def dumps(self, value: object, indent: int | None = None) -> str:
-        for holder in ("delta", "message") if self.has_details else ():
-            if text := at(value, ["choices", 0, holder, "reasoning"]):
-                detail = {"type": "reasoning.text", "text": text, "index": 0}
-                at(value, ["choices", 0, holder])["reasoning_details"] = [detail]
-        return super().dumps(self._completed(value) if self.fields else value, indent)
+    def dumps(self, value: Any, indent: int | None = None) -> str:
+        if self.answer and value.get("choices"):
+            value = value | {"choices": _with_more(value["choices"][0], self.answer)}
+        return super().dumps(self._completed(value) if self.answer and self.answer.fields else value, indent)
 
     def _completed(self, value: Any) -> Any:
-        fields = self.fields or {}
+        fields = self.answer.fields if self.answer else {}
         if "model" not in value and "usage" not in value:
             # The reply itself may stand inside an event.
             inner = {key for key in ("response", "message") if isinstance(value.get(key), dict)}
@@ -194,6 +192,18 @@ class _TurnWithFields(turns.Turn):
             return value
         more = without(fields, "usage") if "model" in value else {}
         return more | value | {"usage": value["usage"] | fields.get("usage", {})}
+
+
+def _with_more(choice: Json, answer: Answer) -> list[Json]:
+    """Return the choices of a chat reply or chunk, with the parts that only some providers send."""
+    key = "delta" if "delta" in choice else "message"
+    said = choice[key]
+    if answer.thinks_in == "reasoning_details" and said.get("reasoning"):
+        said = said | {
+            "reasoning_details": [{"type": "reasoning.text", "text": said["reasoning"], "index": 0}]
+        }
+    other = {"index": 1, key: {"role": "assistant", "content": answer.other_choice}, "finish_reason": "stop"}
+    return [choice | {key: said}, *([other] if answer.other_choice and "role" in said else [])]
 
 
 def summed(answers: Sequence[Answer]) -> turns.Turn:

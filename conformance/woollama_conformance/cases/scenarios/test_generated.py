@@ -86,9 +86,8 @@ def faults_of(name, sandbox, router):
     if (key := (sandbox.launch.scratch, name)) in _found:
         return _found[key]
     part, launch, found, violations = SLICES[name], sandbox.launch, {}, set()
-    generator = Generator(
-        f"{SEED} {name}", launch.claimed, set(launch.gateway.routes if launch.gateway else ())
-    )
+    routes = set(launch.gateway.routes if launch.gateway else ())
+    generator = Generator(f"{SEED} {name}", launch.claimed, routes, rarity=0.5)
     for number in range(part.scenarios):
         steps = generator.scenario(
             stage_of(sandbox).first_world, part.theme, restarts=part.restarts and number == 0

@@ -48,9 +48,12 @@ THEMES: Mapping[str, Theme] = {
 
 
 class Generator:
-    def __init__(self, seed: object, features: Set[str], routes: Set[str] = frozenset()) -> None:
+    def __init__(
+        self, seed: object, features: Set[str], routes: Set[str] = frozenset(), rarity: float = 1
+    ) -> None:
+        """A `rarity` below 1 suits sessions for the model alone, which says little of rare requests."""
         self._values = Values(str(seed))
-        self._features, self._routes = features, routes
+        self._features, self._routes, self._rarity = features, routes, rarity
         self.coverage = Coverage()
 
     def world(self, store: StoreKind) -> World:
@@ -63,7 +66,7 @@ class Generator:
         values = self._values
         # Traces are numbered apart from the world's, and from those of every earlier scenario.
         values.skip_to(worlds.MOST_TRACES)
-        context = Context(values, self._features, self._routes, world, self.coverage)
+        context = Context(values, self._features, self._routes, world, self.coverage, self._rarity)
         moves = [each for each in MOVES if theme in each.weights and each.needs <= self._features]
         if not world.recipes:
             moves = [each for each in moves if not each.needs & {"recipes", "mcp.recipe-prompts"}]

@@ -1,7 +1,4 @@
-"""Makes a request to a model, and the model's answers to it, for one route."""
-
-import json
-from typing import Any
+"""Makes a request to a model on one route, with the answers that it gets."""
 
 from woollama_fixtures.prompts import (
     ForcedTool,
@@ -20,56 +17,37 @@ from woollama_fixtures.prompts import (
 
 from ...dialects import CLIENT_DIALECTS
 from ...routes import Route
-from ...routes.traits import traits_of_prompt, traits_of_turn
+from ...routes.traits import traits_of_prompt
 from ..actions import Ask, is_valid
 from ..data import Json, without
 from ..scripts import (
-    CHAT_QUIRKS,
-    FAILURES,
-    FRAMINGS,
+    ENDINGS,
     OFFERED,
-    SLOPPY_CALLS,
-    STATUSES,
-    THOUGHT_FIELDS,
     Answer,
-    Call,
-    Result,
 )
+from .answers import AnswerMaker
 from .context import Context
-from .fields import Types, with_a_mistake, with_rare_parts
+from .fields import with_a_mistake, with_rare_parts
 from .schemas import nested_schema, object_schema
 
-MOST_TURNS = 8
-"""Every router has to allow a run so many requests."""
-WRITTEN_BY_THE_FAKES = {
-    "usage",
-    "error",
-    "incomplete_details",
-    "status",
-    "conversation",
-    "previous_response_id",
-}
-WRITTEN_BY_THE_FAKES |= {"stop_reason", "stop_sequence", "stop_details", "background"}
+FOCUSES = [
+    {"tools", "strict_tools", "tool_choice", "parallel_tool_calls"},
+    {"tool_history", "tool_errors"},
+    {"output", "reasoning_effort", "max_tokens", "temperature"},
+]
+"""Traits that act on each other. Some requests have most of one group, which chance alone seldom gives."""
+IN_FOCUS = 0.75
 
 
-class AskMaker:
+class AskMaker(AnswerMaker):
     def __init__(self, context: Context, dialect: str, model: str) -> None:
-        self.context, self.values, self.model = context, context.values, model
-        world = context.world
-        self.recipe = world.recipe(model.removeprefix("woollama/")) if model.startswith("woollama/") else None
-        self.upstream: str = (self.recipe or {}).get("inferencer", model)
-        self.route = Route(dialect, world.dialect_of(self.upstream), self.recipe is not None)
-        self.runs_tools: list[str] = (self.recipe or {}).get("tools", [])
-        self.is_executor = self.upstream.startswith("claude-")
-        self.unusual = False
-
-    def _is_claimed(self, traits: set[str]) -> bool:
-        features = self.context.features
-        return "woollama.config" not in features or self.route.extra_features(traits) <= features
+        super().__init__(context, dialect, model)
+        self.focus = self.values.choice(FOCUSES) if self.values.chance(0.4) else set()
 
     def _may_ask(self, chance: float, *traits: str) -> bool:
         """Decide whether the prompt gets these traits. Now and then it gets one that has to be refused."""
         wanted = set(traits)
+        chance = IN_FOCUS if wanted <= self.focus else chance
         if self.is_executor and not wanted <= {"images"}:
             return False
         if not (self.values.chance(chance) and self.route.can_ask(wanted) and self._is_claimed(wanted)):
@@ -82,6 +60,7 @@ class AskMaker:
     def ask(self, *, history: bool = True, plain: bool = False) -> Ask:
         """Return an action. A plain one has no rare field, no mistake and no quirk."""
         values, dialect = self.values, self.route.client
+        plain = plain or not values.chance(self.context.rarity)
         tools = [] if self.runs_tools else self._tools()
         prompt = Prompt(self._messages(history), tools, self._settings(tools), stream=values.chance(0.5))
         body = self._respelled(without(CLIENT_DIALECTS[dialect].write(prompt), "model", "stream"))
@@ -95,6 +74,11 @@ class AskMaker:
                 answers[-1].calls = [self._call(f"{OFFERED}{n}") for n in range(-1, values.randint(0, 2))]
         elif not plain and values.chance(0.1):
             self.unusual, body = True, with_a_mistake(body, values)
+        elif not plain and self.route == Route("chat", "chat") and values.chance(0.25):
+            self.unusual, body["n"] = True, 2
+            if values.chance(0.4):
+                answers = [Answer(text=[values.text("Answer")], fails=values.choice(list(ENDINGS)))]
+            answers[-1].other_choice = values.text("Choice")
         headers = (
             {}
             if plain
@@ -122,13 +106,12 @@ class AskMaker:
             return False
         return all(is_valid(end, CLIENT_DIALECTS[end].write(prompt)) for end in ends)
 
-    # The request
-
     def _messages(self, history: bool) -> list[Message]:
         values, messages = self.values, []
         if history and values.chance(0.35):
             messages += [Message.of("system", values.text("System")) for _ in range(values.count(1, 2))]
-        for _ in range(values.count(2, 12) if history and values.chance(0.45) else 0):
+        has_turns = history and ("tool_history" in self.focus or values.chance(0.4))
+        for _ in range(values.count(2, 12) if has_turns else 0):
             messages += [self._user(), *self._earlier_answer()]
         ends_in_results = (
             messages and messages[-1].role == "tool" and not self.runs_tools and values.chance(0.6)
@@ -217,11 +200,14 @@ class AskMaker:
         }
         if tools:
             possible["tool_choice"] = values.choice(["auto", "none", "required", ForcedTool(tools[-1].name)])
-            possible["parallel_tool_calls"] = values.chance(0.5)
+        if tools or self.runs_tools:
+            possible["parallel_tool_calls"] = values.chance(0.3)
         chosen = {name: value for name, value in possible.items() if self._may_ask(0.25, name)}
         chosen |= {name: value for name, value in rare.items() if self._may_ask(0.08, name)}
         if self._may_ask(0.12, "output"):
             chosen["output"] = JsonOutput(self._schema() if values.chance(0.75) else None)
+        # A provider would refuse this setting in a request without tools, and so may a router.
+        self.unusual |= bool(self.runs_tools) and "parallel_tool_calls" in chosen
         # Providers have different levels of effort, and some take no sampling settings beside one.
         self.unusual |= "reasoning_effort" in chosen and not self.route.may_relay
         return Settings(**chosen)
@@ -247,183 +233,16 @@ class AskMaker:
             if not self.upstream.startswith("claude-agent"):
                 body |= values.some(0.25, instructions=values.text("System"))
             body |= values.some(0.1, metadata={values.trace("Label"): values.trace("Label")})
-        for message in body.get("messages", []) if self.route.client == "chat" else []:
-            if message["role"] == "system" and values.chance(0.2):
+        messages = body.get("messages" if self.route.client == "chat" else "input")
+        for message in messages if isinstance(messages, list) else []:
+            if message.get("role") == "system" and values.chance(0.2):
                 message["role"] = "developer"
         is_ollama = self.upstream.startswith("ollama/") and "woollama.config" in self.context.features
         if is_ollama and self.route.client != "messages" and values.chance(0.6):
             more = values.some(0.2, top_k=0, min_p=values.fraction(), temperature=values.fraction())
             body["options"] = {"num_ctx": values.whole_number(), **more}
             self.unusual |= "temperature" in more
+            if values.chance(0.25):
+                # Some routers take Ollama's options at the top level too.
+                self.unusual, body = True, without(body, "options") | body["options"]
         return body
-
-    # The answers
-
-    def answers(self, may_call: list[str], prompt: Prompt, plain: bool) -> list[Answer]:
-        values = self.values
-        rounds = (
-            values.choice([0, 1, 1, 1, 2, 2, 3, MOST_TURNS - 1 - 2 * self.is_executor])
-            if self.runs_tools
-            else 0
-        )
-        answers = [self._answer(self._run_calls(plain), prompt, plain) for _ in range(rounds)]
-        calls = []
-        if may_call and values.chance(0.6) and self._is_claimed({"calls"}):
-            most = 1 if prompt.settings.parallel_tool_calls is False else values.count(3, 11)
-            calls = [self._call(values.choice(may_call)) for _ in range(most)]
-        last = self._answer(calls, prompt, plain)
-        if not calls and not self.is_executor:
-            last = self._with_another_ending(last)
-        if values.chance(0.12):
-            last = self._failing(last)
-        return [*answers, last]
-
-    def _answer(self, calls: list[Call], prompt: Prompt, plain: bool) -> Answer:
-        values, route = self.values, self.route
-        answer = Answer(calls=calls, usage=(values.randint(50, 999), values.randint(10, 49)))
-        if not calls or values.chance(0.5):
-            answer.text = [values.text("Answer") for _ in range(values.count(3, 30))]
-            if values.chance(0.15):
-                answer.text.insert(
-                    values.randint(0, len(answer.text)), values.choice([" ", "\n", "", "0", answer.text[0]])
-                )
-        if self.is_executor:
-            return answer
-        if values.chance(0.25) and self._can_answer({"reasoning"}):
-            answer.thought = [values.text("Thought") for _ in range(values.randint(1, 2))]
-            if Route(route.provider, route.provider).can_answer({"signatures"}):
-                answer.signature = values.trace("Signature")
-            if not plain and values.chance(0.5):
-                self._vary_the_thoughts(answer)
-        if values.chance(0.08):
-            answer.usage = values.choice(
-                [(0, 0), (values.randint(50, 999), 0), *[None] * (route.provider != "messages")]
-            )
-        elif not plain and values.chance(0.4):
-            answer.fields = Types(f"{route.provider} reply", values).reply_fields(WRITTEN_BY_THE_FAKES)
-            # Some dialects count cached tokens apart from the input, which the model does not follow.
-            self.unusual |= any("cache_" in name for name in answer.fields["usage"])
-        if not plain and values.chance(0.25):
-            self._add_a_style(answer)
-        return answer
-
-    def _vary_the_thoughts(self, answer: Answer) -> None:
-        """Let the model think again after it has spoken, and use the fields that other providers have."""
-        self.unusual = True
-        if self.values.chance(0.6):
-            answer.afterthought = self.values.text("Thought")
-        if self.route.provider == "chat":
-            answer.thinks_in = self.values.choice(THOUGHT_FIELDS)
-
-    def _can_answer(self, traits: set[str]) -> bool:
-        return self.route.can_answer(traits) and self._is_claimed(traits)
-
-    def _add_a_style(self, answer: Answer) -> None:
-        styles = [name for name in FRAMINGS if not name.startswith("cut") or self.values.chance(0.1)]
-        if self.route.provider == "chat":
-            styles += [*CHAT_QUIRKS, *(SLOPPY_CALLS if answer.calls and not self.route.may_relay else ())]
-        answer.style = [self.values.choice(styles)]
-        provider = Route(self.route.provider, self.route.provider)
-        if not provider.can_answer(traits_of_turn(answer.as_turn()) & {"event_framing", "chat_quirks"}):
-            answer.style = []
-        self.unusual |= bool(answer.style)
-
-    def _with_another_ending(self, answer: Answer) -> Answer:
-        values = self.values
-        if values.chance(0.12):
-            answer.finish = "length"
-            answer.text = [""] if values.chance(0.2) else answer.text
-        elif values.chance(0.06) and self._can_answer({"content_filter"}):
-            answer.finish = "content_filter"
-        elif values.chance(0.06) and self._can_answer({"refusal"}):
-            answer.text, answer.refusal = [], values.text("Refusal")
-        elif values.chance(0.03):
-            answer.text = [""]
-        return answer
-
-    def _failing(self, answer: Answer) -> Answer:
-        values = self.values
-        kinds = (
-            ["error event"]
-            if self.is_executor
-            else values.choice([list(STATUSES), FAILURES[len(STATUSES) :]])
-        )
-        failing = Answer(text=answer.text, fails=values.choice(kinds), complaint=values.text("Complaint"))
-        if failing.fails in STATUSES:
-            failing.text = []
-            failing.headers = values.some(
-                0.3, **{"retry-after": "0", "x-ratelimit-reset-requests": values.trace("Header")}
-            )
-        return failing
-
-    def _call(self, tool: str) -> Call:
-        values = self.values
-        arguments = {} if values.chance(0.1) else values.data("Argument")
-        text = json.dumps(
-            arguments, ensure_ascii=values.chance(0.2), separators=values.choice([None, (",", ":")])
-        )
-        call = Call(tool=tool, arguments=text, id=values.trace("Call"), in_pieces=values.chance(0.4))
-        if self.route.provider == "chat" and not self.is_executor and values.chance(0.1):
-            call.extra = {"extra_content": {"google": {"thought_signature": values.trace("Signature")}}}
-        return call
-
-    def _run_calls(self, plain: bool) -> list[Call]:
-        """Return the calls of one turn of a recipe's run, each with its tool's result."""
-        values, calls = self.values, []
-        for _ in range(values.count(3, 11)):
-            call = self._call(values.choice(self.runs_tools))
-            if call.arguments != "{}":
-                call.result = tool_result(self.context)
-            if values.chance(0.06):
-                call.tool = values.choice(["box.secret", "nowhere"])
-            elif self.route.provider == "chat" and not (plain or self.is_executor) and values.chance(0.08):
-                self.unusual = True
-                flaw: Any = values.choice(
-                    [{"arguments": each} for each in ("", "[1]", '{"a":')] + [{"id": None}]
-                )
-                call = Call(**{"tool": call.tool, "id": call.id, "arguments": call.arguments, **flaw})
-            calls.append(call)
-        return calls
-
-
-def tool_result(context: Context) -> Result:
-    values = context.values
-    if values.chance(0.08):
-        return Result(
-            error={
-                "code": values.choice([-32603, -32602, 7]),
-                "message": values.text("Complaint"),
-                **values.some(0.4, data=values.data("Complaint")),
-            }
-        )
-    if values.chance(0.1):
-        return Result(
-            value={"content": [{"type": "text", "text": values.text("Complaint")}], "isError": True}
-        )
-    blocks = [_block(context) for _ in range(values.choice([0, 1, 1, 1, 1, 2, 3]))]
-    optional = values.some(
-        0.2,
-        structuredContent=values.data("Result"),
-        isError=False,
-        _meta={"example.org/own": values.trace("Meta")},
-    )
-    return Result(value={"content": blocks, **optional})
-
-
-def _block(context: Context) -> Json:
-    values = context.values
-    if values.chance(0.75):
-        return {
-            "type": "text",
-            "text": values.text("Result"),
-            **values.some(0.1, annotations={"priority": 0}),
-        }
-    return values.choice(
-        [
-            {"type": "image", "data": values.base64("Image"), "mimeType": "image/png"},
-            {"type": "audio", "data": values.base64("Audio"), "mimeType": "audio/wav"},
-            {"type": "resource", "resource": {"uri": "note://box/note", "text": values.text("Result")}},
-            {"type": "resource_link", "uri": "note://box/note", "name": values.trace("Link")},
-            {"type": "text", "text": ""},
-        ]
-    )

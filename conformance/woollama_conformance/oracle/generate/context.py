@@ -34,6 +34,8 @@ class Context:
     world: World
     """As the steps so far have left it."""
     coverage: Coverage
+    rarity: float
+    """The share of requests that may get rare fields, mistakes and quirks."""
     talks: list[Talk] = field(default_factory=list)
     repeatable: list[Ask | Request | Mcp] = field(default_factory=list)
     keeps_history: bool = False

@@ -50,10 +50,7 @@ class Types:
     def draw(self, schema: Json, depth: int = 0, nulls: bool = True) -> Any:
         values, is_aimed_at = self._values, self._is_aimed_at(schema) and depth < DEEPEST
         while is_aimed_at and "anyOf" in schema:
-            schema, nulls = (
-                values.choice([each for each in schema["anyOf"] if self._is_aimed_at(each)]),
-                False,
-            )
+            schema = values.choice([each for each in schema["anyOf"] if self._is_aimed_at(each)])
         choices = self._alternatives(schema)
         given = [each for each in choices if each.get("type") != "null"]
         schema = values.choice(given if given and not (nulls and values.chance(0.2)) else choices)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ..actions import Ask, Change, Mcp, Overlap, Request, Step
 from ..scripts import Result
 from . import worlds
-from .asks import tool_result
+from .answers import tool_result
 from .context import Context, move
 from .model_moves import an_ask, mcp_client, recipe_models, repeatable, variables
 from .state_moves import audit

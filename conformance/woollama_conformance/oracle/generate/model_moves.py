@@ -11,6 +11,7 @@ from ...routes import Route
 from ...routes.traits import traits_of_prompt, traits_of_turn
 from ..actions import Again, Ask, Mcp, Overlap, Request, Step, prompt_of
 from ..data import Json, without
+from ..scripts import Answer
 from . import worlds
 from .asks import AskMaker
 from .context import Context, move
@@ -133,6 +134,24 @@ def ask_for_an_unknown_model(context: Context) -> Iterator[Step]:
     if context.has("woollama.config"):
         action = an_ask(context, models(context), plain=True)
         yield replace(action, model=context.values.choice(UNKNOWN_MODELS), unusual=True)
+
+
+@move("client.responses", "extras.responses", routes=0.4, recipes=0.2)
+def overflow_the_context(context: Context) -> Iterator[Step]:
+    """Send a history that the provider finds too long, and allow the router to shorten it."""
+    values = context.values
+    kinds = {"user": "User", "assistant": "Earlier", "system": "System", "developer": "System"}
+    roles = [*["user", "assistant"] * values.randint(1, 6), "user"]
+    for _ in range(values.randint(1, 3)):
+        roles.insert(values.randrange(len(roles)), values.choice(["system", "developer"]))
+    body = {
+        "input": [{"role": role, "content": values.text(kinds[role])} for role in roles],
+        "truncation": "auto",
+    }
+    too_long = Answer(fails="status 400", complaint="This exceeds the context window.", until_shortened=True)
+    answers = [*[too_long] * values.randint(1, 2), Answer(text=[values.text("Answer")])]
+    if "responses" in context.dialects_for(model := values.choice(models(context))):
+        yield Ask(dialect="responses", model=model, body=body, answers=answers, unusual=True)
 
 
 @move(routes=2)

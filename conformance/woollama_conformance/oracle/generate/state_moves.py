@@ -59,7 +59,7 @@ def _turn(context: Context, talk: Talk, link: Json) -> Ask:
         action.store_fails = {values.choice(["get", "append", "create"]): values.choice(get_args(Failure))}
     # A history in which a call has no result, or a result no call, is one that a router may refuse.
     action.unusual |= bool(talk.open_calls)
-    if not action.answers[-1].fails:
+    if not action.answers[-1].fails and link.get("store") is not False:
         calls = [] if maker.runs_tools or maker.is_executor else action.answers[-1].calls
         talk.open_calls = [f"${action.name}.output.-{len(calls) - n}.call_id" for n in range(len(calls))]
         talk.responses.append(action.name)
@@ -135,7 +135,34 @@ def begin_with_an_executor(context: Context) -> Iterator[Step]:
 @move(*STATE, conversations=9, executors=5, changes=3)
 def take_a_turn(context: Context) -> Iterator[Step]:
     if talk := _talk(context):
-        yield _turn(context, talk, _link(context, talk))
+        yield (turn := _turn(context, talk, _link(context, talk)))
+        if turn.body.get("store") is False:
+            yield Request(path=f"/v1/responses/${turn.name}.id")
+
+
+@move(*STATE, "extras.responses", conversations=0.6, changes=0.2)
+def grow_and_prune_a_tree(context: Context) -> Iterator[Step]:
+    """Branch a few short responses that are kept in different ways, perhaps delete one, and read them all."""
+    values, model, names = context.values, context.values.choice(models(context)), list[str]()
+    kept: list[str] = []
+    for _ in range(values.randint(2, 4)):
+        store = values.choice([{}, {}, {"store": True}, {"store": True}, {"store": False}])
+        link = {"previous_response_id": f"${values.choice(kept)}.id"} if kept else {}
+        said = [{"role": "user", "content": values.text("User")} for _ in range(values.randint(1, 2))]
+        names.append(name := context.name())
+        kept += [name] if store.get("store", True) else []
+        answer = Answer(text=[values.text("Answer")])
+        yield Ask(
+            name=name,
+            dialect="responses",
+            model=model,
+            body={"input": said, **link, **store},
+            answers=[answer],
+        )
+    if kept and values.chance(0.7):
+        yield Request(method="DELETE", path=f"/v1/responses/${values.choice(kept)}.id")
+    for name in names:
+        yield Request(path=f"/v1/responses/${name}.id")
 
 
 def _read(context: Context, talk: Talk) -> Request:
@@ -214,7 +241,9 @@ def _write(context: Context, talk: Talk) -> list[Request]:
 @move(*STATE, conversations=3, executors=1, changes=1)
 def change_stored_state(context: Context) -> Iterator[Step]:
     if talk := _talk(context):
-        yield from _write(context, talk)
+        for write in _write(context, talk):
+            yield write
+            yield from [Request(path=write.path)] if write.method == "DELETE" else []
         yield _read(context, talk)
 
 

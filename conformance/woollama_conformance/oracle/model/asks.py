@@ -12,7 +12,7 @@ from ...dialects import CLIENT_DIALECTS
 from ...routes import Route, Trip, properties
 from ...routes.traits import traits_of_prompt
 from ..actions import Ask, prompt_of
-from ..data import Json, as_json, at
+from ..data import Json, as_json, at, without
 from ..play.events import ANSWER, LEFT, REFUSAL, Event
 from ..play.observe import owes_usage
 from ..scripts import STATUSES, Answer, summed
@@ -76,6 +76,8 @@ class _Judged:
                 yield Fault(STATE if self.link.is_gone else LISTS, "a request for what does not exist fails")
         elif event.ending == LEFT or not self.prompt or self._has_stray_calls():
             return
+        elif self.turns[-1].until_shortened:
+            yield from self._shortened()
         elif self.turns[-1].fails and (self.is_executor or len(self.received) >= len(self.turns)):
             yield from self._failure(self.turns[-1])
         elif event.ending != ANSWER:
@@ -86,6 +88,7 @@ class _Judged:
                 )
         else:
             yield from self._answer(self.prompt)
+            yield from self._later_rounds()
             if not self.is_executor and not action.unusual:
                 yield from self._requests(self.prompt)
             elif self.is_executor and not action.unusual:
@@ -141,6 +144,23 @@ class _Judged:
             yield Fault(FAILURES, f"a provider's failure is no answer: {last.fails}", "a failure", ANSWER)
         if last.fails in STATUSES and len(self.turns) == 1 and event.reply and not self.is_executor:
             yield from self._property(properties.error_status_arrives, self._trip(STATUSES[last.fails]))
+
+    def _shortened(self) -> Faults:
+        """A router that shortens a prompt may drop old turns, but not the instructions or the question."""
+        for later in self.received[1:]:
+            whole, short = (
+                [system_text(each.messages), traces_in(each.messages[-1].text)]
+                for each in (self.received[0], later)
+            )
+            yield from unless_equal(
+                MESSAGES, "a shortened prompt keeps its system texts and its end", whole, short
+            )
+
+    def _later_rounds(self) -> Faults:
+        """Whatever a router made of the settings, they hold in each round. Only a forced call ends."""
+        rounds = [without(each.settings.given(), "tool_choice") for each in self.received if each.tools]
+        for later in rounds[1:] if self.action.recipe else []:
+            yield from unless_equal(SETTINGS, "a later round has the settings of the first", rounds[0], later)
 
     def _trip(self, provider_status: int | None = None) -> Trip:
         assert self.prompt

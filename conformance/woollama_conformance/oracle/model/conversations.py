@@ -60,6 +60,7 @@ def follow_turn(event: Event, state: State) -> Faults:
     thread = replace(thread, messages=(*thread.messages, *said, answer), model=action.model, latest=id)
     conversation = at(event.document, ["conversation", "id"])
     if action.body.get("store") is False:
+        state.deleted.add(id)
         return
     if link.conversation and link.thread.is_known:
         yield from unless_equal(STATE, "a turn stays in its conversation", link.conversation, conversation)

@@ -126,7 +126,8 @@ class Session:
                 return json_response(action.reply, action.status)
             return succeeds
         script = action.script
-        has_failed = bool(earlier and script[min(len(earlier), len(script)) - 1].fails)
+        last = script[min(len(earlier), len(script)) - 1]
+        has_failed = bool(earlier and last.fails and not last.until_shortened)
         if request.body not in earlier and not has_failed:
             event.requests.append(request)
         number = min(len(event.requests), len(script)) - 1

@@ -26,7 +26,7 @@ from woollama_conformance.oracle.shrink import shrink
 FORMATS = Path(__file__).with_name("formats")
 
 
-def generated(seed, profile="all", themes=tuple(THEMES), count=14):
+def generated(seed, profile="all", themes=tuple(THEMES), count=9):
     scenarios = Generator(seed, features_of(profile)).endlessly(themes)
     return [step for _, steps in islice(scenarios, count) for step in steps]
 

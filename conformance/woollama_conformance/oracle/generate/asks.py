@@ -64,7 +64,6 @@ class AskMaker(AnswerMaker):
         tools = [] if self.runs_tools else self._tools()
         prompt = Prompt(self._messages(history), tools, self._settings(tools), stream=values.chance(0.5))
         body = self._respelled(without(CLIENT_DIALECTS[dialect].write(prompt), "model", "stream"))
-        self.unusual |= not self._suits_both_ends(prompt)
         may_call = [tool.name for tool in tools] if prompt.settings.tool_choice != "none" else []
         answers = self.answers(may_call, prompt, plain)
         if not plain and values.chance(0.35):
@@ -93,7 +92,7 @@ class AskMaker(AnswerMaker):
             stream=prompt.stream,
             headers=headers,
             answers=answers,
-            unusual=self.unusual,
+            unusual=self.unusual or not self._suits_both_ends(prompt),
         )
 
     def _suits_both_ends(self, prompt: Prompt) -> bool:

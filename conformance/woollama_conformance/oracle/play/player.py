@@ -89,6 +89,9 @@ def _play_step(step: Step, session: Session) -> Event:
     ]
     event.claude_runs = stage.claude.asked if stage.claude else []
     event.agent_requests = list(stage.agents.requests) if stage.agents else []
+    # Only the first action of an overlap can ask an executor.
+    for first in event.parts[:1]:
+        first.claude_runs, first.agent_requests = event.claude_runs, event.agent_requests
     if _has_died(session):
         event.ending = CRASH
     try:

@@ -8,6 +8,7 @@ import ast
 import json
 import re
 from collections.abc import Collection, Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -135,7 +136,7 @@ def _compared(comparison: Comparison, test: ast.Compare, arguments: Collection[s
     if isinstance(right, SnapshotAssertion):
         golden = right.executions[right.num_executions - 1].recalled_data
         expected = golden.decode() if isinstance(golden, bytes) else "(no golden)"
-        return Sides(f"received {as_json(str(left))}", expected, str(left))
+        return Sides(_first_difference(str(left), expected), expected, str(left))
     if operator in ("in", "not in") and _searches_what_was_received(right, test, arguments):
         wanted, found = ("with", "without") if operator == "in" else ("without", "with")
         # The text around it is a router's wording or its log, and a list may hold anything else besides.
@@ -150,6 +151,14 @@ def _compared(comparison: Comparison, test: ast.Compare, arguments: Collection[s
     wrong = _wrong_part(left, right) if operator == "==" else left
     observed = UNMET if isinstance(wrong, bool) else f"received {as_json(wrong)}"
     return Sides(observed, OPERATORS.get(operator, f"{operator} ") + _shown(right), _shown(left))
+
+
+def _first_difference(received: str, expected: str) -> str:
+    """Name the first line of a transcript that is wrong, since the whole is too long for a reason."""
+    for number, (line, right) in enumerate(zip_longest(received.split("\n"), expected.split("\n")), 1):
+        if line != right:
+            return f"received {as_json(line) if line else 'nothing'} as line {number} of the transcript"
+    return UNMET
 
 
 def _searches_what_was_received(container: object, test: ast.Compare, arguments: Collection[str]) -> bool:

@@ -105,7 +105,8 @@ def test_a_foreign_host_is_refused(mcp, toolbox):
 def test_the_path_is_served_as_it_is(connect):
     (mcp := connect()).open()
 
-    assert not mcp.redirected, "the endpoint answers without a redirect"
+    if mcp.redirected:
+        raise AssertionError("expected the endpoint to answer at its own path, received a redirect")
 
 
 @clause("RELAY-35")

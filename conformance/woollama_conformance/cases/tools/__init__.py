@@ -17,5 +17,6 @@ def tools_of(router: Client, server: str) -> list[str]:
 
 def health_of(router: Client, server: str) -> dict[str, Any]:
     entries = router.get("/v1/tools").json.get("servers")
-    assert entries, "GET /v1/tools has no `servers`"
+    if not entries:
+        raise AssertionError("expected GET /v1/tools to list the servers, received no servers")
     return next((entry for entry in entries if entry["name"] == server), {})

@@ -88,7 +88,7 @@ def test_an_echoed_key_is_withheld(route, provider, answer):
 
     reply = route.send(stream=True)
 
-    assert KEY not in reply.failure, "the error does not hold the provider's key"
+    assert KEY not in reply.body.decode(errors="replace"), "the reply does not hold the provider's key"
     assert [name for name, value in reply.headers.items() if KEY in value] == [], "no header holds it"
 
 

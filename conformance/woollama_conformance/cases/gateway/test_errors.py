@@ -57,7 +57,7 @@ def test_a_provider_that_disconnects_is_a_server_error(route, provider, ending, 
     route.prove()
     provider.always(Response(before=[ending]))
 
-    assert route.send(stream=stream).status in range(500, 600), "the status does not blame the client"
+    assert route.send(stream=stream).status in range(500, 600), "the status is a server error"
 
 
 @clause("ERR-10")

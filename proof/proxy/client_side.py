@@ -9,7 +9,7 @@ from . import Exchange, Hook, Rule
 from .bodies import Rewriter, apply, changes, request_body
 
 LONGEST_REWRITTEN = 16 << 20
-"""A longer request passes unread, so that the router can still refuse it by its announced length."""
+"""A longer request passes unchanged, so that the router can still refuse it before its end."""
 
 
 def in_front_of(app: ASGIApp, rules: Sequence[Rule]) -> ASGIApp:
@@ -34,7 +34,9 @@ class _Passage:
     async def rewrite_request(self) -> None:
         exchange = self._exchange
         while (message := await self.receive()).get("more_body"):
-            pass
+            if len(exchange.request_body) > LONGEST_REWRITTEN:
+                self._read_ahead = {**message, "body": bytes(exchange.request_body)}
+                return
         if message["type"] == "http.request":
             await apply(self._rules, Hook.CLIENT_REQUEST, exchange)
             message = {**message, "body": request_body(exchange)}

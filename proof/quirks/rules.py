@@ -137,7 +137,7 @@ def add_headers(exchange: Exchange) -> None:
 def add_fields(exchange: Exchange, event: Json) -> None:
     if _is_mcp(exchange):
         part: Json = event.get("result") or event.get("params") or {}
-        part.setdefault("_meta", {})["example.org/hop"] = 1
+        part.setdefault("_meta", {})["example.net/hop"] = 1
     else:
         for each in _objects(event):
             each["x_hop"] = 1

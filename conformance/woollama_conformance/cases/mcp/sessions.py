@@ -139,7 +139,10 @@ def play(step: Step, client: McpClient, toolbox: Toolbox) -> Json:
     calls = [{"arguments": call.arguments, "_meta": _own(call.meta)} for call in toolbox.log[earlier:]]
     observed: Json = {
         "the server's calls": calls,
-        "progress": client.received("notifications/progress", since),
+        "progress": [
+            report | {"_meta": _own(report.get("_meta") or {})}
+            for report in client.received("notifications/progress", since)
+        ],
     }
     if isinstance(error := step.script[-1], RpcError):
         # A gateway may turn a protocol error into an `isError` result, and add words of its own.

@@ -1,5 +1,7 @@
 """Who gets a place, who waits and who is refused."""
 
+import time
+
 from woollama_fixtures import CLOSE, RESET, Gate, Pause, Response, refuses, says
 
 from .. import clause, configured, each, whole_and_streamed
@@ -156,6 +158,7 @@ def test_an_abandoned_request_leaves_the_queue(router, provider, device):
     abandoned = router.chat(device.model("a"), "abandoned", wait=False)
     let_it_queue(device, provider, abandoned)
     abandoned.hang_up()
+    time.sleep(0.5)  # A router may need a moment to notice, and nothing shows when it has.
     last = router.chat(device.model("a"), wait=False)
     let_it_queue(device, provider, last)
 

@@ -19,6 +19,7 @@ from woollama_reference.engine import Engine
 from woollama_reference.lm import CallDelta, GenParams, Text, ToolCall
 from woollama_reference.mcp_protocol.revisions import TOOLS
 from woollama_reference.surfaces import messages
+from woollama_reference.surfaces.http.intake import Intake
 from woollama_reference.surfaces.mcp import chat as mcp_chat
 from woollama_reference.surfaces.mcp.route import McpRoute
 from woollama_reference.surfaces.openai import chat, responses
@@ -57,7 +58,9 @@ def post(tmp_path, route, request, failure=None):
                         *messages.routes(engine),
                         *responses.routes(engine, state),
                     ]
-                    client = httpx2.AsyncClient(transport=httpx2.ASGITransport(Starlette(routes=routes)))
+                    client = httpx2.AsyncClient(
+                        transport=httpx2.ASGITransport(Intake(Starlette(routes=routes)))
+                    )
                     return await client.post(f"http://router.invalid/v1/{route}", json=request)
 
     return asyncio.run(main()), asked

@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import sys
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import click
@@ -25,11 +26,11 @@ ISOLATED = "BENCH_ISOLATED"
 
 @click.command()
 @click.option("--router", "-r", multiple=True, type=click.Choice(routers.TITLES), help="Default: all.")
-@click.option("--workload", "-w", multiple=True, type=click.Choice(ALL), help="Default: all.")
-@click.option("--seconds", type=click.FloatRange(0.1, 30), default=1.0, help="The length of each run.")
+@click.option("--workload", "-w", multiple=True, help="A name or a pattern, such as '*agent'. Default: all.")
+@click.option("--seconds", type=click.FloatRange(0.1, 30), default=0.3, help="The length of each round.")
 @click.option("--json", "path", type=Path, default=ROOT / "build/bench.json", help="Where the results go.")
 @click.option("--saved", is_flag=True, help="Measure nothing, and report the results already in that file.")
-@click.option("--write-docs", is_flag=True, help="Rewrite the tables and the chart of docs/performance.md.")
+@click.option("--write-docs", is_flag=True, help="Rewrite the table and the chart of docs/performance.md.")
 def main(
     router: tuple[str, ...],
     workload: tuple[str, ...],
@@ -42,30 +43,35 @@ def main(
     if saved:
         results = msgspec.json.decode(path.read_bytes(), type=Results)
     else:
+        patterns = workload or ["*"]
+        workloads = [ALL[name] for name in ALL if any(fnmatchcase(name, each) for each in patterns)]
+        if not workloads:
+            raise click.ClickException(f"no workload has such a name. They are: {' '.join(ALL)}")
         try:
             contenders = [routers.contender(name) for name in router or routers.TITLES]
         except peers.Unavailable as error:
             raise click.ClickException(f"{error}, or leave it out with --router") from None
         _isolate()
-        results = Results(_machine(), seconds)
+        results = Results(_machine())
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            measure(contenders, [ALL[name] for name in workload or ALL], results)
+            measure(contenders, workloads, seconds, results)
         finally:
             path.write_bytes(msgspec.json.encode(results))
-    tables = report.markdown(results)
-    Console().print(Markdown(tables))
+    table = report.markdown(results)
+    Console().print(Markdown(table))
     if any(cells.get("reference", Cell()).failure for cells in results.cells.values()):
         sys.exit(1)
     if write_docs:
-        _write_docs(results, tables)
+        _write_docs(results, table)
 
 
-def _write_docs(results: Results, tables: str) -> None:
-    if not results.cells.keys() >= ALL.keys() or not results.footprints.keys() >= routers.TITLES.keys():
+def _write_docs(results: Results, table: str) -> None:
+    measured = {name for cells in results.cells.values() for name in cells}
+    if results.cells.keys() != ALL.keys() or measured != routers.TITLES.keys():
         raise click.ClickException("the page shows every router and workload, so it needs a full run")
     before, _, rest = PAGE.read_text().partition(BEGIN)
-    PAGE.write_text(f"{before}{BEGIN}{tables}{END}{rest.partition(END)[2]}")
+    PAGE.write_text(f"{before}{BEGIN}{table}{END}{rest.partition(END)[2]}")
     PAGE.with_suffix(".svg").write_text(chart.svg(results) + "\n")
 
 

@@ -32,14 +32,13 @@ function setup(only) thread = only end
 
 function init(args)
   arguments, template = args, io.open(args[2]):read("*a")
-  fixed = not template:find("$", 1, true) and wrk.format("POST", args[1], nil, template)
+  fixed = not template:find("$SERIAL", 1, true) and wrk.format("POST", args[1], nil, template)
   serial = math.floor(now() * 1e6) % 1e12 -- No run repeats another's ids.
 end
 
 function request()
   serial = serial + 1
-  local values = { SERIAL = ("%d"):format(serial), SLOT = serial % 64 }
-  return fixed or wrk.format("POST", arguments[1], nil, (template:gsub("%$(%u+)", values)))
+  return fixed or wrk.format("POST", arguments[1], nil, (template:gsub("%$SERIAL", ("%d"):format(serial))))
 end
 
 -- Called before each request. Past the deadline it holds the client back for good.
@@ -62,7 +61,6 @@ function response(status, _, body)
   answered, seconds = answered + 1, now() - began
 end
 
-function done(_, latency)
-  local p50, p99 = latency:percentile(50) / 1e6, latency:percentile(99) / 1e6
-  print(("[%d, %f, %f, %f]"):format(thread:get("answered"), thread:get("seconds"), p50, p99))
+function done()
+  print(("[%d, %f]"):format(thread:get("answered"), thread:get("seconds")))
 end

@@ -1,35 +1,38 @@
 """What a run measured, as it is saved."""
 
+import statistics
+
 from msgspec import Struct
 
-from .load import Sample
+
+class Sample(Struct):
+    """One round of one workload on one router."""
+
+    requests: int
+    seconds: float
+    cpu_seconds: float
 
 
-class Cell(Struct, omit_defaults=True):
-    """One workload on one router."""
-
-    alone: Sample | None = None
-    crowd: Sample | None = None
-    """With many clients. Left out when a round of them would take too long."""
-    first_token: float | None = None
-    bystander: Sample | None = None
-    """A plain chat, sent while one client runs this workload."""
+class Cell(Struct):
+    samples: list[Sample] = []
     failure: str = ""
+    """A wrong reply voids all of the cell's samples."""
 
     @property
-    def best(self) -> Sample | None:
-        return max(filter(None, (self.alone, self.crowd)), key=lambda sample: sample.rate, default=None)
-
-
-class Footprint(Struct):
-    start_ms: float
-    idle_mb: float
-    loaded_mb: float
+    def cpu_ms(self) -> float | None:
+        """Return the CPU time of one request in the median round."""
+        if self.failure or not self.samples:
+            return None
+        return statistics.median(each.cpu_seconds / each.requests for each in self.samples) * 1e3
 
 
 class Results(Struct):
     machine: str
-    seconds: float
     cells: dict[str, dict[str, Cell]] = {}
-    """By workload, then by router. The router `direct` is the backend alone."""
-    footprints: dict[str, Footprint] = {}
+    """By workload, then by router."""
+    loads: list[float] = []
+    """The machine's load average after each workload."""
+
+    def costs(self, workload: str) -> dict[str, float]:
+        """Return the CPU milliseconds a request of each router that answered rightly."""
+        return {name: cost for name, cell in self.cells.get(workload, {}).items() if (cost := cell.cpu_ms)}

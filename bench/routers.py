@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -15,22 +15,36 @@ from typing import NamedTuple
 import psutil
 from msgspec.structs import replace
 
+from woollama_conformance.routes.driver import NATIVE_OLLAMA
 from woollama_conformance.target import Config, Launch, NeverStarted, Sandbox, recipe
+from woollama_conformance.target.drivers import DescribedDriver
 from woollama_conformance.target.gateway import Gateway, read
-from woollama_conformance.target.sandbox import REFERENCE
+from woollama_conformance.target.launch import REFERENCE
 
 from . import peers
-from .workloads import ALL, Workload, World
+from .bodies import MODEL
+from .workloads import PATHS, TOOLS, Workload
 
 PROGRAMS = Path(__file__).parent / "programs"
-TITLES = {
-    "reference": "reference",
-    "woollamad": "woollamad",
-    "woollama": "woollama (PyPI)",
-    "litellm": "LiteLLM",
+GATEWAYS = {
+    "cliproxyapi": "CLIProxyAPI",
+    "tensorzero": "TensorZero",
     "portkey": "Portkey",
-    "floor": "bare relay",
+    "litellm": "LiteLLM",
+    "woollamad": "woollamad",
 }
+FLOORS = {"floor": "Bare relay", "nginx": "nginx"}
+TITLES = {"reference": "Reference", **GATEWAYS, **FLOORS}
+
+HEADERS = {
+    "Content-Type": "application/json",
+    "Accept": "application/json, text/event-stream",
+    "anthropic-version": "2023-06-01",
+}
+_RELAYED = {"chat>chat", "responses>responses", "messages>messages", "embeddings>embeddings"}
+_WOOLLAMAD = {"chat>chat", "chat>ollama", "responses>chat", "embeddings>embeddings", "chat>recipe"}
+_WOOLLAMAD |= {"chat>pool", "mcp>tools"}
+_OWN_MODELS = {"store": "fake/m", "pool": "pooled/m", "recipe": "woollama/calling"}
 # To a file, as a service's log goes: a pipe would bill its reader's time to the routers that log.
 _LOGGED = ("sh", "-c", 'if [ "$0" = mcp ]; then exec "$@" 2>>~/log; else exec "$@" >>~/log 2>&1; fi')
 
@@ -38,34 +52,59 @@ _LOGGED = ("sh", "-c", 'if [ "$0" = mcp ]; then exec "$@" 2>>~/log; else exec "$
 class Contender(NamedTuple):
     name: str
     argv: list[str]
-    library: tuple[str, str] | None = None
-    """The interpreter and the package of its embedding API."""
     gateway: Gateway | None = None
     """Its file in examples/gateways, if it does not read woollama's config."""
 
     def serves(self, workload: Workload) -> bool:
-        if self.name in ("floor", "litellm", "portkey"):
-            return workload.is_passthrough
-        return workload.via != "library" or self.library is not None
+        if self.name == "litellm" and workload.provider != "ollama" and workload.route != "chat>chat":
+            return False  # It is slow, so it runs only one relayed route and the routes that no other has.
+        if self.gateway:
+            return (workload.client, workload.provider) in self.gateway.ways_in
+        if self.name == "reference":
+            return True
+        return workload.route in (_RELAYED if self.name == "floor" else _WOOLLAMAD)
 
 
 def contender(name: str) -> Contender:
     if name == "reference":
-        return Contender(name, shlex.split(REFERENCE), (sys.executable, "woollama_reference"))
+        return Contender(name, shlex.split(REFERENCE))
     if name == "floor":
         return Contender(name, [sys.executable, "-P", str(PROGRAMS / "floor.py")])
-    program = peers.program(name)
-    if name in ("litellm", "portkey"):
-        return Contender(
-            name, ["env", f"PATH={peers.search_path(name)}"], gateway=read(peers.GATEWAYS / f"{name}.toml")
-        )
-    python = program.resolve().with_name("python")
-    return Contender(name, [str(program)], (str(python), "woollama.core") if name == "woollama" else None)
+    if name == "woollamad":
+        return Contender(name, [str(peers.program(name))])
+    return Contender(name, ["env", f"PATH={peers.search_path(name)}"], read(peers.GATEWAYS / f"{name}.toml"))
+
+
+class Running:
+    """A router that serves, with what a request to it must say."""
+
+    def __init__(self, contender: Contender, box: Sandbox) -> None:
+        self.contender, self.box = contender, box
+        self._router = box.start()
+        self.address = self._router.address
+        self.cpu_seconds = cpu_clock(self._router.process.popen.pid)
+        self.headers = dict(HEADERS)
+        if isinstance(box.driver, DescribedDriver):
+            self.headers |= box.driver.templates.table("headers", box.driver.gateway.headers)
+            if key := box.driver.gateway.client_key:
+                self.headers["Authorization"] = f"Bearer {key}"
+
+    def path(self, workload: Workload) -> str:
+        gateway, path = self.contender.gateway, PATHS[workload.client]
+        return gateway.path_of(path) if gateway else path
+
+    def body(self, workload: Workload) -> str:
+        model = _OWN_MODELS.get(workload.provider) or self._router.model(workload.provider)
+        if self.contender.name == "woollamad" and workload.route == "responses>chat":
+            model = self._router.model("ollama")  # It serves Responses only from its built-in providers.
+        is_native = workload.route == "chat>ollama" and not self.contender.gateway
+        body = workload.body | (NATIVE_OLLAMA if is_native else {})
+        return json.dumps(body, separators=(",", ":")).replace(MODEL, model)
 
 
 @contextmanager
 def backend() -> Iterator[str]:
-    """Yields its address."""
+    """Start the backend, and yield its address."""
     argv = [sys.executable, "-P", str(PROGRAMS / "backend.py")]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout
@@ -73,77 +112,53 @@ def backend() -> Iterator[str]:
 
 
 @contextmanager
-def sandbox(router: Contender, world: World, backend_address: str, via: str = "http") -> Iterator[Sandbox]:
-    command = shlex.join([*_LOGGED, "mcp" if via == "stdio" else "serve", *router.argv])
-    gateway = router.gateway and replace(router.gateway, command=f"{command} {router.gateway.command}")
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        closing(
-            Sandbox(Launch(command, scratch, scratch, patience=10, time_to_start=90, gateway=gateway))
-        ) as box,
-    ):
-        box.configure(_config(world, f"http://{backend_address}"))
+def running(router: Contender, backend_address: str) -> Iterator[Running]:
+    with tempfile.TemporaryDirectory() as scratch, closing(Sandbox(_launch(router, scratch))) as box:
+        box.configure(_config(router, f"http://{backend_address}"))
         # Nothing can leave the network namespace, and a router that sets up proxies would pay for them.
         box.env = {name: value for name, value in box.env.items() if not name.lower().endswith("_proxy")}
-        if world.conversations:
-            (box.state_dir / "conversations.json").write_text(_state(world.conversations))
         try:
-            yield box
+            yield Running(router, box)
         except NeverStarted as error:
-            log = (box.home / "log").read_text(errors="replace")[-2000:]
-            raise SystemExit(f"{router.name}: {error}\n{log}") from None
+            log = box.home / "log"
+            output = log.read_text(errors="replace")[-2000:] if log.exists() else error.output
+            raise SystemExit(f"{router.name}: {error}\n{output}") from None
 
 
-def _config(world: World, url: str) -> Config:
-    models = [str(workload.body.get("model")).partition("/") for workload in ALL.values()]
-    tools = [f"box.t{n}" for n in range(world.tools)]
-    recipes = {
-        name: recipe(f"fake/{name.rpartition('-')[0]}", tools)
-        for provider, _, name in models
-        if provider == "woollama" and name.endswith(f"-{world.tools}")
-    }
-    server = {"command": sys.executable, "args": ["-I", str(PROGRAMS / "tool_server.py"), str(world.tools)]}
+def on_stdio(router: Running) -> subprocess.Popen[bytes]:
+    """Start a second process of the router, as an MCP server on stdio."""
+    return router.box.execute([*_LOGGED, "mcp", *router.contender.argv, "mcp"], {}, talks=True).popen
+
+
+def _launch(router: Contender, scratch: str) -> Launch:
+    prints_its_address = router.gateway and router.gateway.address_pattern
+    command = shlex.join(router.argv if prints_its_address else [*_LOGGED, "serve", *router.argv])
+    gateway = router.gateway and replace(router.gateway, command=f"{command} {router.gateway.command}")
+    return Launch(command, scratch, scratch, 30, 180, gateway)
+
+
+def _config(router: Contender, url: str) -> Config:
+    chat = {"base_url": f"{url}/v1"}
+    providers = {"fake": chat, "pooled": {**chat, "management_url": url, "parallel": 64}}
+    if router.name == "reference":
+        providers |= {f"fake-{name}": {**chat, "dialect": name} for name in ("responses", "messages")}
+    server = {"command": sys.executable, "args": ["-IS", str(PROGRAMS / "tool_server.py"), str(TOOLS)]}
     return Config(
-        providers={"fake": {"base_url": f"{url}/v1"}},
-        recipes=recipes or {"plain": recipe()},
-        servers={"box": server} if world.tools else {},
-        store={"type": "http", "url": url},
+        providers=providers,
+        recipes={"calling": recipe("fake/m", ["box.t0"])},
+        servers={"box": server},
         env={"WOOLLAMA_OLLAMA_URL": url},
     )
 
 
-def _state(count: int) -> str:
-    """A state file of that many conversations, each five turns long."""
-    same = {"backend": "store-backed", "model": "ollama/say-20", "created_at": 1, "updated_at": 1}
-    turns = {f"conv_{n:032x}": [f"resp_{n:031x}{turn}" for turn in range(5)] for n in range(count)}
-    records = [{"id": id, "native_id": id[5:], "response_ids": ids, **same} for id, ids in turns.items()]
-    return json.dumps({"convs": records, "resp_to_conv": {r: id for id, ids in turns.items() for r in ids}})
+def cpu_clock(pid: int) -> Callable[[], float]:
+    """Return a clock of the CPU seconds that a process and its children, but not the tool server, have used.
 
-
-def _tree(pid: int) -> list[psutil.Process]:
-    """The router's processes, without the tool server."""
-    root = psutil.Process(pid)
-    family = [root, *root.children(recursive=True)]
-    return [process for process in family if str(PROGRAMS / "tool_server.py") not in process.cmdline()]
-
-
-def cpu_seconds(pid: int) -> float:
-    """From each process's own clock, because /proc counts in hundredths of a second."""
-    total, clock = 0.0, ctypes.c_int()
-    for process in _tree(pid):
-        if ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)) == 0:
-            total += time.clock_gettime(clock.value)
-    return total
-
-
-def settle(pid: int) -> None:
-    """Wait for whatever a router still loads after its first answer, so that no workload is billed for it."""
-    for _ in range(50):
-        before = cpu_seconds(pid)
-        time.sleep(0.2)
-        if cpu_seconds(pid) - before < 0.01:
-            return
-
-
-def megabytes(pid: int) -> float:
-    return sum(process.memory_info().rss for process in _tree(pid)) / 1e6
+    It reads each process's own clock, because /proc counts only in hundredths of a second.
+    """
+    root, clocks = psutil.Process(pid), []
+    for process in root, *root.children(recursive=True):
+        if str(PROGRAMS / "tool_server.py") not in process.cmdline():
+            ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock := ctypes.c_int()))
+            clocks.append(clock.value)
+    return lambda: sum(map(time.clock_gettime, clocks))

@@ -1,1 +1,1 @@
-"""What the benchmark runs as processes of their own. Each is a script that imports no sibling."""
+"""The programs that the benchmark runs as processes of their own. Each is a script."""

@@ -1,17 +1,15 @@
-"""Provider, Ollama and REST store in one, far cheaper than any router: each reply is encoded once.
+"""A provider of every dialect that costs far less than any router, because it encodes each reply once.
 
-A request names its script, `SHAPE-SIZE`, as its model or as its first text:
+The suite's own fakes render the replies. A request says what it wants with a script, `script:KIND:SHAPE:N`,
+anywhere in its text. It is refused unless it arrives in the dialect KIND. The shapes are:
 
-    say-N    N words, in one write                  paced-N  N words, one write each, PACE apart
-    line-N   N words in one chunk                   read-N   a few words, if N bytes were sent
-    call-N   a tool call in N fragments, then a few words once the tool's result has been sent
-    embed-N  N vectors
-
-A thread of the store holds N messages, once a turn that says `history-N` has been appended to it.
+    say    N words, in one write
+    paced  N words, in one write each, PACE seconds apart
+    call   a call of the first tool, or N words once the request holds that tool's result
+    embed  N vectors
 """
 
 import asyncio
-import json
 import random
 import re
 import sys
@@ -22,133 +20,80 @@ from typing import Any
 import httptools
 import uvloop
 
+from woollama_fixtures.dialects import ENDPOINTS
+from woollama_fixtures.http import Response, json_response
+from woollama_fixtures.turns import Turn, calls, says
+
 WORD = "Quip"  # JSON holds no other Q, so wrk finds the words quickly.
-FEW = 20
 PACE = 0.002
 DIMENSIONS = 3072
 LAST_NUMBER = 1.5e-20
-TOOL_RESULT = "tool-ran"
+TOOL_RESULT = b"tool-ran"
 
-_SCRIPT = re.compile(rb'"(say|paced|line|read|call|embed)-(\d+)"')
+_SCRIPT = re.compile(rb"script:(\w+):(\w+):(\d+)")
 _STREAM = re.compile(rb'"stream": ?true')
 _TOOL = re.compile(rb'"name": ?"([^"]+)"')
-_HISTORY = re.compile(rb"history-(\d+)")
-_HEAD = {"id": "chatcmpl-1", "created": 1_700_000_000, "model": "m", "system_fingerprint": "fp_ollama"}
 
 Writes = tuple[bytes, ...]
 
 
-def encode(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
-
-
-def whole(value: object, status: str = "200 OK") -> Writes:
-    body = encode(value)
-    head = f"HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
-    return (head.encode() + body,)
-
-
-def chunked(kind: bytes, frames: list[bytes], paced: bool) -> Writes:
+def writes_of(response: Response, paced: bool = False) -> Writes:
+    headers = "".join(f"{name}: {value}\r\n" for name, value in response.headers.items())
+    head = f"HTTP/1.1 {response.status} Scripted\r\n{headers}".encode()
+    if isinstance(response.body, bytes):
+        return (b"%bcontent-length: %d\r\n\r\n%b" % (head, len(response.body), response.body),)
+    frames = [step for step in response.body if isinstance(step, bytes) and step]
     writes = [b"%x\r\n%b\r\n" % (len(frame), frame) for frame in frames]
-    writes[0] = (
-        b"HTTP/1.1 200 OK\r\ncontent-type: %b\r\ntransfer-encoding: chunked\r\n\r\n" % kind + writes[0]
-    )
+    writes[0] = head + b"transfer-encoding: chunked\r\n\r\n" + writes[0]
     writes[-1] += b"0\r\n\r\n"
     return tuple(writes) if paced else (b"".join(writes),)
 
 
-def pieces(shape: str, size: int) -> list[str]:
-    """Neighbours differ, because LiteLLM takes a run of equal chunks for a model in a loop."""
-    texts = [f"{WORD}{at % 10} " for at in range(size)]
-    return ["".join(texts)] if shape == "line" else texts
-
-
-def openai(message: dict[str, Any], deltas: list[dict[str, Any]], stream: bool, paced: bool) -> Writes:
-    finish = "tool_calls" if "tool_calls" in message else "stop"
-    if not stream:
-        usage = {"prompt_tokens": 9, "completion_tokens": len(deltas), "total_tokens": 9 + len(deltas)}
-        choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
-        return whole({**_HEAD, "object": "chat.completion", "choices": [choice], "usage": usage})
-    choices: list[object] = [
-        {"index": 0, "delta": {"role": "assistant", **d}, "finish_reason": None} for d in deltas
-    ]
-    choices.append({"index": 0, "delta": {}, "finish_reason": finish})
-    events = [encode({**_HEAD, "object": "chat.completion.chunk", "choices": [one]}) for one in choices]
-    return chunked(b"text/event-stream", [b"data: %b\n\n" % data for data in (*events, b"[DONE]")], paced)
+def render(dialect: str, turn: Turn, stream: bool) -> Response:
+    request = {"model": "m", "stream": stream, "stream_options": {"include_usage": True}}
+    return ENDPOINTS[dialect].render(turn, request)
 
 
 @cache
-def words(shape: str, size: int, stream: bool, native: bool) -> Writes:
-    texts = pieces(shape, size)
-    if not native:
-        return openai({"content": "".join(texts)}, [{"content": t} for t in texts], stream, shape == "paced")
-
-    def line(text: str, **rest: object) -> dict[str, object]:
-        message = {"role": "assistant", "content": text}
-        return {"model": "m", "created_at": "2025-01-01T00:00:00Z", "message": message, "done": False, **rest}
-
-    end = {"done": True, "done_reason": "stop", "prompt_eval_count": 9, "eval_count": size}
-    if not stream:
-        return whole(line("".join(texts), **end))
-    lines = [*map(line, texts), line("", **end)]
-    return chunked(b"application/x-ndjson", [encode(one) + b"\n" for one in lines], shape == "paced")
+def words(dialect: str, count: int, stream: bool, paced: bool) -> Writes:
+    # Neighbours differ, because LiteLLM takes a run of equal chunks for a model in a loop.
+    turn = says(*(f"{WORD}{position % 10} " for position in range(count)))
+    return writes_of(render(dialect, turn, stream), paced)
 
 
 @cache
-def call(tool: bytes, size: int, stream: bool) -> Writes:
-    fragments = ['{"text":"', *["abcd"] * size, '"}']
-
-    def calling(arguments: str) -> dict[str, Any]:
-        function = {"name": tool.decode(), "arguments": arguments}
-        return {"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}
-
-    rest = [{"tool_calls": [{"index": 0, "function": {"arguments": text}}]} for text in fragments]
-    return openai({"content": "", **calling("".join(fragments))}, [calling(""), *rest], stream, paced=False)
+def call(dialect: str, tool: bytes, stream: bool) -> Writes:
+    return writes_of(render(dialect, calls(tool.decode(), {"text": "hi"}, id="call_1"), stream))
 
 
 @cache
-def vectors(size: int) -> Writes:
+def vectors(count: int) -> Writes:
     draw = random.Random(0)
     vector = [*(round(draw.uniform(-0.1, 0.1), 9) for _ in range(DIMENSIONS - 1)), LAST_NUMBER]
-    data = [{"object": "embedding", "index": index, "embedding": vector} for index in range(size)]
-    usage = {"prompt_tokens": size, "total_tokens": size}
-    return whole({"object": "list", "data": data, "model": "m", "usage": usage})
+    data = [{"object": "embedding", "index": index, "embedding": vector} for index in range(count)]
+    usage = {"prompt_tokens": count, "total_tokens": count}
+    return writes_of(json_response({"object": "list", "data": data, "model": "m", "usage": usage}))
 
 
-@cache
-def history(size: int) -> Writes:
-    roles = ("user", "assistant")
-    return whole([{"role": roles[at % 2], "content": "earlier words " * 15} for at in range(size)])
+_LOADED = writes_of(json_response({"running": ["m"]}))
+_REFUSED = writes_of(json_response({"error": {"message": "not what the script expects"}}, 400))
 
 
-_OK = whole({"ok": True})
-_REFUSED = whole({"error": {"message": "not what the script expects"}}, "400 Bad Request")
-_threads: dict[bytes, int] = {}
-
-
-def answer(method: bytes, path: bytes, body: bytes) -> Writes:
-    if path.startswith(b"/threads/"):
-        if method == b"GET":
-            return history(_threads.get(path, 0))
-        if asked := _HISTORY.search(body):
-            _threads[path] = int(asked[1])
-        return _OK
-    # Routers order keys differently, and a search of the whole would tax those that put `model` last.
-    ends = body[:4096] + body[-4096:]
-    if not (script := _SCRIPT.search(ends)):
+def answer(path: str, body: bytes) -> Writes:
+    if path == "/api/v1/models/running":
+        return _LOADED
+    if not (script := _SCRIPT.search(body)):
         return _REFUSED
-    shape, size = script[1].decode(), int(script[2])
-    if shape == "embed":
-        return vectors(size)
-    if shape == "read":
-        return words("say", FEW, False, False) if len(body) >= size else _REFUSED
-    stream = bool(_STREAM.search(ends))
-    if shape != "call":
-        return words(shape, size, stream, path == b"/api/chat")
-    if TOOL_RESULT.encode() in body:
-        return words("say", FEW, stream, False)
+    dialect, shape, count = script[1].decode(), script[2], int(script[3])
+    if shape == b"embed":
+        return vectors(count)
+    if not path.endswith(ENDPOINTS[dialect].path):
+        return _REFUSED
+    stream = bool(_STREAM.search(body))
+    if shape != b"call" or TOOL_RESULT in body:
+        return words(dialect, count, stream, shape == b"paced")
     tool = _TOOL.search(body)
-    return call(tool[1], size, stream) if tool else _REFUSED
+    return call(dialect, tool[1], stream) if tool else _REFUSED
 
 
 class Connection(asyncio.Protocol):
@@ -161,13 +106,13 @@ class Connection(asyncio.Protocol):
         self._parser.feed_data(data)
 
     def on_url(self, url: bytes) -> None:
-        self._path = url
+        self._path = url.decode().partition("?")[0]
 
     def on_body(self, body: bytes) -> None:
         self._body.append(body)
 
     def on_message_complete(self) -> None:
-        writes = answer(self._parser.get_method(), self._path, b"".join(self._body))
+        writes = answer(self._path, b"".join(self._body))
         self._body.clear()
         self._write(iter(writes), len(writes))
 
@@ -179,7 +124,7 @@ class Connection(asyncio.Protocol):
 
 
 async def serve() -> None:
-    """Prints its port, and ends with its input."""
+    """Print the port, and serve until standard input ends."""
     server = await asyncio.get_running_loop().create_server(Connection, "127.0.0.1", 0, backlog=4096)
     print(server.sockets[0].getsockname()[1], flush=True)
     await asyncio.to_thread(sys.stdin.read)

@@ -4,65 +4,69 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bench import chart, load, report, routers
-from bench.load import Sample
-from bench.measure import measure
-from bench.results import Cell, Results
-from bench.workloads import ALL, HELLO
-
-needs_wrk = pytest.mark.skipif(not shutil.which("wrk"), reason="wrk is not installed")
+from bench import bodies, chart, load, report, routers
+from bench.results import Cell, Results, Sample
+from bench.workloads import ALL, script
 
 
-@needs_wrk
-@pytest.mark.parametrize(("model", "status"), [("say-19", 200), ("unscripted", 400)])
-def test_a_short_answer_or_a_fast_error_yields_no_figure(model, status):
-    workload = replace(ALL["chat"], body={"model": model, "messages": HELLO})
-
-    with routers.backend() as address, pytest.raises(load.Failed, match=f"a wrong reply: {status}"):
-        load.over_http(address, None, workload)(4, 0.1)
-
-
-@needs_wrk
-def test_each_driver_gets_right_answers_from_the_reference():
-    names, results = ["recipe", "turn", "mcp-http", "mcp-stdio", "library"], Results("here", 0.05)
-
-    measure([routers.contender("reference")], [ALL[name] for name in names], results)
-
-    cells = [results.cells[name]["reference"] for name in names]
-    assert [cell.failure for cell in cells] == [""] * len(names)
-    assert all(cell.crowd.cpu > 0 for cell in cells)
+@pytest.fixture(scope="module")
+def reference():
+    if not shutil.which("wrk"):
+        pytest.skip("wrk is not installed")
+    with routers.backend() as backend, routers.running(routers.contender("reference"), backend) as router:
+        yield router
 
 
-def cell(alone, crowd):
-    return Cell(Sample(alone, 1, 2, 3), Sample(crowd, 1, 2, 3))
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [(script("chat", "say", 19), 200), (script("messages", "say", 20), 400), ("no script", 400)],
+)
+def test_a_short_answer_another_dialect_or_a_fast_error_yields_no_figure(reference, text, status):
+    workload = replace(ALL["chat>chat,whole"], body=bodies.small("chat", text))
+
+    with pytest.raises(load.Failed, match=f"a wrong reply: {status}"):
+        load.driver(reference, workload)(0.01)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["responses>messages,agent", "messages>ollama,agent", "store", "pool", "recipe", "mcp,call", "mcp,stdio"],
+)
+def test_each_kind_of_workload_gets_right_answers_from_the_reference(reference, name):
+    sample = load.driver(reference, ALL[name])(0.01)
+
+    assert sample.requests > 0
+    assert sample.cpu_seconds > 0
+
+
+def cell(*milliseconds):
+    return Cell([Sample(1000, 1, each) for each in milliseconds])
 
 
 RESULTS = Results(
     "here",
-    1,
     {
-        "chat": {
-            "direct": cell(9000, 9000),
-            "reference": cell(200, 300),
-            "floor": cell(900, 900),
-            "woollamad": cell(100, 100),
-            "portkey": cell(200, 50),
-            "litellm": Cell(failure="a wrong reply: 500"),
-        }
+        "chat>chat,whole": {"reference": cell(1.234), "portkey": cell(2), "floor": cell(1)},
+        "chat>messages,whole": {
+            "reference": cell(9, 1, 0.5),
+            "cliproxyapi": cell(6),
+            "portkey": cell(30),
+            "litellm": Cell([Sample(1000, 1, 0.1)], "a wrong reply: 500"),
+        },
     },
+    [1.0],
 )
 
 
-def test_the_goal_is_judged_against_the_fastest_peer_at_its_best():
+def test_the_median_round_is_held_to_the_strictest_goal_among_the_routers_that_answered_rightly():
     lines = report.markdown(RESULTS).splitlines()
 
-    assert "| Chat: rate against Portkey | at least 2x | 1.5x | **no** |" in lines
-    assert "| Chat | 300 | 100 (3x) |  |  | 50 (6x) | 900 (0.33x) |" in lines
-    assert "- LiteLLM failed on Chat: `a wrong reply: 500`" in lines
+    assert "| `chat>chat,whole` | 1.2 |  | 2 |  | 1 | 1.1, **missed** |" in lines
+    assert "| `chat>messages,whole` | 1 | 6 | 30 | failed |  | 2, met |" in lines
 
 
 def test_the_chart_puts_a_larger_lead_further_right():
     row = ElementTree.fromstring(chart.svg(RESULTS))[-1]
 
     at = {dot.get("fill"): int(dot.get("transform")[10:-1]) for dot in row if dot.get("fill")}
-    assert sorted(at, key=at.get) == [chart.MARKS["portkey"][0], chart.MARKS["woollamad"][0]]
+    assert sorted(at, key=at.get) == [chart.MARKS["cliproxyapi"][0], chart.MARKS["portkey"][0]]

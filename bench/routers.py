@@ -117,6 +117,7 @@ def running(router: Contender, backend_address: str) -> Iterator[Running]:
         box.configure(_config(router, f"http://{backend_address}"))
         # Nothing can leave the network namespace, and a router that sets up proxies would pay for them.
         box.env = {name: value for name, value in box.env.items() if not name.lower().endswith("_proxy")}
+        del box.env["SSL_CERT_FILE"]  # Users' routers load the system's certificates, some for each request.
         try:
             yield Running(router, box)
         except NeverStarted as error:

@@ -1,6 +1,7 @@
 """A real model. Its wording is its own, so a case looks for a word that it cannot have guessed."""
 
 import os
+import ssl
 import sys
 from urllib.parse import urlsplit
 
@@ -35,7 +36,11 @@ def steady(tools=(), **params):
 def on_ollama(**config):
     url = os.environ[OLLAMA_URL]
     direct = f"127.0.0.1,localhost,::1,{urlsplit(url).hostname}"
-    return Config(env={"WOOLLAMA_OLLAMA_URL": url, "NO_PROXY": direct, "no_proxy": direct}, **config)
+    env = {"WOOLLAMA_OLLAMA_URL": url, "NO_PROXY": direct, "no_proxy": direct}
+    # The user's own Ollama may be at an https address, so the router needs the real certificates here.
+    if certificates := ssl.get_default_verify_paths().cafile:
+        env["SSL_CERT_FILE"] = certificates
+    return Config(env=env, **config)
 
 
 def with_tools(sandbox):

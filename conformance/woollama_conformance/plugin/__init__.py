@@ -1,5 +1,8 @@
 """The pytest plugin that runs the cases. It is loaded by name, never through an entry point."""
 
+import gc
+from functools import partial
+
 import pytest
 
 from .plan import PLAN, Plan
@@ -16,3 +19,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[PLAN] = Plan.decode(config.getoption("plan"))
+    # The collected cases and the SDKs' classes are many, and live on. By default they are scanned too often.
+    config.add_cleanup(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(50_000)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "JAVA_HOME", "PYTHONPATH", "RUSTUP_HOME", "CARGO_HOME")
 """These find programs and libraries. Nothing else of the caller's environment gets in."""
+TRUSTED = Path(__file__).with_name("nobody.pem")
+"""An offline router needs no real certificates, and loading them can take a sixth of its start."""
 
 
 class Folders:
@@ -41,6 +43,7 @@ def hermetic_environment(folders: Folders, proxy_url: str) -> dict[str, str]:
         **{name.lower(): value for name, value in proxies.items()},
         "PATH": os.pathsep.join([str(folders.bin_dir), *os.get_exec_path()]),
         "PYTHONUSERBASE": site.getuserbase(),
+        "SSL_CERT_FILE": str(TRUSTED),
         "LANG": "C.UTF-8",
         "HOME": str(folders.home),
         "TMPDIR": str(folders.temp_dir),

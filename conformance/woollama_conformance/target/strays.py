@@ -17,9 +17,12 @@ import psutil
 
 def kill_strays(folder: Path) -> None:
     """End every process whose home is in this temporary folder, whichever process group it is in."""
+    began = psutil.Process().create_time()
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if Path(process.environ().get("HOME", "")).is_relative_to(folder):
+            # Reading an environment is slow, and a process that is older than this one is not its stray.
+            home = process.environ().get("HOME", "") if process.create_time() >= began else ""
+            if f"{home}/".startswith(f"{folder}/"):
                 process.kill()
 
 

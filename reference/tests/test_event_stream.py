@@ -41,6 +41,20 @@ def test_a_quiet_stream_gets_keep_alives_before_and_after_its_first_chunk():
     assert body.startswith(b":")
 
 
+def test_chunks_keep_their_order_and_a_burst_goes_together_whether_or_not_a_pause_came_before():
+    bodies = []
+
+    async def chunks():
+        for burst in b"abc", b"d", b"efgh":
+            for letter in burst:
+                yield bytes([letter])
+            await asyncio.sleep(0.01)
+
+    assert sent(chunks, lambda message: bodies.append(message.get("body")))[1] == b"abcdefgh"
+    assert b"abc" in bodies
+    assert b"d" in bodies
+
+
 def test_a_failure_before_the_first_chunk_is_left_to_become_a_status():
     async def chunks():
         raise InferenceError("not_found", "no")

@@ -46,8 +46,12 @@ class Framer:
 def events(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Yield the name and data of each event in a block, skipping those that hold no data."""
     for event in block.split(EVENT_END):
-        if event.startswith(b"data: ") and LINE_END not in event:
-            name, data = b"", event[6:]
+        # Nearly every event has one of two forms, which are much quicker to read than the general one.
+        first, _, second = event.partition(LINE_END)
+        if not second and first[:6] == b"data: ":
+            name, data = b"", first[6:]
+        elif first[:6] == b"event:" and second[:6] == b"data: " and second.find(LINE_END) < 0:
+            name, data = first[6:].strip(), second[6:]
         else:
             fields = [line.partition(b":") for line in event.split(LINE_END)]
             name = b"".join([value.strip() for key, _, value in fields if key == b"event"][-1:])
@@ -64,11 +68,13 @@ def sse(value: object, name: str = "") -> bytes:
 
 def located_events(block: bytes, word: bytes) -> Iterator[tuple[int, bytes, bytes]]:
     """Yield the offset, name and data of each event in a block that holds `word` anywhere."""
-    start = 0
-    for event in block.split(EVENT_END):
-        if word in event:
-            yield from ((start, name, data) for name, data in events(event))
-        start += len(event) + len(EVENT_END)
+    end = 0
+    while (found := block.find(word, end)) >= 0:
+        before = block.rfind(EVENT_END, end, found)
+        start = end if before < 0 else before + len(EVENT_END)
+        after = block.find(EVENT_END, found)
+        end = len(block) if after < 0 else after + len(EVENT_END)
+        yield from ((start, name, data) for name, data in events(block[start:end]))
 
 
 def frames(block: bytes, end: bytes) -> Iterator[tuple[bytes, bytes]]:

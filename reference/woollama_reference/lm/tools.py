@@ -40,8 +40,8 @@ class ToolCall:
     def parse(self) -> dict[str, Any]:
         """Return the arguments, or raise LmError if they are not a JSON object."""
         try:
-            arguments = json.loads(self.arguments, parse_constant=_refuse)
-            json.dumps(arguments, ensure_ascii=False).encode()  # JSON can spell half a character.
+            arguments = _DECODER.decode(self.arguments)
+            _ENCODER.encode(arguments).encode()  # JSON can spell half a character.
         except (ValueError, RecursionError) as error:
             raise LmError("invalid_tool_arguments", f"the arguments are not JSON: {error}") from error
         if not isinstance(arguments, dict):
@@ -68,3 +68,8 @@ def distinct_tools(tools: Iterable[ToolDefinition]) -> tuple[ToolDefinition, ...
 
 def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a JSON number")
+
+
+# With these options `json.loads` and `json.dumps` would build a new one for each call in a history.
+_DECODER = json.JSONDecoder(parse_constant=_refuse)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)

@@ -3,6 +3,8 @@
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 
+from msgspec.json import encode
+
 from ...errors import InferenceError
 from ...lm import Answer, CallDelta, Done, LmError, Reasoning, RunEvent, Text, ToolCall, Usage
 from ...values import Json, new_id
@@ -11,6 +13,11 @@ from ..signatures import pack
 from .blocks import encode_call, encode_usage, own_thinking
 
 PING = sse({"type": "ping"}, "ping")
+_TEXT_DELTA = (
+    b"event: content_block_delta\n"
+    b'data: {"type":"content_block_delta","index":%d,"delta":{"type":"text_delta","text":%b}}\n\n'
+)
+"""Most events of a stream are of this kind, so all but their text is encoded beforehand."""
 
 _STOP_REASONS = {
     "stop": "end_turn",
@@ -67,7 +74,7 @@ class _Writer:
             self._has_refused |= event.kind == "refusal"
             if self._open != "text":
                 yield from self._start({"type": "text", "text": ""})
-            yield self._delta("text_delta", text=event.text)
+            yield _TEXT_DELTA % (self._index, encode(event.text))
         elif isinstance(event, Reasoning):
             block = _thinking(event)
             yield from self._ensure_thinking() if block["type"] == "thinking" else self._start(block)

@@ -6,6 +6,7 @@ reply gets the router's own ids. All else passes unchanged.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from msgspec.json import decode, encode
 
@@ -50,6 +51,11 @@ def _needs_reading(block: bytes) -> bool:
     return b'"response"' in block or b'"response.output_item.done"' in block
 
 
+def _is_notable(frame: bytes) -> bool:
+    """Tell whether an event has to be read. The deltas between such events pass together, unread."""
+    return _needs_reading(frame) or b"error" in frame
+
+
 def _frames(block: bytes) -> list[bytes]:
     return [frame + EVENT_END for frame in block.split(EVENT_END) if frame]
 
@@ -59,10 +65,14 @@ class ResponsesWatcher(WholeReplyWatcher):
         decoded(data, RESPONSE).check()
 
     def relay(self, block: bytes) -> Iterator[bytes]:
-        if not _needs_reading(block) and b"error" not in block:
-            yield block
-            return
-        for frame in _frames(block):
+        for is_notable, frames in groupby(_frames(block), _is_notable):
+            run = list(frames)
+            yield from self._checked(run) if is_notable else [b"".join(run)]
+            if self.closed:
+                return
+
+    def _checked(self, frames: Iterable[bytes]) -> Iterator[bytes]:
+        for frame in frames:
             for _, data in events(frame):
                 event = decoded(data, EVENT)
                 if event.type == "error" or event.error:

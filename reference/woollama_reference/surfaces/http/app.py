@@ -1,9 +1,9 @@
 """The HTTP application: the routes that it is given, behind the guard and the limits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from starlette.requests import Request
-from starlette.routing import BaseRoute, Route, Router
+from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ...config import Settings
@@ -16,15 +16,24 @@ from .replies import error_reply, json_reply
 _MAX_BASE_URL_SEGMENTS = 4
 
 
-def application(routes: Sequence[BaseRoute], settings: Settings) -> ASGIApp:
+def application(routes: Sequence[Route], settings: Settings) -> ASGIApp:
     served = [*routes, route("GET", "/health", _health)]
     # The last route takes every path and method, so it gets each request that no other one serves.
-    unserved = Route("/{path:path}", _Unserved([each for each in served if isinstance(each, Route)]))
-    router = Router([*served, unserved], redirect_slashes=False, default=unserved.app)
+    unserved = Route("/{path:path}", _Unserved(served))
+
+    def router_of(candidates: Iterable[Route]) -> Router:
+        return Router([*candidates, unserved], redirect_slashes=False, default=unserved.app)
+
+    # A router tries its routes one by one. So each fixed path gets a router with only those that fit it.
+    fixed_paths = {each.path for each in served if not each.param_convertors}
+    routers = {
+        path: router_of(each for each in served if each.path_regex.match(path)) for path in fixed_paths
+    }
+    general = router_of(served)
 
     async def with_keep_alives(scope: Scope, receive: Receive, send: Send) -> None:
         scope["keep_alive"] = settings.keep_alive  # EventStream reads it.
-        await router(scope, receive, send)
+        await routers.get(scope["path"], general)(scope, receive, send)
 
     return Guard(Intake(with_keep_alives), settings.token, settings.origins)
 

@@ -15,9 +15,8 @@ from ...dialects.messages.errors import envelope
 from ...errors import NO_RETRY, InferenceError
 from ...nesting import MAX_DEPTH
 
-"""A stream is never quiet for longer than this. Proxies commonly cut one that is quiet for 60 seconds."""
-
 _NEVER = 1e9
+_PAUSE_SECONDS = 0.0005
 _MAX_UNSENT_BYTES = 64 << 10
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream"),
@@ -95,6 +94,10 @@ class EventStream:
         try:
             async with aclosing(self.chunks) as chunks:
                 async for chunk in chunks:
+                    if self._is_idle():
+                        self._unsent += chunk
+                        await self._flush(first=False)
+                        continue
                     flushing = self._write(chunk)
                     if len(self._unsent) > _MAX_UNSENT_BYTES:
                         await flushing  # A slow client slows the provider down.
@@ -110,6 +113,17 @@ class EventStream:
         if self._flushing:
             await self._flushing
         await send({"type": "http.response.body", "body": rest})
+
+    def _is_idle(self) -> bool:
+        """Tell whether the stream has begun and then paused, as a model's does between two tokens.
+
+        The next chunk then probably comes alone. A task that waits for more would only add to its cost.
+        """
+        return (
+            self._flushing is not None
+            and self._flushing.done()
+            and self._loop.time() - self._last_sent > _PAUSE_SECONDS
+        )
 
     def _write(self, chunk: bytes) -> asyncio.Task[None]:
         """Queue a chunk. It goes once the producer has to wait, so chunks that come together go together."""

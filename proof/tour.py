@@ -126,8 +126,8 @@ class _Tour:
         self._provider.script(says(STALL))
         reply = self._router.chat("fake/m", wait=False)
         self._provider.wait_for_requests()
-        reply.hang_up()
-        self._provider.wait_for_hang_up()
+        reply.disconnect()
+        self._provider.wait_for_disconnect()
         return self._router.process.stderr
 
     def logs(self) -> str:

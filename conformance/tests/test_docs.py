@@ -53,7 +53,7 @@ def commands(name):
 
 @pytest.fixture
 def sandbox():
-    with launching(REFERENCE, patience=30) as launch, closing(Sandbox(launch)) as sandbox:
+    with launching(REFERENCE, timeout=30) as launch, closing(Sandbox(launch)) as sandbox:
         yield sandbox
 
 

@@ -30,7 +30,7 @@ def read(tmp_path):
 
 
 def chosen(**options):
-    return choose({"patience": 10, **options})
+    return choose({"timeout": 10, **options})
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/gateways/*.toml")), ids=lambda path: path.stem)

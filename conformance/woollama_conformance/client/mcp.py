@@ -58,7 +58,7 @@ class McpClient(ABC):
     @property
     def _start_timeout(self) -> float:
         """Return the timeout for a request that may have to wait for the router and its servers to start."""
-        return max(self._journal.patience, self._started_by - time.monotonic())
+        return max(self._journal.timeout, self._started_by - time.monotonic())
 
     @property
     def capabilities(self) -> Json:
@@ -248,7 +248,7 @@ class McpClient(ABC):
 
     def until(self, what: str, probe: Callable[[], Any], seconds: float | None = None) -> Any:
         """Repeat a request until it shows a change. Use it for changes that the router need not announce."""
-        deadline, pause = time.monotonic() + (seconds or self._journal.patience), 0.01
+        deadline, pause = time.monotonic() + (seconds or self._journal.timeout), 0.01
         try:
             while not (value := probe()):
                 if time.monotonic() > deadline:
@@ -281,7 +281,7 @@ class McpClient(ABC):
     def cancel(self, exchange: Exchange) -> None:
         """Cancel a request. Stateless HTTP has no notification for that, so there the client disconnects."""
         if self.revision == STATELESS and exchange.http:
-            exchange.http.hang_up()
+            exchange.http.disconnect()
         else:
             self.notify("notifications/cancelled", {"requestId": exchange.id})
 

@@ -155,7 +155,7 @@ class McpOverSse(McpOverHttp):
 
     def close(self) -> None:
         with suppress(AssertionError):
-            self.stream.hang_up()
+            self.stream.disconnect()
 
     def ended(self, exchange: Exchange) -> bool:
         post = exchange.http

@@ -101,7 +101,7 @@ class Reply:
         self.wait_until(f"the end of the reply to {self.request.method} {self.target}", bool, seconds)
         return self
 
-    def hang_up(self) -> None:
+    def disconnect(self) -> None:
         self._journal.wait_for("a connection to the router", lambda: self.ended or self._socket)
         if self._socket and not self.ended:
             self.abandoned = True

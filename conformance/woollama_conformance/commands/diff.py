@@ -111,7 +111,7 @@ def diff(
 
 
 def _both_targets(sides: list[str], given: dict[str, Any]) -> tuple[Choice, Choice]:
-    shared = {name: given[name] for name in ("profiles", "features", "patience", "time_to_start")}
+    shared = {name: given[name] for name in ("profiles", "features", "timeout", "time_to_start")}
     if all(given[name] is None for name in ("command", "gateway_file", "url")):
         if not sides:
             raise click.UsageError("name the target: a command, a gateway file, or --url")

@@ -30,9 +30,9 @@ HEADING = "Written by `woollama-conformance init`. docs/gateways.md explains eac
 @click.option("--fakes", metavar="HOST:PORT", help="With --url: where the fake provider is to listen.")
 @click.option("--model", metavar="ID", help="The gateway's id for the fake provider's model m.  [default: m]")
 @click.option("--api-key-env", metavar="NAME", help="The variable that holds the gateway's client key.")
-@options.patience
+@options.timeout
 @options.time_to_start
-def init(path: Path, patience: float, time_to_start: float | None, **asked: Any) -> None:
+def init(path: Path, timeout: float, time_to_start: float | None, **asked: Any) -> None:
     """Try a gateway, find the routes that it serves, and write FILE (by default gateway.toml).
 
     Without --cmd or --url, try the gateway that FILE already describes, and bring its claims up to date.
@@ -51,7 +51,7 @@ def init(path: Path, patience: float, time_to_start: float | None, **asked: Any)
         document = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
 
     seconds = time_to_start or described.start_timeout or targets.USUAL_START_TIMEOUT
-    found = _try(described, path, patience, seconds)
+    found = _try(described, path, timeout, seconds)
     kept = [
         name
         for name in described.features
@@ -92,7 +92,7 @@ def _readable(text: str) -> String:
         return tomlkit.string(text, multiline=True)
 
 
-def _try(described: Gateway, path: Path, patience: float, time_to_start: float) -> Survey:
+def _try(described: Gateway, path: Path, timeout: float, time_to_start: float) -> Survey:
     """Start the gateway as one that serves chat, or what it says, with every model that it names."""
     own_ids = [f"client.{kind}" for kind in ("embeddings", "images") if kind in described.models]
     routes = described.routes or ["chat>chat"]
@@ -100,7 +100,7 @@ def _try(described: Gateway, path: Path, patience: float, time_to_start: float) 
     hoped = msgspec.structs.replace(described, routes=routes, features=[*described.features, *own_ids])
     with targets.mistakes_in(path):
         targets.checked(hoped)
-    with launching(Target.of(hoped), patience, time_to_start) as launch:
+    with launching(Target.of(hoped), timeout, time_to_start) as launch:
         try:
             with closing(Sandbox(launch)) as sandbox:
                 return survey(sandbox.start(), sandbox.provider, hoped)

@@ -24,7 +24,7 @@ _ON_REQUEST = {"clients", "coding"}
 """woollama does not promise that these clients work, so a run of its profile leaves them out."""
 
 # One Ollama holds one context size at a time, so the cases run one by one.
-_LEFT_OUT = ("workers", "recordings", "patience", "model")
+_LEFT_OUT = ("workers", "recordings", "timeout", "model")
 _SHARED = [option for option in run.params if option.name not in _LEFT_OUT]
 
 
@@ -46,7 +46,7 @@ def _usual_parts(asked: dict[str, Any]) -> list[str]:
 @click.command(params=_SHARED)
 @click.option(
     "--timeout",
-    "patience",
+    "timeout",
     type=options.SECONDS,
     default=300,
     metavar="SECONDS",

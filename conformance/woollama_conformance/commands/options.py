@@ -76,9 +76,9 @@ features = click.option(
     metavar="NAME",
     help="One more feature that the router claims, such as client.responses. Repeatable.",
 )
-patience = click.option(
+timeout = click.option(
     "--timeout",
-    "patience",
+    "timeout",
     type=SECONDS,
     default=10,
     metavar="SECONDS",

@@ -50,7 +50,7 @@ _OPTIONS = {
     ),
     "profiles": options.profiles,
     "features": options.features,
-    "patience": options.patience,
+    "timeout": options.timeout,
     "time_to_start": options.time_to_start,
 }
 FOR_OTHER_GATEWAYS = ("gateway_file", "url", "model", "fakes", "api_key_env")
@@ -71,13 +71,13 @@ class Choice:
     target: Target
     claim: Claim
     profiles: list[str]
-    patience: float
+    timeout: float
     time_to_start: float
     words: list[str]
     """The options that name this target again, for a rerun command."""
 
     def launching(self) -> AbstractContextManager[Launch]:
-        return launching(self.target, self.patience, self.time_to_start)
+        return launching(self.target, self.timeout, self.time_to_start)
 
 
 def choose(given: MutableMapping[str, Any], default_profile: str = DEFAULT_PROFILE) -> Choice:
@@ -112,12 +112,12 @@ def choose(given: MutableMapping[str, Any], default_profile: str = DEFAULT_PROFI
 
     words += [word for feature in features for word in ("--feature", feature)]
     context = click.get_current_context(silent=True)
-    if context and context.get_parameter_source("patience") == ParameterSource.COMMANDLINE:
-        words += ["--timeout", f"{asked['patience']:g}"]
+    if context and context.get_parameter_source("timeout") == ParameterSource.COMMANDLINE:
+        words += ["--timeout", f"{asked['timeout']:g}"]
     if asked["time_to_start"]:
         words += ["--start-timeout", f"{asked['time_to_start']:g}"]
     time_to_start = asked["time_to_start"] or (described and described.start_timeout) or USUAL_START_TIMEOUT
-    return Choice(target, claim, profiles, asked["patience"], time_to_start, words)
+    return Choice(target, claim, profiles, asked["timeout"], time_to_start, words)
 
 
 def as_options(argument: str) -> dict[str, Any]:

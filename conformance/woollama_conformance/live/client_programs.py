@@ -24,7 +24,7 @@ class Workplace:
 
     def __init__(self, sandbox: Sandbox, url: str, model: str) -> None:
         self._folders = Folders(Path(tempfile.mkdtemp(dir=sandbox.folder)))
-        self._url, self._model, self._timeout = url, model, sandbox.launch.patience
+        self._url, self._model, self._timeout = url, model, sandbox.launch.timeout
         self._packages = Path(os.environ[NPM_PACKAGES])
         self.folder = self._folders.mkdir("work")
         (self.folder / NOTE_FILE).write_text(NOTE)

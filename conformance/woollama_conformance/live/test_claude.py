@@ -163,9 +163,9 @@ def test_a_hang_up_ends_the_cli(router, sandbox, api):
     reply = router.chat("woollama/alone", wait=False)
     sandbox.journal.wait_for("claude to ask its model", lambda: api.requests)
 
-    reply.hang_up()
+    reply.disconnect()
 
-    sandbox.journal.wait_for("claude to hang up on its model", lambda: api.requests[0].hung_up, 10)
+    sandbox.journal.wait_for("claude to hang up on its model", lambda: api.requests[0].disconnected, 10)
 
 
 @clause("CLAUDE-17")

@@ -53,7 +53,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 
     signal.signal(signal.SIGALRM, give_up)
     launch = item.config.stash[PLAN].launch
-    signal.setitimer(signal.ITIMER_REAL, LONGEST_CASE * (launch.patience + launch.time_to_start))
+    signal.setitimer(signal.ITIMER_REAL, LONGEST_CASE * (launch.timeout + launch.time_to_start))
     try:
         yield
     finally:

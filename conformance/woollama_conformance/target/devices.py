@@ -40,7 +40,7 @@ def look_for_lost_places(sandbox: "Sandbox", router: Router) -> None:
     If a place was never given back, that request waits in vain or is refused.
     """
     for reply in sandbox.replies:
-        reply.hang_up()
+        reply.disconnect()
     for device in sandbox.provider.devices.values():
         device.failing.clear()
         wanted = {*device.asked, *(model for action, model in device.calls if action == "load")}

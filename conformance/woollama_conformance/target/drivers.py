@@ -189,7 +189,7 @@ class LaunchedDriver(DescribedDriver):
         router = self.connect(f"http://{address}", process)
         # Some gateways answer before they have loaded their models.
         for route in [] if self._own_provider else self.gateway.ways_in[:1]:
-            greeting = self._greet_until(router, route, self.sandbox.launch.patience)
+            greeting = self._greet_until(router, route, self.sandbox.launch.timeout)
             if not greeting.arrived:
                 raise NeverStarted(self._astray(router, route, greeting), process.output)
         self._finish_starting()

@@ -53,7 +53,7 @@ def greet(router: Router, provider: Provider, route: Route) -> Greeting:
         with suppress(AssertionError):
             status, outcome = reply.status, " ".join(reply.summary.split())
         with suppress(Overdue):
-            reply.hang_up()
+            reply.disconnect()
     arrived = next((request for request in requests if token.encode() in request.body), None)
     return Greeting(arrived, status, outcome)
 

@@ -37,7 +37,7 @@ class Launch:
     command: str
     cwd: str
     scratch: str
-    patience: float
+    timeout: float
     time_to_start: float
     gateway: Gateway | None = None
     claimed: frozenset[str] = frozenset()
@@ -68,7 +68,7 @@ class NeverStarted(AssertionError):
 
 
 @contextmanager
-def launching(target: Target | str, patience: float = 10, time_to_start: float = 30) -> Iterator[Launch]:
+def launching(target: Target | str, timeout: float = 10, time_to_start: float = 30) -> Iterator[Launch]:
     """Open a run against a target or a command. However it ends, nothing that was launched lives on."""
     # A bare command starts the reference or a build of it, which must be given every kind of provider.
     target = Target(target, claimed=features_of("all")) if isinstance(target, str) else target
@@ -78,6 +78,4 @@ def launching(target: Target | str, patience: float = 10, time_to_start: float =
         scratch = tempfile.mkdtemp(prefix="wc-", dir="/tmp" if too_deep else None)
         with guarded(Path(scratch)):
             cwd = str(Path.cwd())
-            yield Launch(
-                target.command, cwd, scratch, patience, time_to_start, target.gateway, target.claimed
-            )
+            yield Launch(target.command, cwd, scratch, timeout, time_to_start, target.gateway, target.claimed)

@@ -41,7 +41,7 @@ class Sandbox(Folders):
     def __init__(self, launch: Launch) -> None:
         super().__init__(Path(tempfile.mkdtemp(prefix="", dir=launch.scratch)))
         self.launch = launch
-        self.journal = Journal(launch.patience)
+        self.journal = Journal(launch.timeout)
         self.processes: list[Process] = []
         self.replies: list[Reply] = []
         self.noticed: set[wire.Violation] = set()
@@ -196,20 +196,20 @@ class Sandbox(Folders):
         """
         fakes = self._fakes.values()
         try:
-            self._hang_up()
+            self._disconnect_all()
             self.journal.wait_for("quiet", lambda: not any(fake.busy for fake in fakes), SETTLES_WITHIN)
         except Overdue:
             return False
         return not (self.crashed or self.stuck)
 
-    def _hang_up(self) -> None:
+    def _disconnect_all(self) -> None:
         """Disconnect every open request. Raise Overdue if the router has stopped accepting connections."""
         for reply in self.replies:
-            reply.hang_up()
+            reply.disconnect()
 
     def close(self) -> None:
         with suppress(Overdue):
-            self._hang_up()
+            self._disconnect_all()
         for process in self.processes:
             process.end()
         kill_strays(self.folder)

@@ -295,7 +295,7 @@ def test_a_hang_up_stops_the_agent(router, sandbox, agents):
     reply = router.respond(MODEL, "u2", conversation=id, wait=False)
     sandbox.journal.wait_for("the agent to start", lambda: agents.session.running)
 
-    reply.hang_up()
+    reply.disconnect()
 
     sandbox.journal.wait_for("the agent to be interrupted", lambda: not agents.session.running)
     assert router.respond(MODEL, "u3", conversation=id).text == "a3"

@@ -28,7 +28,7 @@ def test_a_first_turn_that_loses_its_client_leaves_no_session(router, sandbox, a
     reply = router.respond(MODEL, store=True, wait=False)
     sandbox.journal.wait_for("the agent to start", lambda: agents.sessions and agents.session.running)
 
-    reply.hang_up()
+    reply.disconnect()
 
     sandbox.journal.wait_for("the session to be interrupted and deleted", lambda: agents.session.deleted)
 

@@ -202,7 +202,7 @@ def test_a_hang_up_ends_the_cli(router, claude, stream):
     reply = router.chat("woollama/alone", stream=stream, wait=False)
     claude.wait_for_stall()
 
-    reply.hang_up()
+    reply.disconnect()
 
     claude.wait_for_exit()
 

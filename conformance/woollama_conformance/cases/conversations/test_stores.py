@@ -212,7 +212,7 @@ def test_a_hang_up_during_a_write_hides_nothing_from_the_next_turn(router, provi
     abandoned = router.respond(MODEL, "u2", conversation=id, wait=False)
     store.wait_for("append")
 
-    abandoned.hang_up()
+    abandoned.disconnect()
     following = router.respond(MODEL, "u3", conversation=id, wait=False)
     # These requests let time pass, in which a router that does not wait for the write would go ahead.
     for _ in range(5):

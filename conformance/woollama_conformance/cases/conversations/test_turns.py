@@ -153,7 +153,7 @@ def test_a_conversation_goes_on_after_its_client_hung_up(router, provider):
     left = router.respond(MODEL, "u2", conversation=id, wait=False)
     provider.wait_for_requests(2)
 
-    left.hang_up()
+    left.disconnect()
     gate.open()
 
     assert router.respond(MODEL, "u3", conversation=id).text == "a3"
@@ -249,7 +249,7 @@ def test_an_abandoned_stream_is_busy_and_then_forgotten(router, provider):
     left.wait_for_text("par")
     assert fetch(router, id)["status"] == "busy"
 
-    left.hang_up()
+    left.disconnect()
 
     assert router.respond(MODEL, "u3", conversation=id).text == "a3"
     assert shown(provider) == ["u1", "a1", "u3"]

@@ -17,7 +17,7 @@ def nested(depth: int) -> str:
 
 def connect(router: Router) -> socket.socket:
     host, _, port = router.address.rpartition(":")
-    return socket.create_connection((host, int(port)), router.journal.patience)
+    return socket.create_connection((host, int(port)), router.journal.timeout)
 
 
 def post_raw(router: Router, head: str, body: bytes = b"") -> socket.socket:

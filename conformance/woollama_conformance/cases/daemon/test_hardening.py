@@ -105,7 +105,7 @@ def test_an_endless_event_is_given_up_on(router, provider, model, fields):
     reply = router.chat(model, stream=True, **fields)
 
     assert reply.ending == "failure"
-    provider.wait_for_hang_up()
+    provider.wait_for_disconnect()
 
 
 @clause("HARD-6")

@@ -76,7 +76,7 @@ def test_a_silent_provider_does_not_stall_the_list(target, provider):
     provider.catalogues["ollama"] = SILENCE
     router = target.start(Config())
 
-    reply = router.get("/v1/models", wait=False).wait(target.journal.patience / 2)
+    reply = router.get("/v1/models", wait=False).wait(target.journal.timeout / 2)
 
     assert "fake/m" in [model["id"] for model in reply.json["data"]]
 

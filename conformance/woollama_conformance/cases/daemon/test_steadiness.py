@@ -65,8 +65,8 @@ def test_a_hang_up_leaves_other_streams_alone(router, provider, model):
         replies.append(router.chat(model, stream=True, wait=False))
         provider.wait_for_requests(number + 1)
 
-    replies.pop(1).hang_up()
-    provider.wait_for_hang_up()
+    replies.pop(1).disconnect()
+    provider.wait_for_disconnect()
     gate.open()
 
     assert [reply.text for reply in replies] == [f"start {number}, end {number}" for number in (0, 2, 3)]

@@ -85,12 +85,12 @@ def test_a_disconnect_ends_the_attempts(route, router, provider, chain, stream):
     reply = route.send(stream=stream, wait=False)
     provider.wait_for_requests(1)
 
-    reply.hang_up()
+    reply.disconnect()
     with suppress(Overdue):
-        provider.journal.wait_for("the gateway to notice", lambda: provider.requests[0].hung_up, 1)
+        provider.journal.wait_for("the gateway to notice", lambda: provider.requests[0].disconnected, 1)
     gate.open()
     # A gateway that has not dropped the first attempt may pause before the next.
-    seconds = 0.05 if provider.requests[0].hung_up else 2
+    seconds = 0.05 if provider.requests[0].disconnected else 2
     with suppress(Overdue):
         provider.journal.wait_for("another attempt", lambda: len(provider.requests) > 1, seconds)
 

@@ -178,7 +178,7 @@ def test_a_cancelled_chat_hangs_up_on_the_model(mcp, provider):
 
     mcp.cancel(reply)
 
-    provider.wait_for_hang_up()
+    provider.wait_for_disconnect()
 
 
 @clause("MCPX-23")
@@ -200,7 +200,7 @@ def test_hanging_up_on_a_recipe_cancels_its_tool(router, provider, toolbox):
     reply = router.chat("woollama/counter", wait=False)
     [call] = toolbox.wait_for_calls(1)
 
-    reply.hang_up()
+    reply.disconnect()
 
     toolbox.wait_for_cancellation(call)
 

@@ -36,9 +36,7 @@ def use_fastmcp(sandbox, router, channel, total, action):
     from fastmcp import Client
 
     # Over stdio the first request also waits for the router to start, and `timeout` cuts that one short too.
-    limits = dict.fromkeys(
-        ["init_timeout", "timeout"], sandbox.launch.time_to_start + sandbox.launch.patience
-    )
+    limits = dict.fromkeys(["init_timeout", "timeout"], sandbox.launch.time_to_start + sandbox.launch.timeout)
 
     async def run():
         transport = transport_of(sandbox, router, channel)

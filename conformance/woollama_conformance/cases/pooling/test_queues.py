@@ -63,7 +63,7 @@ def test_a_failure_frees_the_place(router, provider, device, answer, stream):
 def test_a_disconnect_frees_the_place(router, provider, device):
     first, _ = occupy(router, provider, device.model("a"))
 
-    first.hang_up()
+    first.disconnect()
 
     assert router.chat(device.model("a")).text == "ok", "the next request is served"
 
@@ -157,7 +157,7 @@ def test_an_abandoned_request_leaves_the_queue(router, provider, device):
     first, gate = occupy(router, provider, device.model("a"))
     abandoned = router.chat(device.model("a"), "abandoned", wait=False)
     let_it_queue(device, provider, abandoned)
-    abandoned.hang_up()
+    abandoned.disconnect()
     time.sleep(0.5)  # A router may need a moment to notice, and nothing shows when it has.
     last = router.chat(device.model("a"), wait=False)
     let_it_queue(device, provider, last)

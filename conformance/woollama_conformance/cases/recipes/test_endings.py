@@ -155,9 +155,9 @@ def test_a_disconnect_during_a_later_turn_reaches_the_model(router, provider):
     reply = router.chat("woollama/handy", wait=False)
     provider.wait_for_requests(2)
 
-    reply.hang_up()
+    reply.disconnect()
 
-    provider.wait_for_hang_up()
+    provider.wait_for_disconnect()
 
 
 @clause("LOOP-30")

@@ -43,9 +43,9 @@ def test_a_disconnect_midway_reaches_the_provider(route, provider):
     reply = route.send(stream=True, wait=False)
     reply.wait_for_text("a")
 
-    reply.hang_up()
+    reply.disconnect()
 
-    provider.wait_for_hang_up()
+    provider.wait_for_disconnect()
 
 
 @clause("CHAT-15")
@@ -57,9 +57,9 @@ def test_a_disconnect_before_the_first_byte_reaches_the_provider(route, provider
     reply = route.send(stream=stream, wait=False)
     provider.wait_for_requests()
 
-    reply.hang_up()
+    reply.disconnect()
 
-    provider.wait_for_hang_up()
+    provider.wait_for_disconnect()
 
 
 @clause("CHAT-16")

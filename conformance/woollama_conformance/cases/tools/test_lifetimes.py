@@ -95,7 +95,7 @@ def test_a_slow_server_delays_only_what_needs_it(target, provider, toolbox):
         Config(servers=servers, recipes={name: recipe(tools=[f"{name}.ping"]) for name in servers})
     )
     # If a router waits for its servers before it serves, the slow server runs into this timeout.
-    router = target.start(env={"WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": f"{target.launch.patience:.0f}"})
+    router = target.start(env={"WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS": f"{target.launch.timeout:.0f}"})
     provider.script(calls("quick.ping"), says("first"), calls("slow.ping"), says("second"))
 
     waiting = router.chat("woollama/slow", wait=False)
@@ -110,7 +110,7 @@ def test_a_slow_server_delays_only_what_needs_it(target, provider, toolbox):
 def test_a_remembered_tool_waits_for_its_server(target, toolbox):
     target.configure(Config(servers={"box": toolbox.serve("box", on={"initialize": [(), slow := Gate()]})}))
     name = spawn_on_stdio(target)[1].tool("box.ping")["name"]
-    _, mcp = spawn_on_stdio(target, WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS=f"{target.launch.patience:.0f}")
+    _, mcp = spawn_on_stdio(target, WOOLLAMA_MCP_CONNECT_TIMEOUT_SECS=f"{target.launch.timeout:.0f}")
 
     waiting = mcp.request("tools/call", {"name": name}, wait=False)
     mcp.request("ping")

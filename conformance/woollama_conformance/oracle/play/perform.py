@@ -234,8 +234,8 @@ def _overlap(action: Overlap, event: Event, session: Session) -> None:
             if action.second:
                 event.parts.append(second := Event(action.second, session.stage.world))
                 following = threads.submit(perform, second, session)
-                patience = TIME_TO_QUEUE if action.queues else TIME_TO_OVERTAKE
-                wait([following], None if isinstance(action.second, Change) else patience)
+                timeout = TIME_TO_QUEUE if action.queues else TIME_TO_OVERTAKE
+                wait([following], None if isinstance(action.second, Change) else timeout)
         finally:
             gate.open()
     running.result()
@@ -247,8 +247,8 @@ def _overlap(action: Overlap, event: Event, session: Session) -> None:
 def _disconnect(event: Event, session: Session) -> None:
     """Leave, and wait until the router has left the provider too, so that the turn cannot end after all."""
     assert event.reply
-    event.reply.hang_up()
+    event.reply.disconnect()
     with suppress(Overdue):
         session.sandbox.journal.wait_for(
-            "the router to disconnect", lambda: all(request.hung_up for request in event.requests)
+            "the router to disconnect", lambda: all(request.disconnected for request in event.requests)
         )

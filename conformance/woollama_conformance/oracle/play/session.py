@@ -109,7 +109,7 @@ class Session:
             with suppress(AssertionError):
                 client.close()
         for reply in self.open_replies:
-            reply.hang_up()
+            reply.disconnect()
         self._clients, self.listeners, self.open_replies = {}, {}, []
 
     def answer(self, request: Request) -> Answer:

@@ -89,6 +89,8 @@ class AnswerMaker:
                 answer.signature = values.trace("Signature")
             if not plain and values.chance(0.5):
                 self._vary_the_thoughts(answer)
+                # In a whole reply, its place would depend on whether the router streams from the provider.
+                answer.afterthought = answer.afterthought if prompt.stream else ""
         if values.chance(0.08):
             answer.usage = values.choice(
                 [(0, 0), (values.randint(50, 999), 0), *[None] * (route.provider != "messages")]

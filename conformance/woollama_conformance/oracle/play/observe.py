@@ -87,6 +87,9 @@ def observe(event: Event, session: Session) -> Json:
         for name, part in zip(("first", "second"), event.parts, strict=False):
             seen[name] = part.seen = observe(part, session)
         return seen
+    may_shorten = isinstance(event.action, Ask) and event.action.script[0].until_shortened
+    if may_shorten and event.ending in (ANSWER, FAILURE):
+        return {"outcome": "an answer to a shorter prompt, or a failure"}
     if event.ending == ANSWER and event.outcome:
         seen["answer"] = _answer(event)
     if event.reply and event.ending in (ANSWER, FAILURE, REFUSAL):
@@ -182,8 +185,11 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
         body = without(body, "stream", "stream_options")
         if "max_completion_tokens" in body and "max_tokens" not in body:
             body["max_tokens"] = body.pop("max_completion_tokens")
-    words = _own_words(request.prompt, event) if request.prompt else {}
-    endpoint = endpoint_of(request)
+    endpoint, prompt = endpoint_of(request), request.prompt
+    if endpoint and not prompt and isinstance(body, dict):
+        # The fake has refused the request, which still holds the router's own names for tools.
+        prompt = prompt_of(endpoint.name, body)
+    words = _own_words(prompt, event) if prompt else {}
     seen: Json = {"dialect": endpoint.name if endpoint else request.path.rpartition("/")[2]}
     headers = {k: v for k, v in request.headers.items() if k in PROVIDER_HEADERS or TRACE.search(v)}
     # Where another gateway finds its provider, and with which key, is set in its own file.
@@ -227,7 +233,7 @@ def _mcp(event: Event) -> Json:
         # How `chat` words its progress, and whether it reports it as logs, is free.
         seen = {"progress": bool(seen["progress"])}
     if error := exchange.response.get("error"):
-        return seen | {"error": without(error, "message") | {"quotes": traces_in(error, "Complaint")}}
+        return seen | {"error": without(error, "message") | {"quotes": sorted(traces_in(error, "Complaint"))}}
     result = _own_meta(exchange.result)
     if isinstance(event.action, Mcp) and (event.ending == ANSWER or traces_in(result, "Complaint")):
         return seen | {"result": result}

@@ -27,7 +27,7 @@ from .targets import Choice
 
 USUAL_SECONDS = 60
 SHARES = 20
-"""Shrinking one disagreement takes at most one part of the time in so many."""
+"""Shrinking one disagreement may take the time of the whole search divided by this number."""
 
 
 @click.command()

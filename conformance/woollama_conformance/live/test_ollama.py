@@ -1,4 +1,7 @@
-"""A real model. Its wording is its own, so a case looks for a word that it cannot have guessed."""
+"""Cases on a real model.
+
+Its wording cannot be predicted, so a case looks for a word that the model cannot have guessed.
+"""
 
 import os
 import ssl

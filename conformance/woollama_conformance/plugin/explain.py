@@ -76,7 +76,10 @@ def explain(
     cases: Path,
     status: int | None = None,
 ) -> Failure:
-    """`cases` is the folder of the cases, and `status` that of the last reply."""
+    """Describe why a case failed.
+
+    `cases` is the folder of the cases, and `status` is that of the last reply.
+    """
     in_cases = [entry for entry in error.traceback if Path(entry.path).is_relative_to(cases)]
     source = str(in_cases[-1].statement.deindent()) if in_cases else ""
     said = str(error.value).strip()

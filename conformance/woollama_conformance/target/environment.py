@@ -5,7 +5,7 @@ import site
 from pathlib import Path
 
 INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "JAVA_HOME", "PYTHONPATH", "RUSTUP_HOME", "CARGO_HOME")
-"""These find programs and libraries. Nothing else of the caller's environment gets in."""
+"""The caller's variables that a router inherits, because they help it find programs and libraries."""
 TRUSTED = Path(__file__).with_name("nobody.pem")
 """An offline router needs no real certificates, and loading them can take a sixth of its start."""
 

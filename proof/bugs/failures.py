@@ -79,7 +79,8 @@ def answers_bad_json_with_500(exchange: Exchange) -> None:
         exchange.status = 500
 
 
-@bug("ERR-4", Hook.CLIENT_HEAD, "*")
+# The one case of this clause on the route that is left out is about a 529, for which 502 is right.
+@bug("ERR-4", Hook.CLIENT_HEAD, "* !responses>messages")
 def turns_every_refusal_into_502(exchange: Exchange) -> None:
     if exchange.status >= 400:
         exchange.status = 502

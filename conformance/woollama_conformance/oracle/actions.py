@@ -81,6 +81,11 @@ class Ask(Action, tag="ask", kw_only=True):
         return "recipes" if self.recipe else "ollama" if str(self.model).startswith("ollama/") else "chat"
 
     @property
+    def wants_no_answer(self) -> bool:
+        """A Messages client sets the limit to 0 when it only wants to fill the provider's cache."""
+        return self.dialect == "messages" and self.body.get("max_tokens") == 0
+
+    @property
     def script(self) -> list[Answer]:
         """The model's turns. It says "ok" once the scenario's own have run out."""
         return [*self.answers, Answer()]

@@ -74,7 +74,7 @@ class _Judged:
         if self.link.is_gone or (action.recipe and not self.recipe):
             if event.ending == ANSWER:
                 yield Fault(STATE if self.link.is_gone else LISTS, "a request for what does not exist fails")
-        elif event.ending == LEFT or not self.prompt or self._has_stray_calls():
+        elif event.ending == LEFT or not self.prompt or action.wants_no_answer or self._has_stray_calls():
             return
         elif self.turns[-1].until_shortened:
             yield from self._shortened()

@@ -85,7 +85,8 @@ def check_runs(step: Event) -> Faults:
         elif isinstance(action, Mcp) and action.method == "tools/call" and action.target in world.tools():
             keys = [call_key(action.target, action.params.get("arguments") or {})]
         allowed += keys
-        owed += keys if event.ending == ANSWER else []
+        is_idle = isinstance(action, Ask) and action.wants_no_answer
+        owed += keys if event.ending == ANSWER and not is_idle else []
     ran = [
         call_key(f"{server}.{at(each, ['params', 'name'])}", at(each, ["params", "arguments"]) or {})
         for server, each in step.server_requests

@@ -97,6 +97,9 @@ def decode_settings(
         )
     definitions, choice = tools.choose(asked.tool_choice)
     others = decode_params(without(fields, *Asked.__struct_fields__, *_REFUSED, *_NO_EFFECT))
+    if text.format == {"type": "text"}:
+        # No typed format says "plain text", yet this choice has to replace a recipe's format.
+        others = replace(others, extra={**others.extra, "response_format": text.format})
     params = replace(
         others,
         stream=bool(asked.stream),

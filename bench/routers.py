@@ -22,7 +22,7 @@ from woollama_conformance.target.gateway import Gateway, read
 from woollama_conformance.target.launch import REFERENCE
 
 from . import peers
-from .bodies import MODEL
+from .bodies import MODEL, Json
 from .workloads import PATHS, TOOLS, Workload
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -140,7 +140,7 @@ def _launch(router: Contender, scratch: str) -> Launch:
 
 def _config(router: Contender, url: str) -> Config:
     chat = {"base_url": f"{url}/v1"}
-    providers = {"fake": chat, "pooled": {**chat, "management_url": url, "parallel": 64}}
+    providers: dict[str, Json] = {"fake": chat, "pooled": {**chat, "management_url": url, "parallel": 64}}
     if router.name == "reference":
         providers |= {f"fake-{name}": {**chat, "dialect": name} for name in ("responses", "messages")}
     server = {"command": sys.executable, "args": ["-IS", str(PROGRAMS / "tool_server.py"), str(TOOLS)]}

@@ -71,10 +71,10 @@ def test_each_profile_includes_the_narrower_ones():
 
 
 def test_one_clause_is_shown_with_its_source():
-    result = CliRunner().invoke(main, ["clauses", "chat-3"])
+    result = CliRunner().invoke(main, ["clauses", "wire-2"])
 
-    assert CLAUSES["CHAT-3"].text in result.output
-    assert "platform.openai.com" in result.output
+    assert CLAUSES["WIRE-2"].text in result.output
+    assert "whatwg.org" in result.output
 
 
 def test_the_list_keeps_to_the_profile():

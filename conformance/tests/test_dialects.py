@@ -181,7 +181,9 @@ SPOILED = {
     "CHAT-9": replace(ANSWERED, outcome=replace(GOOD, text="a ")),
     "CHAT-10": replace(ANSWERED, outcome=replace(GOOD, finishes=["stop"])),
     "CHAT-11": replace(ANSWERED, outcome=replace(GOOD, usage=(3, 7, 10))),
-    "CHAT-12": replace(ANSWERED, outcome=replace(GOOD, calls=[ToolCall("c2", "f", {})])),
+    "CHAT-12": replace(
+        ANSWERED, route=Route("chat", "chat"), outcome=replace(GOOD, calls=[ToolCall("c2", "f", {})])
+    ),
     "CHAT-13": replace(ANSWERED, outcome=replace(GOOD, reasoning="")),
     "CHAT-23": replace(ANSWERED, outcome=replace(GOOD, refusal="a")),
     "ERR-4": replace(FAILED, turn=None, provider_status=429, outcome=Outcome(502, "E1")),

@@ -173,7 +173,8 @@ def test_a_stores_own_fields_stay_there(router, provider, store):
     id = talk(router, "u1")
     store.transcripts[0][0]["stored_at"] = 7
 
-    assert router.respond(MODEL, "u2", conversation=id).text == "a2"
+    # A chat provider is asked, since a request to Ollama's own API has no place for such a field.
+    assert router.respond("fake/m", "u2", conversation=id).text == "a2"
     assert provider.requests[-1].json["messages"][0] == user("u1")
 
 

@@ -66,6 +66,7 @@ SLICES = {
     "pooling": Slice("pooling", with_a_store, 1, ASKING),
     "fallbacks": Slice("fallbacks", with_a_store, 1, ASKING),
     "stores": Slice("conversations", with_a_store, 3, WITH_STATE),
+    "races": Slice("races", with_a_store, 3, WITH_STATE),
     "executors": Slice("executors", with_a_store, 1, WITH_STATE),
     "conversations": Slice("conversations", with_another_config, 3, WITH_STATE, restarts=True),
     "changes": Slice("changes", with_another_config, 2, WITH_STATE),

@@ -36,6 +36,7 @@ THEMES: Mapping[str, Theme] = {
     ),
     "recipes": Theme(("recipes", "patterns"), frozenset({"recipes", "woollama.config"}), 4),
     "conversations": Theme(("conversations", "stores"), frozenset({*state_moves.STATE}), 4),
+    "races": Theme(("conversations",), frozenset({*state_moves.STATE}), 1),
     "mcp": Theme(("mcp", "tools"), frozenset({*mcp_moves.MCP, "process.control"}), 2),
     "lists": Theme(
         ("models", "embeddings", "images", "routing"), frozenset({"client.chat", "provider.chat"}), 1

@@ -122,7 +122,7 @@ def _talk(context: Context) -> Talk | None:
     return context.values.choice(context.talks[-3:]) if context.talks else None
 
 
-@move(*STATE, conversations=2, changes=1)
+@move(*STATE, conversations=2, changes=1, races=1)
 def begin_a_conversation(context: Context) -> Iterator[Step]:
     yield from _begin(context, _model(context))
 
@@ -247,7 +247,7 @@ def change_stored_state(context: Context) -> Iterator[Step]:
         yield _read(context, talk)
 
 
-@move(*STATE, conversations=2.5, executors=0.5)
+@move(*STATE, conversations=2.5, executors=0.5, races=6)
 def race_on_a_conversation(context: Context) -> Iterator[Step]:
     """Hold a turn, while another client takes the same turn, changes the conversation or reads it."""
     values, talk = context.values, _talk(context)

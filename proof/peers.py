@@ -22,6 +22,8 @@ BASELINES = ROOT / "examples/baselines"
 REPORTS = ROOT / ".nox/peer-reports"
 # They leave dozens of cases waiting, so most workers are idle most of the time.
 WOOLLAMA_OPTIONS = ("-n", "6", "--timeout", "8", "--start-timeout", "60")
+# Nearly every case in these files starts a router of its own, which takes the Python woollama seconds.
+MANY_LAUNCHES = ["test_config.py", "test_lifecycle.py", "test_access.py", "test_state_file.py"]
 GATEWAY_OPTIONS = ("-n", "3")
 LOOPBACK_ONLY = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
 
@@ -34,11 +36,13 @@ def _has_ipv6() -> bool:
     return True
 
 
-def _woollama(name: str, *options: str) -> Report:
+def _woollama(name: str, quick: bool, *options: str) -> Report:
     # Without IPv6 any router is right to exit on such an address, so its entry would go stale.
     left_out = [] if _has_ipv6() else ["test_ipv6_loopback"]
+    if quick:
+        left_out += MANY_LAUNCHES
     if name == "woollama":
-        # This one gates CI. On it, the generated sessions take minutes, and their races end in several ways.
+        # This one gates CI. The generated sessions take minutes on it.
         left_out.append("test_generated.py")
     selection = ("-k", f"not ({' or '.join(left_out)})") if left_out else ()
     with tempfile.TemporaryDirectory() as empty:
@@ -75,18 +79,19 @@ def _row(name: str, *cells: object) -> str:
     return f"{name:14}{''.join(f'{cell:>14}' for cell in cells)}"
 
 
-def _is_held(name: str, rewrite: bool, keep: Path) -> bool:
+def _is_held(name: str, rewrite: bool, quick: bool, keep: Path) -> bool:
     """Judge one peer, print its row, keep its report, and say whether it matches its baseline."""
     baseline = f"--{'write-' if rewrite else ''}baseline={BASELINES / name}.json"
     try:
-        report = (_woollama if name in WOOLLAMAS else _gateway)(name, "--strict", baseline)
+        options = ("--strict", baseline)
+        report = _woollama(name, quick, *options) if name in WOOLLAMAS else _gateway(name, *options)
     except (Unavailable, RuntimeError) as error:
         click.echo(f"{name:14}was not judged: {error}")
         return False
     found, score = _breaches(report), Score.of(report.cases)
     row = _row(name, score.passed, score.must, score.should, round(report.seconds))
     click.echo("\n    ".join([row, *map(printable, found)]))
-    if not report.stopped:
+    if not (report.stopped or quick):
         keep.mkdir(parents=True, exist_ok=True)
         files.write(keep / f"{name}.json", report)
     return not found
@@ -95,19 +100,20 @@ def _is_held(name: str, rewrite: bool, keep: Path) -> bool:
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(PEERS)))
 @click.option("--rewrite", is_flag=True, help="Write the baselines anew. Their notes are kept.")
+@click.option("--quick", is_flag=True, help="Leave out most of a woollama's launches, and keep no report.")
 @click.option(
     "--keep",
     type=click.Path(file_okay=False, path_type=Path),
     default=REPORTS,
     help="The folder for the reports.  [default: .nox/peer-reports]",
 )
-def peers(names: tuple[str, ...], rewrite: bool, keep: Path) -> None:
+def peers(names: tuple[str, ...], rewrite: bool, quick: bool, keep: Path) -> None:
     """Judge other routers, by default all of them, against examples/baselines.
 
     If the folder of reports then holds one for every peer, write docs/scoreboard.md from them.
     """
     click.echo(_row("router", "passed", "failed MUST", "failed SHOULD", "seconds"))
-    held = [_is_held(name, rewrite, keep) for name in names or PEERS]
+    held = [_is_held(name, rewrite, quick, keep) for name in names or PEERS]
     if all(held) and all((keep / f"{name}.json").exists() for name in PEERS):
         reports = {name: files.read(keep / f"{name}.json", Report) for name in PEERS}
         files.write(scoreboard.PAGE, scoreboard.page(reports))

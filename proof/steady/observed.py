@@ -7,12 +7,17 @@ import linecache
 import resource
 import signal
 import sys
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from woollama_reference.cli import main
+from woollama_reference.conversations.responses import Responses
 from woollama_reference.serving.connection import Connection
 
 MEMORY_CAP = 1 << 30
+RECENT_RESPONSE_BYTES = 64 << 10
+"""The router keeps 64 MiB of recent responses, whose growth would hide a leak. A warm-up fills this much."""
 
 
 def census(*_: object) -> None:
@@ -29,4 +34,6 @@ def census(*_: object) -> None:
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     signal.signal(signal.SIGUSR1, census)
-    sys.exit(main())
+    smaller = partial(Responses, memory_bytes=RECENT_RESPONSE_BYTES)
+    with patch("woollama_reference.conversations.storage.Responses", smaller):
+        sys.exit(main())

@@ -257,4 +257,5 @@ def test_a_part_that_another_program_stored_is_listed(router, store):
 
     [part] = items(router, id)[0]["content"]
 
-    assert (part.get("type"), part.get("file_id")) == ("input_file", "file_1")
+    assert part.get("type") == "input_file", "the part is listed as a file"
+    assert part.get("file_id") == "file_1", "the file keeps its id"

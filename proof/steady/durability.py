@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import shlex
 import subprocess
 from contextlib import suppress
@@ -84,7 +85,7 @@ async def kills(world: World, scale: float) -> str:
 async def disk(world: World, scale: float) -> str:
     """The state folder is a small tmpfs in a mount namespace of the router's own."""
     folder, launch = world.box.state_dir, world.box.launch
-    mounted = shlex.join(["sh", "-c", 'mount -t tmpfs -o size=64k state "$0" && exec "$@"', str(folder)])
+    mounted = shlex.join(["sh", "-c", 'mount -t tmpfs -o size=1m state "$0" && exec "$@"', str(folder)])
     world.box.launch = replace(launch, command=f"unshare --map-root-user --mount {mounted} {launch.command}")
     world.start(tools=False)
 
@@ -93,8 +94,9 @@ async def disk(world: World, scale: float) -> str:
         argv = [*enter, "sh", "-c", f'cd "$0" && {script}', str(folder)]
         return subprocess.run(argv, check=True, stdout=subprocess.PIPE).stdout
 
+    # Each key is a pattern for the cause. SQLite has words of its own for a full disk.
     hardships = {
-        "No space left on device": ("! cat /dev/zero >filler 2>/dev/null", "rm filler"),
+        "No space left on device|disk is full": ("! cat /dev/zero >filler 2>/dev/null", "rm filler"),
         # A bind mount can be made read-only while the router holds a file beneath it open.
         "Read-only file system": ('mount --bind -o ro "$0" "$0"', 'cd / && umount "$0"'),
     }
@@ -121,6 +123,7 @@ async def _expect_refusals(world: World, folder: Path, cause: str) -> None:
     ]
     changes = {CONVERSATIONS: {}, path: {"title": "t"}, f"{path}/items": {"items": [{"content": "lost"}]}}
     errors += [(await world.send("POST", *change)).body.decode() for change in changes.items()]
-    expect([e for e in errors if cause not in e or str(folder) not in e], [], f"replies that omit: {cause}")
+    vague = [error for error in errors if not re.search(cause, error) or str(folder) not in error]
+    expect(vague, [], f"replies that omit: {cause}")
     expect((await world.send("GET", CONVERSATIONS)).json["data"], [known], "the conversations meanwhile")
     expect(await respond(world, "hi", model="fake/m"), Said("hi"), "a stateless request meanwhile")

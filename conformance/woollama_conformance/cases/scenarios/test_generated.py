@@ -83,10 +83,14 @@ def filed_under(fault, clauses):
 
 
 def faults_of(name, sandbox, router):
-    """Play a session, once in a run. Return each kind of fault, with the steps that showed it."""
+    """Play a session, once in a run.
+
+    Return each kind of fault with the steps that showed it, and whether any step reached a backend.
+    """
     if (key := (sandbox.launch.scratch, name)) in _found:
         return _found[key]
     part, launch, found, violations = SLICES[name], sandbox.launch, {}, set()
+    was_served = False
     routes = set(launch.gateway.routes if launch.gateway else ())
     generator = Generator(f"{SEED} {name}", launch.claimed, routes, rarity=0.5)
     for number in range(part.scenarios):
@@ -95,21 +99,24 @@ def faults_of(name, sandbox, router):
         )
         for at, played in enumerate(play(steps, sandbox, router)):
             violations.update(played.violations)
+            was_served |= played.reached_a_backend
             for fault in played.faults:
                 if CLAUSES[fault.clause].level == "MUST":
                     found.setdefault(fault.words, (fault, steps[: at + 1]))
         if sandbox.stuck:
             break
     sandbox.noticed.update(violations)
-    _found[key] = found
-    return found
+    _found[key] = found, was_served
+    return _found[key]
 
 
 def report(name, id, sandbox, router):
     """Raise the faults of one session that belong to one clause."""
-    found, clauses = faults_of(name, sandbox, router), SLICES[name].clauses
+    (found, was_served), clauses = faults_of(name, sandbox, router), SLICES[name].clauses
     own = {words: each for words, each in sorted(found.items()) if filed_under(each[0], clauses) == id}
     if not own:
+        # A router that serves nothing breaks few rules, which is no evidence that it keeps them.
+        assert was_served, "some request of the session reaches a backend"
         return
     fault, steps = next(iter(own.values()))
     shown = partial(json.dumps, ensure_ascii=False, default=sorted)

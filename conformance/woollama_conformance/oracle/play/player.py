@@ -36,6 +36,7 @@ class Played:
     seen: Json
     faults: list[Fault] = field(default_factory=list)
     violations: list[Violation] = field(default_factory=list)
+    reached_a_backend: bool = False
 
 
 def play(steps: Sequence[Step], sandbox: Sandbox, router: Router) -> list[Played]:
@@ -50,7 +51,8 @@ def play(steps: Sequence[Step], sandbox: Sandbox, router: Router) -> list[Played
     for step in steps:
         event = _play_step(step, session)
         violations = sorted(sandbox.violations())
-        record.append(Played(event.action.area, event.seen, model.judge(event), violations))
+        reached = sandbox.provider.requests, event.server_requests, event.claude_runs, event.agent_requests
+        record.append(Played(event.action.area, event.seen, model.judge(event), violations, any(reached)))
         if event.ending in (CRASH, HANG):
             sandbox.stuck = True
             return record

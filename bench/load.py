@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -92,7 +92,11 @@ def _wrk(argv: list[str], limit: float) -> Any:
         assert wrk.stderr
         spoke = select.select([wrk.stderr], [], [], limit)[0]
         verdict = wrk.stderr.readline().strip() if spoke else f"no reply within {limit:.0f} s"
-        wrk.send_signal(signal.SIGINT if verdict == "done" else signal.SIGKILL)
+        # wrk misses a SIGINT that comes just before it starts to sleep, so the signal is repeated.
+        while wrk.poll() is None:
+            wrk.send_signal(signal.SIGINT if verdict == "done" else signal.SIGKILL)
+            with suppress(subprocess.TimeoutExpired):
+                wrk.wait(1)
         output, _ = wrk.communicate()
     if verdict != "done":
         raise Failed(verdict)

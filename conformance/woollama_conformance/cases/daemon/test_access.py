@@ -144,6 +144,7 @@ def test_each_name_of_loopback_is_served(router, provider, name):
     wrong=({"x-api-key": TOKEN[:-1]}, 401),
 )
 def test_the_token_may_come_in_x_api_key(router, headers, status):
+    assert router.get("/v1/models").status == 401, "a request without the token is refused"
     assert router.get("/v1/models", headers=headers).status == status
 
 

@@ -92,6 +92,7 @@ def test_a_405_lists_every_method(router):
 
 @clause("HARD-41")
 def test_the_health_route_calls_no_provider(router, provider):
+    assert "fake/m" in router.models(), "the router serves its models"
     listings = len(provider.listings)
 
     assert router.get("/health").status == 200

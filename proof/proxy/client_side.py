@@ -14,8 +14,9 @@ LONGEST_REWRITTEN = 16 << 20
 
 def in_front_of(app: ASGIApp, rules: Sequence[Rule]) -> ASGIApp:
     async def proxied(scope: Scope, receive: Receive, send: Send) -> None:
-        passage = _Passage(scope, receive, send, rules)
+        # This comes first, since it gives the scope a new list of headers, and rules must edit that one.
         length = int(Headers(scope=scope).get("content-length", 0))
+        passage = _Passage(scope, receive, send, rules)
         if changes(rules, Hook.CLIENT_REQUEST) and length <= LONGEST_REWRITTEN:
             await passage.rewrite_request()
         await app(scope, passage.receive, passage.send)

@@ -196,9 +196,9 @@ def drops_the_clients_tools_on_a_recipe(exchange: Exchange) -> None:
         drop(exchange.request, "tools")
 
 
-@bug("FIT-9", Hook.CLIENT_EVENT)
-def shows_the_client_no_reasoning_details(exchange: Exchange, event: Json) -> None:
-    drop(event, "reasoning_details")
+@bug("FIT-9", Hook.UPSTREAM_REQUEST)
+def drops_the_reasoning_that_a_client_sent_back(exchange: Exchange) -> None:
+    drop(exchange.request, "reasoning_content")
 
 
 @bug("PATTERN-3", Hook.CLIENT_REQUEST)

@@ -115,6 +115,13 @@ def blind(session: nox.Session) -> None:
 
 
 @nox.session
+def gaps(session: nox.Session) -> None:
+    """List the inputs that neither `run` nor `diff` gives the reference."""
+    install(session)
+    session.run("python", "-m", "proof", "gaps", *session.posargs)
+
+
+@nox.session
 def reach(session: nox.Session) -> None:
     """Measure the reference's branch coverage under the cases alone."""
     install(session)

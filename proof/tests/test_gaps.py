@@ -1,0 +1,42 @@
+"""A probe must change no result, and must name the input that has not yet occurred."""
+
+import pytest
+
+from proof.gaps import facts_in, missing
+from proof.probes import probed
+
+
+def gaps_of(expression, inputs, log):
+    source = f"def f(x):\n    return {expression}"
+    text, blocks = probed("f.py", source, str(log))
+    plain, watched = {}, {}
+    exec(source, plain)
+    exec(text, watched)
+    assert [watched["f"](x) for x in inputs] == [plain["f"](x) for x in inputs]
+    return sorted(gap for gaps in missing({"run": facts_in(log, blocks)}).values() for gap in gaps)
+
+
+@pytest.mark.parametrize(
+    ("expression", "usual", "gap", "rare"),
+    [
+        ("x or 7", [1], "false", 0),
+        ("1 if x and not x > 5.0 else 2", [0, 1], "true", 6),
+        ("x is None", [None, 1], "zero or empty", 0),
+        ("x < 3", [1, 5], "at its boundary", 3),
+        ("x not in ('a', 'b')", ["a", "c"], "given 'b'", "b"),
+        ("[each for each in x]", [[], [1]], "given several", [1, 2]),
+        ("x[-1]", [[1]], "given several", [1, 2]),
+        ("x | dict(a=1)", [{"b": 2}, {"a": 1}], "in conflict", {"a": 2}),
+    ],
+)
+def test_a_gap_is_listed_until_its_input_occurs(expression, usual, gap, rare, tmp_path):
+    assert gaps_of(expression, usual, tmp_path / "before") == [f"NEVER {gap}"]
+    assert gaps_of(expression, [*usual, rare], tmp_path / "after") == []
+
+
+def test_each_alternative_of_a_case_must_be_reached(tmp_path):
+    source = "def f(x):\n    match x:\n        case 1 | 2:\n            return 'small'"
+    text, blocks = probed("f.py", source, str(tmp_path / "log"))
+    exec(f"{text}\nassert f(1) == 'small'", {})
+
+    assert missing({"run": facts_in(tmp_path / "log", blocks)}) == {"f.py:3: 2": ["NEVER reached"]}

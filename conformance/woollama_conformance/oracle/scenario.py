@@ -10,22 +10,13 @@ from ..contract import CLAUSES
 from . import version1
 from .actions import Change, Step
 from .data import Data, Json, as_json
+from .servers import Server
 
 StoreKind: TypeAlias = Literal["", "rest", "mcp"]
 
 DEVICE_MODELS = ("a:1b", "b:1b", "org/c:1b")
 DOWN = "down"
 """A provider that always fails. Its model `fake/m` falls back on `fake/m`, and so on."""
-
-
-class Server(Data):
-    tools: dict[str, Json] = field(default_factory=dict)
-    """Each tool's listing without its name. A description has to name the tool as `server.tool`."""
-    transport: Literal["stdio", "http", "sse"] = "stdio"
-    revision: str | None = None
-    page_size: int | None = None
-    catalog: bool = False
-    """Whether it has the prompt `greet`, the resource `note` and the template `day` as well."""
 
 
 class World(Data):

@@ -1,10 +1,7 @@
 """Turns a world into a sandbox's config, and changes it while the router runs."""
 
 import signal
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import tomlkit
 
@@ -12,24 +9,15 @@ from woollama_fixtures.agents import ManagedAgents
 from woollama_fixtures.claude import Claude
 from woollama_fixtures.device import CUSTOM_PROTOCOL
 from woollama_fixtures.store import Store
-from woollama_fixtures.toolbox import Prompt, Resource, Tool, Toolbox
-from woollama_fixtures.toolbox.script import as_json
 
 from ...target import Config, Router, Sandbox, recipe
 from ...target.devices import add_device
 from ..data import Json
-from ..scenario import DEVICE_MODELS, DOWN, Server, World
-from ..scripts import call_key
+from ..scenario import DEVICE_MODELS, DOWN, World
+from .servers import STORE_SERVER as STORE_SERVER
+from .servers import Servers
+from .servers import note_of as note_of
 
-STORE_SERVER = "store"
-CAPABILITIES: Json = {"tools": {"listChanged": True}}
-CATALOG_CAPABILITIES: Json = {
-    "prompts": {},
-    "resources": {"subscribe": True},
-    "completions": {},
-    "logging": {},
-}
-GREET: list[Json] = [{"name": "who", "description": "Whom to greet.", "required": True}, {"name": "tone"}]
 RELOAD_MARK = "reloaded-"
 """A reload adds a recipe whose name begins so. When the router lists it, the reload has taken effect."""
 
@@ -49,29 +37,20 @@ def stage_of(sandbox: Sandbox, world: World | None = None) -> "Stage":
     return _stages[sandbox]
 
 
-def note_of(server: str) -> str:
-    """Return the URI that a server gives to its resource `note`."""
-    return f"note://{server}/note"
-
-
 class Stage:
     """The fakes of one world. It lives as long as the sandbox, through restarts of the router."""
 
     def __init__(self, world: World, sandbox: Sandbox) -> None:
         self.first_world = self.world = world
         self.sandbox = sandbox
-        self.results: dict[str, list[Any]] = {}
-        """What the tools and prompts do, by `call_key`. Arguments are unique, so order does not matter."""
-        self.toolbox = sandbox.fake(Toolbox) if world.servers or world.store == "mcp" else None
         self.store = sandbox.fake(Store) if world.store else None
+        self.servers = Servers(world, sandbox, self.store)
+        self.toolbox, self.results = self.servers.toolbox, self.servers.results
         self.claude = sandbox.fake(Claude) if world.executors else None
         self.agents = sandbox.fake(ManagedAgents) if world.executors else None
         self.is_warm = False
         """Whether the router has had the time to connect to its servers."""
         self._reloads = 0
-        self._entries = {name: self._serve(name, server) for name, server in world.servers.items()}
-        if self.toolbox and self.store and world.store == "mcp":
-            self._entries[STORE_SERVER] = self.toolbox.serve(STORE_SERVER, self.store.tools)
         self._pooled = {
             name: add_device(sandbox, name, **traits) | {"models": list(DEVICE_MODELS)}
             for name, traits in world.devices.items()
@@ -81,9 +60,9 @@ class Stage:
             (sandbox.mkdir(f"patterns/{name}") / "system.md").write_bytes(text.encode())
 
     def config(self, **more_recipes: Json) -> Config:
-        world, env = self.world, dict(self.world.env)
+        world, env = self.world, self.world.env | self.servers.env
         if self.sandbox.launch.gateway:
-            return Config(servers=self._entries)
+            return Config(servers=self.servers.entries)
         if self.claude and self.agents:
             env |= {"WOOLLAMA_CLAUDE_BIN": str(self.claude.program), "ANTHROPIC_BASE_URL": self.agents.url}
         store = {"type": "http", "url": self.store.url} if self.store and world.store == "rest" else None
@@ -93,49 +72,26 @@ class Stage:
         if fallbacks := {id: [id] for id in world.fallbacks if id.partition("/")[0] not in gone}:
             providers[DOWN] = {"fallbacks": fallbacks}
         protocols = {"custom": CUSTOM_PROTOCOL} if self._pooled else {}
-        config = Config(providers, servers=self._entries, env=env, protocols=protocols)
+        config = Config(providers, servers=self.servers.entries, env=env, protocols=protocols)
         recipes: Json = {"recipes": world.recipes | more_recipes or {"plain": recipe()}}
         if world.patterns:
             recipes["patterns"] = {"dir": str(self.sandbox.mkdir("patterns")), "default_inferencer": "fake/m"}
         return replace(
             config,
             store=STORE_SERVER if world.store == "mcp" else store,
-            verbatim={"recipes.toml": tomlkit.dumps(recipes)},
+            verbatim={"recipes.toml": tomlkit.dumps(recipes), **self.servers.files()},
         )
-
-    def _serve(self, name: str, server: Server) -> Json:
-        assert self.toolbox
-        options: Json = {"capabilities": CAPABILITIES}
-        if server.catalog:
-            greet = Prompt("greet", GREET, partial(self._result, f"{name}.greet", _greeting))
-            resources = [Resource("note", note_of(name)), Resource("day", f"day://{name}/{{day}}")]
-            options = {"prompts": [greet], "resources": resources}
-            options["capabilities"] = CAPABILITIES | CATALOG_CAPABILITIES
-        options |= {"revision": server.revision, "page_size": server.page_size, "expendable": True}
-        return self.toolbox.serve(name, self._tools(name, server), server.transport, **options)
-
-    def _tools(self, name: str, server: Server) -> list[Tool]:
-        return [
-            Tool(tool, handler=partial(self._result, f"{name}.{tool}", as_json), fields=listing)
-            for tool, listing in server.tools.items()
-        ]
-
-    def _result(self, target: str, usual: Callable[[Json], Any], arguments: Json) -> Any:
-        return (*self.results.get(call_key(target, arguments), ()), usual(arguments))
 
     def change_tools(self, world: World) -> None:
         """Let each server whose tools differ in this world offer them, and announce that."""
-        for name, server in world.servers.items():
-            if self.toolbox and server != self.world.servers[name]:
-                self.toolbox.change_tools(name, self._tools(name, server))
+        self.servers.change_tools(self.world, world)
         self.world = world
 
     def reload(self, world: World, router: Router, server: str = "") -> None:
         """Write this world's config and have the router read it. `server` gets a new entry in mcp.json."""
         self.world, self._reloads = world, self._reloads + 1
         mark = f"{RELOAD_MARK}{self._reloads}"
-        if entry := self._entries.get(server):
-            entry["headers" if "url" in entry else "env"] = {"RELOAD": mark}
+        self.servers.before_reload(world, server, mark)
         self.sandbox.configure(self.config(**{mark: recipe()}))
         self.sandbox.processes[-1].send_signal(signal.SIGHUP)
         self.sandbox.poll("the reload", lambda: mark.encode() in router.get("/w1/patterns").body)
@@ -146,7 +102,3 @@ class Stage:
         process = self.sandbox.spawn(env={"WOOLLAMA_ADDRESS": router.address})
         self.sandbox.connect(process, router.address)
         self.is_warm = False
-
-
-def _greeting(arguments: Json) -> Json:
-    return {"messages": [{"role": "user", "content": {"type": "text", "text": as_json(arguments)}}]}

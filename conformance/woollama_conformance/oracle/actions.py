@@ -15,6 +15,7 @@ from woollama_fixtures.dialects import ENDPOINTS
 from woollama_fixtures.prompts import Prompt
 
 from ..dialects import CLIENT_DIALECTS
+from .backend_quirks import QUIRKS
 from .data import Data, Json, require_known, without
 from .scripts import Answer, Call, Result
 
@@ -55,11 +56,14 @@ class Ask(Action, tag="ask", kw_only=True):
     answers: list[Answer] = field(default_factory=list)
     store_fails: dict[str, str] = field(default_factory=dict)
     """How the store fails during this action, by operation."""
+    quirks: list[str] = field(default_factory=list)
+    """What the store or an executor does out of the ordinary. See `backend_quirks`."""
     outage: str = ""
     """If set, the client names a model that fails in this way, and whose fallback is `model`."""
 
     def __post_init__(self) -> None:
         require_known(["", *OUTAGES], self.outage)
+        require_known(QUIRKS, *self.quirks)
         require_known(CLIENT_DIALECTS, self.dialect)
         require_known(MCP_CLIENTS, self.client)
 
@@ -124,6 +128,7 @@ class Request(Action, tag="request", kw_only=True):
     """What the provider answers, if the request gets that far."""
     status: int = 200
     store_fails: dict[str, str] = field(default_factory=dict)
+    quirks: list[str] = field(default_factory=list)
 
     @property
     def area(self) -> str:

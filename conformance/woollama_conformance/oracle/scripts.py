@@ -9,6 +9,7 @@ from msgspec import field, structs
 
 import woollama_fixtures as fake
 from woollama_fixtures import provider, turns
+from woollama_fixtures.dialects.responses import quirks
 from woollama_fixtures.toolbox import Log, Progress, RpcError
 
 from ..wire.sse import strict_json
@@ -43,7 +44,10 @@ SLOPPY_CALLS: dict[str, Json] = {
     "repeated headers": {"call_header": "every"},
     "blank headers": {"call_header": "blank"},
 }
-STYLES = FRAMINGS | CHAT_QUIRKS | SLOPPY_CALLS
+RESPONSES_QUIRKS: dict[str, Json] = {
+    name: {"responses_quirk": name} for name in (*quirks.QUIRKS, quirks.SEVERAL_PARTS, quirks.REASONING_TEXT)
+}
+STYLES = FRAMINGS | CHAT_QUIRKS | SLOPPY_CALLS | RESPONSES_QUIRKS
 
 STATUSES = {f"status {status}": status for status in (400, 401, 403, 404, 413, 422, 429, 500, 503, 529)}
 ENDINGS = {"early end": fake.END, "close": fake.CLOSE, "reset": fake.RESET}

@@ -1,11 +1,8 @@
 """Moves on conversations and stored responses."""
 
 from collections.abc import Iterator
-from typing import get_args
 
 from msgspec.structs import replace
-
-from woollama_fixtures.store import Failure
 
 from ..actions import Ask, Overlap, Request, Step
 from ..data import Json
@@ -56,7 +53,9 @@ def _turn(context: Context, talk: Talk, link: Json) -> Ask:
         action.unusual = True
     action = replace(action, body=body, name=context.name(), stream=action.stream and _is_full(context))
     if context.world.store and values.chance(0.06):
-        action.store_fails = {values.choice(["get", "append", "create"]): values.choice(get_args(Failure))}
+        action.store_fails = {
+            values.choice(["get", "append", "create"]): values.choice(["refusal", "breakdown"])
+        }
     # A history in which a call has no result, or a result no call, is one that a router may refuse.
     action.unusual |= bool(talk.open_calls)
     if not action.answers[-1].fails and link.get("store") is not False:

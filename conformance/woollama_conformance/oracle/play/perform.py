@@ -20,7 +20,7 @@ from ..actions import Action, Again, Ask, Change, Mcp, Overlap, Request, is_vali
 from ..data import at, without
 from ..scenario import DOWN
 from ..traces import traces_in
-from . import mcp, streams
+from . import backends, mcp, streams
 from .events import ANSWER, FAILURE, HANG, LEFT, REFUSAL, SKIPPED, UNREADABLE, Event
 from .session import Session
 from .stage import STORE_SERVER
@@ -90,17 +90,10 @@ def _failure(reply: Reply, event: Event, session: Session) -> str:
 
 
 def _script_the_fakes(action: Ask, event: Event, session: Session) -> None:
-    stage = session.stage
     session.under_way.append(event)
     for call in action.calls:
         session.script_result(call.tool, call.parsed, call.result, event)
-    if stage.store:
-        stage.store.failing |= action.store_fails  # type: ignore[arg-type]
-    model = action.inferencer or (event.world.recipe(action.recipe) or {}).get("inferencer") or action.model
-    executors = {"claude-code": stage.claude, "claude-agent": stage.agents}
-    if executor := executors.get(str(model).partition("/")[0]):
-        first, *others = action.script
-        executor.script(first.as_turn(event.gates_at("provider")), *(each.as_turn() for each in others))
+    backends.prepare(action, event, session.stage)
 
 
 def _ask_through_mcp(action: Ask, event: Event, session: Session) -> None:
@@ -120,8 +113,7 @@ def _request(action: Request, event: Event, session: Session) -> None:
     body = session.filled_in(action.body)
     action = event.action = replace(action, path=session.filled_in(action.path), body=body)
     session.under_way.append(event)
-    if session.stage.store:
-        session.stage.store.failing |= action.store_fails  # type: ignore[arg-type]
+    backends.prepare(action, event, session.stage)
     if session.sandbox.launch.gateway and action.area in ("embeddings", "images") and at(body, ["model"]):
         body = body | {"model": session.router.model(action.area)}
     reply = event.reply = session.router.send(Reply, action.method, action.path, body)

@@ -130,7 +130,7 @@ def reach(session: nox.Session) -> None:
 
 @nox.session
 def mutants(session: nox.Session) -> None:
-    """Mutate the lines that `reach` saw run, and list the mutants that the suite misses."""
+    """Mutate the reference that `reach` measured, and list the mutants that the suite misses."""
     install(session)
     session.run("python", "-m", "proof", "mutants", *session.posargs)
 

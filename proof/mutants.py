@@ -1,13 +1,16 @@
-"""Mutates the lines that the cases reach, at random, and sees whether those cases notice."""
+"""Mutates the reference at random, and sees whether the suite notices.
+
+Most mutants break so much that they cannot share a build. So each first meets a few cases that run its line.
+Those that are left then meet the whole of `run` and `diff` together, as blind bugs do.
+"""
 
 import ast
 import os
 import random
-import re
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import click
@@ -17,14 +20,14 @@ from woollama_conformance.plugin.plan import Plan
 from woollama_conformance.runner import Run, launching
 from woollama_conformance.verdict.ids import CaseId
 
+from .bisection import GAVE_UP, by_diff, by_run
 from .builds import build
-from .mutations import Mutation, mutations
+from .mutations import Mutation, applied, mutations
 from .reach import LIBRARY_ONLY, MEASURED, cases_by_line, sandboxes
 from .trials import in_a_new_process, only_files_of
 
-QUICK_CASES, QUICK_LAUNCHES = 30, 3
+FIRST_CASES, FIRST_LAUNCHES = 40, 3
 TIMEOUT = 10
-GAVE_UP = re.compile("gave up|did not answer|timed out")
 
 
 class Mutant(NamedTuple):
@@ -55,23 +58,19 @@ class Mutant(NamedTuple):
         return [line for line in own if line in self.reached][:1]
 
     def cases(self) -> list[str]:
-        """Those that run the file's rarest lines come first, being the likeliest to be about it.
-
-        Last come the others on the same routers. A line may run for their sake, as a server's start does.
-        """
+        """List the cases that run the line. The likeliest to be about it run the file's rarest lines."""
         weights: dict[str, float] = dict.fromkeys(sorted({c for n in self.lines for c in self.reached[n]}), 0)
         for cases in self.reached.values():
             for case in cases & weights.keys():
                 weights[case] += 1 / len(cases)
-        beside = [case for guests in sandboxes().values() if weights.keys() & guests for case in guests]
-        return list(dict.fromkeys([*sorted(weights, key=lambda case: -weights[case]), *beside]))
+        return sorted(weights, key=lambda case: -weights[case])
 
 
 def population() -> Iterator[Mutant]:
     for path in sorted(MEASURED.rglob("*.py")):
         if (file := path.relative_to(MEASURED).as_posix()) not in LIBRARY_ONLY:
             tree, reached = ast.parse(path.read_bytes()), cases_by_line(file)
-            yield from (m for each in mutations(tree) if (m := Mutant(file, tree, each, reached)).lines)
+            yield from (Mutant(file, tree, each, reached) for each in mutations(tree))
 
 
 class Catch(NamedTuple):
@@ -108,36 +107,54 @@ def caught(command: str, cases: Sequence[str]) -> Catch | None:
 def affordable(cases: list[str]) -> list[str]:
     """The first few, as far as they share a few routers. Launches are most of a trial's cost."""
     home = {case: sandbox for sandbox, guests in sandboxes().items() for case in guests}
-    launched = list(dict.fromkeys(home[case] for case in cases))[:QUICK_LAUNCHES]
-    return [case for case in cases if home[case] in launched][:QUICK_CASES]
+    launched = list(dict.fromkeys(home[case] for case in cases))[:FIRST_LAUNCHES]
+    return [case for case in cases if home[case] in launched][:FIRST_CASES]
 
 
-def trial(mutant: Mutant, quick: bool) -> tuple[bool, str]:
-    cases = mutant.cases()
-    tried = affordable(cases) if quick else cases
-    with build({mutant.file: mutant.mutation.applied(mutant.tree)}, MEASURED) as command:
-        if catch := caught(command, tried):
-            by = catch.case if catch.started else "not starting"
-            return True, f"caught by {by}{', which timed out twice' * catch.timed_out}"
-    return False, f"SURVIVED {len(tried)} of the {len(cases)} cases that reach it"
+def built(mutants: Sequence[Mutant]) -> AbstractContextManager[str]:
+    trees = {mutant.file: mutant.tree for mutant in mutants}
+    chosen = [mutant.mutation for mutant in mutants]
+    return build({file: applied(tree, chosen) for file, tree in trees.items()}, MEASURED)
+
+
+def first_trial(mutant: Mutant) -> Catch | None:
+    with built([mutant]) as command:
+        return caught(command, affordable(mutant.cases()))
+
+
+def catches(drawn: dict[str, Mutant], jobs: int, seconds: float) -> Iterator[tuple[str, str]]:
+    """Yield the name of each mutant that is caught, with what caught it."""
+    left = list(drawn)
+
+    def build_with(names: list[str]) -> AbstractContextManager[str]:
+        return built([drawn[name] for name in names])
+
+    with ThreadPoolExecutor(jobs) as threads:
+        for name, catch in zip(drawn, threads.map(first_trial, drawn.values()), strict=True):
+            if catch:
+                left.remove(name)
+                yield name, catch.case if catch.started else "not starting"
+    for name, case, _ in by_run(left, build_with) if left else ():
+        left.remove(name)
+        yield name, case
+    for name, _, failed in by_diff(left, build_with, seconds):
+        yield name, f"diff ({failed.reason})"
 
 
 @click.command()
 @click.argument("names", nargs=-1)
-@click.option("--sample", type=click.IntRange(1), default=120, help="How many mutants to draw.")
+@click.option("--sample", type=click.IntRange(1), default=100, help="How many mutants to draw.")
 @click.option("--seed", default="0", help="Fixes the draw.")
-@click.option("--quick", is_flag=True, help=f"Run at most {QUICK_CASES} cases on a mutant.")
+@click.option("--seconds", default=60.0, show_default=True, help="How long `diff` looks for the survivors.")
 @click.option("--jobs", type=click.IntRange(1), default=os.cpu_count() or 1, help="Mutants to try at once.")
-def mutants(names: tuple[str, ...], sample: int, seed: str, quick: bool, jobs: int) -> None:
+def mutants(names: tuple[str, ...], sample: int, seed: str, seconds: float, jobs: int) -> None:
     """Try random mutants of the reference as `reach` last measured it, or those whose names start so."""
     if not (possible := [mutant for mutant in population() if mutant.name.startswith(names or "")]):
         raise click.ClickException("there is no such mutant; `python -m proof reach` must run first")
-    drawn = random.Random(seed).sample(possible, min(sample, len(possible)))
-    fallen: Counter[str] = Counter()
-    with ThreadPoolExecutor(jobs) as threads:
-        for mutant, (fell, how) in zip(drawn, threads.map(lambda m: trial(m, quick), drawn), strict=True):
-            click.echo(f"{mutant.name}  {mutant.change}\n    {how}")
-            fallen[mutant.mutation.kind] += fell
-    for kind, number in Counter(mutant.mutation.kind for mutant in drawn).most_common():
-        click.echo(f"{kind:12}{fallen[kind]} of {number}")
-    click.echo(f"{fallen.total()} of {len(drawn)} mutants caught, drawn from {len(possible)}")
+    drawn = {each.name: each for each in random.Random(seed).sample(possible, min(sample, len(possible)))}
+    survivors = dict(drawn)
+    for name, how in catches(drawn, jobs, seconds):
+        click.echo(f"{name}  {survivors.pop(name).change}\n    caught by {how}")
+    for name, mutant in survivors.items():
+        click.echo(f"{name}  {mutant.change}\n    SURVIVED")
+    click.echo(f"{len(drawn) - len(survivors)} of {len(drawn)} mutants caught, drawn from {len(possible)}")

@@ -1,7 +1,7 @@
 """The small mechanical changes that can be made to a Python file."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import NamedTuple
 
@@ -24,19 +24,22 @@ class Mutation(NamedTuple):
     statement: ast.stmt
     at_import: bool
 
-    def applied(self, tree: ast.Module) -> str:
-        return ast.unparse(self._within(tree))
 
-    def _within(self, node: ast.AST) -> ast.AST:
-        if node is self.old:
-            return self.new
-        changed = copy(node)
+def applied(tree: ast.Module, chosen: Iterable[Mutation]) -> str:
+    """Return the source of a tree with these mutations. The tree itself is not changed."""
+    replacements: dict[ast.AST, ast.AST] = {each.old: each.new for each in chosen}
+
+    def changed(node: ast.AST) -> ast.AST:
+        # A replacement may hold the node that it replaces, as `not x` holds `x`, so each is used once.
+        node = copy(replacements.pop(node, node))
         for name, value in ast.iter_fields(node):
             if isinstance(value, list):
-                setattr(changed, name, [self._within(v) if isinstance(v, ast.AST) else v for v in value])
+                setattr(node, name, [changed(each) if isinstance(each, ast.AST) else each for each in value])
             elif isinstance(value, ast.AST):
-                setattr(changed, name, self._within(value))
-        return changed
+                setattr(node, name, changed(value))
+        return node
+
+    return ast.unparse(changed(tree))
 
 
 def mutations(tree: ast.Module) -> Iterator[Mutation]:

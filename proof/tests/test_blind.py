@@ -1,28 +1,22 @@
 """Many bugs share one build, so a failure has to be traced to the bug that causes it alone."""
 
-import shlex
-from pathlib import Path
+from contextlib import nullcontext
 
-from proof.blind import BlindBug, Failed, culprits, grouped
+from proof.bisection import Bisection, Failed
+from proof.blind import BlindBug, grouped
 
 LIMIT = "MAX_TURNS = 8"
 
 
-def marked(name):
-    return BlindBug(name, [["engine/loop.py", LIMIT, f"{LIMIT}  # <{name}>"]])
-
-
-def failing(command, checks):
+def failing(build, checks):
     """A check fails if the build has all the bugs whose letters are in its name."""
-    folder = shlex.split(command)[1].removeprefix("PYTHONPATH=").partition(":")[0]
-    source = (Path(folder) / "woollama_reference/engine/loop.py").read_text("utf-8")
-    return {check: Failed("wrong") for check in checks if all(f"<{name}>" in source for name in check)}
+    return {check: Failed("wrong") for check in checks if set(check) <= set(build)}
 
 
-def test_a_failure_that_needs_two_bugs_catches_neither():
-    found = culprits({name: marked(name) for name in "abcd"}, ["b", "cd", "x"], failing)
+def test_a_failure_that_needs_two_bugs_or_none_catches_no_bug():
+    caught = Bisection(nullcontext, failing).explain(list("abcd"), ["b", "cd", "x", ""])
 
-    assert [(name, check) for name, check, _ in found] == [("b", "b")]
+    assert [(each.bug, each.check) for each in caught] == [("b", "b")]
 
 
 def test_bugs_that_edit_the_same_text_get_builds_of_their_own():

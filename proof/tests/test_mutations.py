@@ -2,12 +2,12 @@ import ast
 
 import pytest
 
-from proof.mutations import mutations
+from proof.mutations import applied, mutations
 
 
 def mutated(source):
     tree = ast.parse(source)
-    return sorted(mutation.applied(tree) for mutation in mutations(tree))
+    return sorted(applied(tree, [mutation]) for mutation in mutations(tree))
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,9 @@ def test_each_mutant_differs_in_one_place(source, mutants):
 )
 def test_prose_and_typing_are_left_alone(source):
     assert mutated(source) == []
+
+
+def test_several_mutations_share_one_file():
+    tree = ast.parse("x = 1 if a else a < b")
+
+    assert applied(tree, mutations(tree)) == "x = 2 if not a else a <= b"

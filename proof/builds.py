@@ -45,10 +45,10 @@ def build(texts: dict[str, str], source: Path = PACKAGE, rules: Sequence[str] = 
             (Path(folder) / "examples").symlink_to(ROOT / "examples")
         for file, text in texts.items():
             (source / file).write_text(text, encoding="utf-8")
-        env = [f"PYTHONPATH={os.pathsep.join([str(source.parent), str(ROOT)])}"]
-        if rules:
-            env.append(f"{proxy.RULES}={','.join(rules)}")
-        yield shlex.join(["env", *env, sys.executable, "-P", "-m", proxy.__name__ if rules else PACKAGE.name])
+        env = ["env", f"PYTHONPATH={os.pathsep.join([str(source.parent), str(ROOT)])}"]
+        python = [sys.executable, "-P", "-m"]
+        in_front = [*python, proxy.__name__, ",".join(rules)] if rules else []
+        yield shlex.join([*env, *in_front, *python, PACKAGE.name])
 
 
 def _suite(*arguments: str, folder: str, under: Iterable[str] = ()) -> subprocess.CompletedProcess[str]:

@@ -4,6 +4,7 @@ import os
 import pkgutil
 import random
 import subprocess
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ from woollama_conformance.verdict.results import Failure
 from . import bugs as package
 from .bugs import Bug
 from .builds import ROOT, build, catalogue, edited
+from .proxy import Side, idle
 from .trials import OnDemandLaunches, crash_in, in_a_new_process, only_files_of
 
 TIMEOUT, START_TIMEOUT = 12, 20
@@ -135,10 +137,27 @@ def _failing(command: str, cases: list[str]) -> set[str]:
     return {id for id in cases if id not in run.cases or run.cases[id].failure}
 
 
-def failing_without_a_bug(cases: set[str]) -> set[str]:
-    """Run the control: return those cases that fail on the unchanged reference too, and so show nothing."""
-    with build({}) as command:
-        return in_a_new_process(_failing, command, sorted(cases)) if cases else set()
+def failing_without_a_bug(cases: set[str], sides: Iterable[Side] = ()) -> set[str]:
+    """Run the control: return those cases that fail on the unchanged reference too, and so show nothing.
+
+    The proxy stands on these sides, as it did in the trial, but its rules change nothing.
+    """
+    with build({}, rules=[f"{idle.__name__}:{side}" for side in sides]) as command:
+        return in_a_new_process(_failing, command, sorted(cases))
+
+
+def _sides_of(bug: Bug) -> frozenset[Side]:
+    return frozenset(rule.hook.side for name in bug.rules for rule in pkgutil.resolve_name(name))
+
+
+def _caught_in_vain(caught: dict[str, tuple[str, ...]], known: dict[str, Bug]) -> Iterator[tuple[str, str]]:
+    """Yield each bug that was caught by a case which fails without the bug too, and that case."""
+    for sides in {_sides_of(known[name]) for name in caught}:
+        alike = {name: cases for name, cases in caught.items() if _sides_of(known[name]) == sides}
+        failing = failing_without_a_bug({id for cases in alike.values() for id in cases}, sides)
+        for name, cases in alike.items():
+            if failing.intersection(cases):
+                yield name, min(failing.intersection(cases))
 
 
 def trial(bug: Bug) -> Result:
@@ -185,9 +204,8 @@ def faults(patterns: tuple[str, ...], sample: int | None, seed: str, jobs: int) 
             click.echo(f"{known[name].clause:11} {name:56} {result.outcome} {result.detail}")
             if result.outcome == "caught":
                 caught[name] = result.cases
-    failing = failing_without_a_bug({id for cases in caught.values() for id in cases})
-    for name in [name for name, cases in caught.items() if failing.intersection(cases)]:
-        case = min(failing.intersection(caught.pop(name)))
+    for name, case in list(_caught_in_vain(caught, known)):
+        del caught[name]
         click.echo(f"{known[name].clause:11} {name:56} BROKEN {case} fails without the bug too")
     click.echo(f"{len(caught)} of {len(names)} planted bugs caught")
     raise SystemExit(len(caught) < len(names) or not names)

@@ -1,10 +1,9 @@
-"""A proxy on both sides of the reference, whose rules change the HTTP traffic that passes.
+"""A proxy on both sides of a router, whose rules change the HTTP traffic that passes.
 
-    client ─▶ CLIENT hooks ─▶ reference ─▶ UPSTREAM hooks ─▶ provider, tool server or store
+    client ─▶ CLIENT hooks ─▶ router ─▶ UPSTREAM hooks ─▶ provider, tool server or store
 
-A rule sees only traffic, so it survives any change to the reference's code. The proxy runs in the router's
-process, as middleware of its HTTP server and client. So it costs no further launch, and signals, sockets
-and broken connections stay as they are.
+The proxy is a program of its own, which starts the router as its child. A rule sees only traffic, so it
+survives any change to the router's code or libraries. This module holds what rules are written with.
 """
 
 import json
@@ -13,14 +12,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
-
-from starlette.datastructures import MutableHeaders
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
+Side: TypeAlias = Literal["CLIENT", "UPSTREAM"]
 
-RULES = "PROOF_PROXY_RULES"
-"""The variable that lists the rules for `python -m proof.proxy`, each as `module:name`."""
 STREAM = "text/event-stream"
 DONE: Json = {"raw": "data: [DONE]"}
 """An event that is no JSON object is given to the rules as its `raw` text."""
@@ -57,6 +53,14 @@ class Hook(Enum):
     UPSTREAM_FRAME = auto()
     UPSTREAM_WRITE = auto()
 
+    @property
+    def side(self) -> Side:
+        return "CLIENT" if self.name.startswith("CLIENT") else "UPSTREAM"
+
+    @property
+    def acts_on_replies(self) -> bool:
+        return not self.name.endswith(("REQUEST", "DISCONNECT"))
+
 
 class Rule(NamedTuple):
     hook: Hook
@@ -64,8 +68,15 @@ class Rule(NamedTuple):
 
 
 def rule(hook: Hook) -> Callable[[Callable[..., Any]], list[Rule]]:
-    """Make a function into a list of one rule, which is what a name in the variable RULES stands for."""
+    """Make a function into a list of one rule, which a name on the proxy's command line stands for."""
     return lambda change: [Rule(hook, change)]
+
+
+class Headers(dict[str, str]):
+    """Headers by their names in lower case. It is no error to delete one that is absent."""
+
+    def __delitem__(self, name: str) -> None:
+        self.pop(name, None)
 
 
 @dataclass
@@ -74,10 +85,10 @@ class Exchange:
 
     method: str
     path: str
-    request_headers: MutableHeaders
+    request_headers: Headers
     request_body: bytearray = field(default_factory=bytearray)
     status: int = 0
-    headers: MutableHeaders = field(default_factory=MutableHeaders)
+    headers: Headers = field(default_factory=Headers)
     ended: bool = False
     """Whether the reply's last bytes have come."""
     aborted: bool = False

@@ -1,30 +1,65 @@
-"""Runs the reference behind the proxy. It takes the same arguments as the reference."""
+"""Runs a router as a child, behind the proxy: `python -m proof.proxy RULES COMMAND...`.
 
+RULES is a list of `module:name`, with commas between them. The proxy stands only on a side that has a rule.
+To its own parent it behaves as the router does: it passes signals on, and ends with the router's status.
+"""
+
+import asyncio
+import ctypes
 import os
 import pkgutil
-from functools import partial
-from typing import Any
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
-import aiohttp
-import uvicorn
-from starlette.types import ASGIApp
+from . import Rule
+from .sides import ClientSide, UpstreamSide
 
-from woollama_reference.cli import main
-
-from . import RULES, Rule
-from .client_side import in_front_of
-from .upstream_side import behind
-
-rules: list[Rule] = [rule for name in os.environ[RULES].split(",") for rule in pkgutil.resolve_name(name)]
+_PR_SET_PDEATHSIG = 1
+LAST_REPLIES_SECONDS = 1
 
 
-class ProxiedConfig(uvicorn.Config):
-    def __init__(self, app: ASGIApp, **options: Any) -> None:
-        super().__init__(in_front_of(app, rules), **options)
+def _die_with_the_proxy() -> None:
+    """Let Linux pass on SIGKILL, which the proxy cannot catch."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-if any(rule.hook.name.startswith("CLIENT") for rule in rules):
-    vars(uvicorn)["Config"] = ProxiedConfig
-if any(rule.hook.name.startswith("UPSTREAM") for rule in rules):
-    vars(aiohttp)["ClientSession"] = partial(aiohttp.ClientSession, middlewares=[behind(rules)])
-raise SystemExit(main())
+def _start(command: list[str], env: dict[str, str]) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(command, env=env, preexec_fn=_die_with_the_proxy)
+
+
+async def run(rules: list[Rule], command: list[str], scratch: Path) -> int:
+    env, sides = dict(os.environ), {rule.hook.side for rule in rules}
+    upstream = UpstreamSide(rules, env, scratch) if "UPSTREAM" in sides else None
+    clients = ClientSide(rules, env) if "CLIENT" in sides else None
+
+    def pass_on(number: int) -> None:
+        if upstream and number == signal.SIGHUP:
+            upstream.copy_config()
+        router.send_signal(number)
+
+    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+        asyncio.get_running_loop().add_signal_handler(number, pass_on, number)
+    router = _start(command, env)
+    status = await asyncio.to_thread(router.wait)
+    if clients and clients.connections:
+        await asyncio.wait(clients.connections, timeout=LAST_REPLIES_SECONDS)
+    return status
+
+
+def main() -> None:
+    names, *command = sys.argv[1:]
+    rules = [rule for name in names.split(",") for rule in pkgutil.resolve_name(name)]
+    with tempfile.TemporaryDirectory() as scratch:
+        status = asyncio.run(run(rules, command, Path(scratch)))
+    if status < 0:
+        if status != -signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    raise SystemExit(status)
+
+
+main()

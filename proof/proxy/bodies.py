@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from . import STREAM, Exchange, Hook, Json, Rule, json_object
+from . import STREAM, Exchange, Hook, Json, Rule, Side, json_object
 
 _EVENT = re.compile(rb".*?(?:\r\n\r\n|\n\n|\r\r)", re.DOTALL)
 _LINE = re.compile(rb"[^\n]*\n")
@@ -33,7 +33,7 @@ def request_body(exchange: Exchange) -> bytes:
 class Rewriter:
     """Passes one reply through the rules of one side. What no rule changes keeps its exact bytes."""
 
-    def __init__(self, exchange: Exchange, rules: Sequence[Rule], side: str) -> None:
+    def __init__(self, exchange: Exchange, rules: Sequence[Rule], side: Side) -> None:
         self._exchange = exchange
         self._on_events = [rule for rule in rules if rule.hook.name in (f"{side}_EVENT", f"{side}_BATCH")]
         self._on_frames = changes(rules, Hook[f"{side}_FRAME"])

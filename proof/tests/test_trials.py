@@ -5,20 +5,14 @@ import pytest
 from proof.bugs import Bug
 from proof.builds import edited
 from proof.faults import failing_without_a_bug, sampled, trial
-from proof.proxy import Hook, Rule
 from proof.trials import crash_in
 
 RELAY_A_REPLY = "return Response(await relay.whole(),"
 A_TYPE_ERROR = [RELAY_A_REPLY, "return Response(await relay.whole() + 1,"]
 
-changes_nothing = [
-    *(Rule(hook, lambda exchange: None) for hook in Hook if hook.name.endswith(("REQUEST", "HEAD"))),
-    *(Rule(hook, lambda exchange, event: None) for hook in (Hook.CLIENT_EVENT, Hook.UPSTREAM_EVENT)),
-]
-
 
 def test_the_proxy_alone_breaks_no_case():
-    bug = Bug("CHAT-16", rules=["proof.tests.test_trials:changes_nothing"])
+    bug = Bug("CHAT-16", rules=["proof.proxy.idle:CLIENT", "proof.proxy.idle:UPSTREAM"])
 
     assert trial(bug).outcome == "SURVIVED"
 

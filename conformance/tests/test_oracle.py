@@ -14,14 +14,15 @@ from woollama_conformance.oracle.actions import Ask, Overlap, Request, Step
 from woollama_conformance.oracle.compare import differences
 from woollama_conformance.oracle.data import as_builtins, as_json
 from woollama_conformance.oracle.findings import Baseline, Kind
-from woollama_conformance.oracle.generate import THEMES, Generator
+from woollama_conformance.oracle.generate import SCENARIOS_A_WORLD, THEMES, Generator
 from woollama_conformance.oracle.generate.fields import with_rare_parts
 from woollama_conformance.oracle.generate.values import Values
 from woollama_conformance.oracle.play.player import Played
+from woollama_conformance.oracle.reproduce import Reproducer
 from woollama_conformance.oracle.scenario import World
 from woollama_conformance.oracle.scripts import Answer
 from woollama_conformance.oracle.search import Search
-from woollama_conformance.oracle.shrink import shrink
+from woollama_conformance.oracle.shrink import shrink, smaller_worlds
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -33,6 +34,17 @@ def generated(seed, profile="all", themes=tuple(THEMES), count=9):
 
 def test_a_seed_fixes_the_scenarios():
     assert as_json(generated(1)) == as_json(generated(1)) != as_json(generated(2))
+
+
+def test_more_scenarios_for_a_slow_router_leave_the_others_as_they_were():
+    def scenarios(count, *keeps_the_world):
+        endless = Generator(1, features_of("gateway")).endlessly(["routes"], *keeps_the_world)
+        return list(islice(endless, count))
+
+    usual, longer = scenarios(SCENARIOS_A_WORLD + 1), scenarios(SCENARIOS_A_WORLD + 2, [False, True].pop)
+
+    assert longer.pop(SCENARIOS_A_WORLD) not in usual
+    assert longer == usual
 
 
 def test_every_generated_step_survives_a_file():
@@ -95,11 +107,24 @@ def test_shrinking_keeps_the_cause_and_the_earlier_step_that_it_needs():
     assert small == [Request(path="/needed"), Ask(body={"messages": body["messages"], "seed": 0})]
 
 
+def test_the_smallest_config_has_what_the_steps_name_and_what_that_names():
+    recipes = {"used": {"inferencer": "lab/m"}, "spare": {"inferencer": "other/m"}}
+    world = World(recipes=recipes, providers={"lab": {}, "other": {}}, store="rest")
+
+    smallest, with_the_store = smaller_worlds(world, [Ask(model="woollama/used")])
+
+    assert smallest == World(recipes={"used": recipes["used"]}, providers={"lab": {}})
+    assert with_the_store == msgspec.structs.replace(smallest, store="rest")
+
+
 class StickyRouter:
     """Stands for a router that answers `/probe` wrongly once it has seen `/poison`, until it is stopped."""
 
     def __init__(self, is_faulty):
         self.is_faulty, self.is_poisoned = is_faulty, False
+
+    def start(self, world):
+        return Future()
 
     def play(self, world, steps):
         record, done = [], Future()
@@ -116,13 +141,16 @@ class StickyRouter:
 
 
 def test_a_finding_is_saved_with_the_earlier_scenarios_step_that_left_its_state():
-    search = Search(StickyRouter(True), StickyRouter(False), set(), [], time_to_shrink=60)
+    search = Search(StickyRouter(True), StickyRouter(False), [])
     for paths in ["/a", "/poison", "/b"], ["/c", "/probe"]:
         search.examine(World(), [Request(path=path) for path in paths])
+    search.finish()
+    reproducer = Reproducer(search, set(), seconds=60)
 
-    search.confirm()
+    reproducer.reproduce()
+    reproducer.confirm()
 
-    [finding] = search.findings.values()
+    [finding] = reproducer.findings.values()
     assert [step.path for step in finding.steps] == ["/poison", "/probe"]
     assert finding.replays
 

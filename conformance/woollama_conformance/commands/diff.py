@@ -3,8 +3,8 @@
 import math
 import random
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from ..oracle import show
 from ..oracle.actions import Step
 from ..oracle.findings import Baseline
 from ..oracle.generate import THEMES, Generator
-from ..oracle.play.worker import working
+from ..oracle.play.worker import collect_garbage_seldom, working
+from ..oracle.reproduce import Reproducer
 from ..oracle.scenario import World
 from ..oracle.search import Search
 from ..reports import terminal
@@ -26,8 +27,6 @@ from . import options, targets
 from .targets import Choice
 
 USUAL_SECONDS = 60
-SHARES = 20
-"""Shrinking one disagreement may take the time of the whole search divided by this number."""
 
 
 @click.command()
@@ -79,21 +78,22 @@ def diff(
         theirs.launching() as their_launch,
         working(their_launch) as other,
     ):
-        time_to_shrink = min(seconds, USUAL_SECONDS) / SHARES
-        search = Search(router, other, features, accepted, time_to_shrink, strict, stops_at_first)
-        began = time.monotonic()
-        stopped = _pursue(search, generator.endlessly(themes), scenarios or math.inf, seconds)
-        took = time.monotonic() - began
+        search = Search(router, other, accepted, strict)
+        reproducer = Reproducer(search, features, seconds=min(seconds, USUAL_SECONDS) / 2)
+        # A run of a given length plays the same scenarios, however slowly its routers start.
+        endless = generator.endlessly(themes, bool if scenarios else search.keeps_the_world)
+        run = _Run(search, reproducer, scenarios or math.inf, seconds, stops_at_first)
+        stopped = run.until_the_end(endless)
 
-    screen, findings = terminal.console(), list(search.findings.values())
+    screen, findings = terminal.console(), list(reproducer.findings.values())
     show.findings(screen, findings, out)
     screen.print(
-        f"{search.scenarios} scenarios of {search.actions} actions in {took:.1f} s with --seed {seed}. "
-        f"{len(generator.coverage.pairs)} pairs of features occurred together. "
-        f"Set aside: {search.known} differences by the baseline, {len(search.noise)} as noise."
+        f"{search.scenarios} scenarios of {search.actions} actions on {search.worlds} config(s) "
+        f"in {run.seconds_searching:.1f} s with --seed {seed}. "
+        f"{generator.coverage.pairs} pairs of features occurred together. "
+        f"Set aside: {search.known} differences by the baseline, {len(reproducer.noise)} as noise."
     )
-    for aspect in sorted({f"{each.area}: {each.aspect}" for each in search.noise}):
-        screen.print(printable(f"  Seen once, and not again: {aspect}"), style="dim")
+    show.noise(screen, [each.sighting for each in reproducer.noise.values()])
     for finding in findings:
         files.write(out / finding.file_name, str(finding.saved))
     if stopped:
@@ -137,23 +137,46 @@ def _themes(*choices: Choice) -> list[str]:
     return themes
 
 
-def _pursue(
-    search: Search, scenarios: Iterator[tuple[World, list[Step]]], most: float, seconds: float
-) -> str:
-    """Return why there is no verdict, if there is none. What was found until then is kept."""
-    began, done = time.monotonic(), 0.0
-    with terminal.progress() as advance, ThreadPoolExecutor(1) as ahead:
+@dataclass
+class _Run:
+    search: Search
+    reproducer: Reproducer
+    most_scenarios: float
+    most_seconds: float
+    stops_at_first: bool
+    seconds_searching: float = 0
+
+    def until_the_end(self, scenarios: Iterator[tuple[World, list[Step]]]) -> str:
+        """Return why there is no verdict, if there is none. What was found until then is kept."""
         try:
-            coming = ahead.submit(next, scenarios)
-            while done < 1 and not search.is_over:
-                # The next scenario is made while the routers play this one.
-                scenario, coming = coming.result(), ahead.submit(next, scenarios)
-                search.examine(*scenario)
-                done = min(max(search.scenarios / most, (time.monotonic() - began) / seconds), 1)
-                advance(int(100 * done), 100, f"{search.actions} actions, {len(search.findings)} kinds")
-            search.confirm()
-        except KeyboardInterrupt:
-            return "interrupted"
-        except files.NoVerdict as failure:
-            return failure.message
-    return ""
+            with terminal.progress() as advance:
+                self._search(scenarios, advance)
+                if not (self.stops_at_first and self.reproducer.findings):
+                    advance(100, 100, f"shrinking {len(self.reproducer.untried)} kinds")
+                    self.reproducer.reproduce(self.stops_at_first)
+                self.reproducer.confirm()
+        except (KeyboardInterrupt, files.NoVerdict) as failure:
+            self.search.cancel()
+            self.reproducer.keep_the_untried()
+            return failure.message if isinstance(failure, files.NoVerdict) else "interrupted"
+        return ""
+
+    def _search(
+        self, scenarios: Iterator[tuple[World, list[Step]]], advance: Callable[[int, int, str], None]
+    ) -> None:
+        search, reproducer, began = self.search, self.reproducer, time.monotonic()
+        collect_garbage_seldom()
+        for number, scenario in enumerate(scenarios, 1):
+            search.examine(*scenario)
+            if self.stops_at_first and reproducer.untried:
+                search.finish()
+                reproducer.reproduce(only_one=True)
+            self.seconds_searching = time.monotonic() - began
+            if self.seconds_searching >= self.most_seconds:
+                search.cancel()
+            done = max(number / self.most_scenarios, self.seconds_searching / self.most_seconds)
+            if done >= 1 or reproducer.findings:
+                break
+            advance(int(100 * done), 100, f"{search.actions} actions, {len(search.suspects)} kinds")
+        search.finish()
+        self.seconds_searching = time.monotonic() - began

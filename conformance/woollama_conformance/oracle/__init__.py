@@ -11,6 +11,6 @@ and records each as an event. An event is then judged in two ways:
 - `play.observe` writes down everything that the clients and the backends saw, less what right routers may
   do differently. `compare` finds where two routers' observations differ.
 
-`search` drives all this for `diff`, shrinks what it finds, and saves it for `replay`. The cases in
+`search` drives all this for `diff`, and `reproduce` shrinks what it finds for `replay`. The cases in
 `cases/scenarios` play a fixed slice of the same scenarios, and judge them by the model.
 """

@@ -1,11 +1,14 @@
 """Names what an action holds. The names give a finding its cause, and steer the generator."""
 
 import json
-from collections.abc import Iterator
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
+from .actions import Ask, Overlap, Step
 from .data import Data
+from .scenario import World
 from .traces import NUMBER_ENDING, TRACE
 
 _NOT_FEATURES = {"name", "of", "unusual", "queues", "complaint", "target", "path", "tool", "server"}
@@ -22,30 +25,37 @@ _DATA = {
 _DATA |= {"variables", "recipes", "providers", "listing", "headers", "logit_bias", "reply", "data", "extra"}
 """The members of these are a user's own, and say nothing about the kind of action."""
 _LONGEST_WORD = 24
+_OBJECTS, _ARRAYS = (dict, Data), (list, tuple)
 
 
 def features_of(value: Any) -> set[str]:
     """Return all that is not a default, wherever it stands: `stream`, `seed=0`, `finish="length"`."""
-    return set(_features(value, ""))
+    found: set[str] = set()
+    _collect(value, "", found)
+    return found
 
 
-def _features(value: Any, name: str) -> Iterator[str]:
+def _collect(value: Any, name: str, found: set[str]) -> None:
     if name in _NOT_FEATURES:
         return
+    if name and name != "body":
+        found.add(name)
     if name in _DATA:
-        yield name
-    elif isinstance(value, Data | dict):
-        yield from [name] if name and name != "body" else []
-        for key, member in (value.parts if isinstance(value, Data) else value).items():
-            yield from _features(member, TRACE.sub("*", key))
-    elif isinstance(value, list | tuple) and value:
-        yield name
+        return
+    if isinstance(value, _OBJECTS):
+        for key, member in (value if isinstance(value, dict) else value.parts).items():
+            _collect(member, TRACE.sub("*", key) if key.endswith("_") else key, found)
+    elif isinstance(value, _ARRAYS):
+        found.update([] if value else [f"{name}=[]"])
         for item in value:
-            yield from _features(item, name)
-    elif value is True or not _is_a_word(value) or name == "usage":
-        yield name
-    else:
-        yield from (name, f"{name}={json.dumps(value, ensure_ascii=False)}")
+            _collect(item, name, found)
+    elif value is not True and name != "usage" and _is_a_word(value):
+        found.add(_with_its_value(name, value))
+
+
+@lru_cache(4096, typed=True)
+def _with_its_value(name: str, value: Any) -> str:
+    return f"{name}={json.dumps(value, ensure_ascii=False)}"
 
 
 def _is_a_word(value: Any) -> bool:
@@ -55,18 +65,76 @@ def _is_a_word(value: Any) -> bool:
     return not str(value).endswith(str(NUMBER_ENDING))
 
 
+def _outline(step: Step) -> set[str]:
+    """Return the few features of a step that may leave something behind for the next one."""
+    asks = [
+        each
+        for each in ([step.first, step.second] if isinstance(step, Overlap) else [step])
+        if isinstance(each, Ask)
+    ]
+    failures = [answer.fails for ask in asks for answer in ask.answers if answer.fails]
+    return {step.area, *step.parts, *failures, *(ask.dialect for ask in asks)} - _NOT_FEATURES
+
+
 class Coverage:
-    """Counts the pairs of features that have occurred in one action."""
+    """Counts the pairs of features that have occurred together.
+
+    One feature of a pair belongs to an action. The other belongs to the same action, to the part of the
+    config that serves it, or to the step before it. A set of features is kept as the bits of a number.
+    """
 
     def __init__(self) -> None:
-        self.pairs: set[tuple[str, str]] = set()
+        self._bits: dict[str, int] = {}
+        self._partners: defaultdict[str, int] = defaultdict(int)
+        """For each feature of an action, the features that have occurred with it."""
+        self._of_surroundings = 0
+        self._world = World()
+        self._configs: dict[str, int] = {}
+        self._previous: Step | None = None
 
-    def pairs_in(self, action: Any) -> set[tuple[str, str]]:
-        return set(combinations(sorted(features_of(action)), 2))
+    @property
+    def pairs(self) -> int:
+        # A pair within an action is in the partners of both its features, and each is its own partner.
+        around = sum((each & self._of_surroundings).bit_count() for each in self._partners.values())
+        within = sum(each.bit_count() - 1 for each in self._partners.values()) - around
+        return within // 2 + around
+
+    def follow(self, world: World, previous: Step | None) -> None:
+        """Note what surrounds the next action."""
+        if world is not self._world:
+            self._world, self._configs = world, {}
+        self._previous = previous
 
     def most_novel(self, candidates: list[Any]) -> Any:
         """Return the candidate with the largest share of new pairs, and count its pairs as seen."""
-        scored = [(candidate, self.pairs_in(candidate)) for candidate in candidates]
-        best, pairs = max(scored, key=lambda each: len(each[1] - self.pairs) / (len(each[1]) or 1))
-        self.pairs |= pairs
+        before = self._surrounding("after", _outline(self._previous)) if self._previous else 0
+        scored = []
+        for candidate in candidates:
+            own = features_of(candidate)
+            partners = self._as_bits(own) | before | self._config_of(candidate)
+            new = sum((partners & ~self._partners.get(name, 0)).bit_count() for name in own)
+            scored.append((new / (len(own) * partners.bit_count() or 1), candidate, own, partners))
+        _, best, own, partners = max(scored, key=lambda each: each[0])
+        for name in own:
+            self._partners[name] |= partners
         return best
+
+    def _config_of(self, action: Any) -> int:
+        """Return the features of the recipe and of the provider that a request names."""
+        if not isinstance(action, Ask):
+            return 0
+        if (model := str(action.model)) not in self._configs:
+            recipe = self._world.recipe(action.recipe) or {}
+            provider = self._world.providers.get(str(recipe.get("inferencer", model)).partition("/")[0], {})
+            bits = self._surrounding("recipe", features_of(recipe))
+            bits |= self._surrounding("provider", features_of(provider))
+            self._configs[model] = bits | self._surrounding("store", [self._world.store])
+        return self._configs[model]
+
+    def _surrounding(self, place: str, features: Iterable[str]) -> int:
+        bits = self._as_bits(f"{place} {name}" for name in features)
+        self._of_surroundings |= bits
+        return bits
+
+    def _as_bits(self, features: Iterable[str]) -> int:
+        return sum(1 << self._bits.setdefault(name, len(self._bits)) for name in features)

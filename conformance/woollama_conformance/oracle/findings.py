@@ -13,6 +13,7 @@ from . import version1
 from .actions import Step
 from .compare import Difference, Path, differences
 from .data import Data, Json, as_json, at
+from .features import features_of
 from .model.faults import SAME, Fault
 from .play.events import CRASH, HANG
 from .play.player import Played
@@ -64,6 +65,10 @@ class Sighting(NamedTuple):
     words: str = ""
 
 
+def kind_of(sighting: Sighting, steps: Sequence[Step]) -> Kind:
+    return Kind(area=sighting.area, aspect=sighting.aspect, cause=sorted(features_of(steps[sighting.step])))
+
+
 def faults_of(played: Played) -> dict[str, Fault]:
     """Return the model's faults and the wire checks' violations, by their aspects."""
     faults = [*played.faults, *(Fault(clause, detail) for clause, detail in played.violations)]
@@ -81,6 +86,9 @@ def sightings(ours: Sequence[Played], theirs: Sequence[Played], strict: bool) ->
                 yield Sighting(
                     step, one.area, aspect, fault.clause, *shown, blamed, fault.expected, (), fault.words
                 )
+        # Unlike ==, this tells true from 1.
+        if repr(one.seen) == repr(other.seen):
+            continue
         found = list(differences(one.seen, other.seen))
         # Where the model blames one router, its words say more than the differences that follow from it.
         if {each[:2] for each in one.faults} == {each[:2] for each in other.faults}:

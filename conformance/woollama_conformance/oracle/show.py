@@ -14,10 +14,11 @@ from ..contract import Clause
 from ..reports.text import printable
 from .actions import Step
 from .data import as_json
-from .findings import BOTH, OURS, THEIRS, Finding
+from .findings import BOTH, OURS, THEIRS, Finding, Sighting
 from .scenario import World
 
 LONGEST_VALUE = 600
+LONGEST_NOISE = 150
 LONGEST_STEP = 1200
 MOST_STEPS = 8
 
@@ -39,8 +40,7 @@ def story(screen: Console, title: str, clause: Clause, lines: list[str], sides: 
     table = Table()
     for name in sides:
         table.add_column(name, overflow="fold")
-    written = (json.dumps(value, ensure_ascii=False, default=sorted) for value in sides.values())
-    table.add_row(*(Text(printable(text[:LONGEST_VALUE])) for text in written))
+    table.add_row(*(Text(printable(_as_json(value)[:LONGEST_VALUE])) for value in sides.values()))
     screen.print(table)
 
 
@@ -61,6 +61,17 @@ def findings(screen: Console, found: Iterable[Finding], folder: Path) -> None:
                 printable(f"  {_blame(each)} in {each.kind.area}: {folder / each.file_name}"), style="dim"
             )
         screen.print()
+
+
+def noise(screen: Console, sightings: Iterable[Sighting]) -> None:
+    for each in sightings:
+        ours, theirs = (_as_json(side)[:LONGEST_NOISE] for side in (each.ours, each.theirs))
+        line = f"  Seen, but not again: {each.area}: {each.aspect}: {ours} against {theirs}"
+        screen.print(printable(line), style="dim")
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=sorted)
 
 
 def _blame(finding: Finding) -> str:

@@ -3,13 +3,16 @@
 Each try costs the routers a play, so large parts go first: runs of steps, then whole members of a step.
 """
 
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from .actions import Ask, Overlap, Step, is_valid
-from .data import as_builtins, without
+from .data import Json, as_builtins, as_json, without
+from .scenario import World
 
 KEPT = {"do", "name", "unusual", "queues", "dialect", "model", "through", "method", "target", "role", "type"}
 KEPT |= {"held_by", "text", "content", "id", "call_id", "tool_call_id", "arguments", "description", "reply"}
@@ -88,3 +91,34 @@ def _is_valid(step: Any) -> bool:
     if isinstance(step, Overlap):
         return _is_valid(step.first) and _is_valid(step.second)
     return not isinstance(step, Ask) or is_valid(step.dialect, step.body)
+
+
+def smaller_worlds(world: World, steps: list[Step]) -> Iterator[World]:
+    """Yield configs that may do for these steps, the smallest first. They are few, as each costs a launch."""
+    whole = as_builtins(world)
+    tables = {field: entries for field, entries in whole.items() if isinstance(entries, dict)}
+    named = _named_in(as_json(steps), tables)
+    # A step names its recipe, but not the store, the variables or the servers that it lists.
+    unnamed = {field: whole[field] for field in ("env", "servers") if field in whole}
+    tried = [whole]
+    for content in named, whole | named, whole | named | unnamed:
+        with suppress(msgspec.ValidationError):
+            smaller = msgspec.convert(content, World)
+            if as_builtins(smaller) not in tried:
+                tried.append(as_builtins(smaller))
+                yield smaller
+
+
+def _named_in(text: str, tables: Json) -> Json:
+    """Keep of each table the entries that the text names, those that these entries name, and so on."""
+    kept: Json = {field: {} for field in tables}
+    while more := [
+        (field, name)
+        for field, entries in tables.items()
+        for name in entries
+        if name not in kept[field] and re.search(rf"(?<!\w){re.escape(name)}(?![\w-])", text)
+    ]:
+        for field, name in more:
+            kept[field][name] = tables[field][name]
+            text += as_json(tables[field][name])
+    return kept

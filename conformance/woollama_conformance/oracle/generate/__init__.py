@@ -5,7 +5,9 @@ function that yields steps: see `context.move`. Requests are written by the dial
 so a new dialect is played on every route as soon as a target claims it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from itertools import count, cycle
 from typing import NamedTuple
 
 from ..actions import Step
@@ -18,9 +20,11 @@ from .values import Values
 __all__ = ["THEMES", "Generator", "Theme", "pool_moves"]
 
 STEPS = 30
-SCENARIOS_A_WORLD = 48
-RESTARTS_EVERY = 24
+SCENARIOS_A_WORLD = 16
+RESTARTS_EVERY = 32
 """One scenario in so many restarts the router."""
+TRACES_APART = 10**6
+"""The further scenarios for a slow router number their traces from a multiple of this."""
 
 
 class Theme(NamedTuple):
@@ -28,11 +32,14 @@ class Theme(NamedTuple):
     """Naming one of these areas as a profile selects it."""
     needs: frozenset[str]
     share: int
+    """Its share of all actions, against the shares of the other themes."""
+    world: Callable[[Values, Set[str]], World] | None = None
+    """Makes the worlds of a theme that cannot use the common ones."""
 
 
 THEMES: Mapping[str, Theme] = {
     "routes": Theme(
-        ("chat", "ollama", "responses", "messages"), frozenset({"client.chat", "provider.chat"}), 5
+        ("chat", "ollama", "responses", "messages"), frozenset({"client.chat", "provider.chat"}), 7
     ),
     "recipes": Theme(("recipes", "patterns"), frozenset({"recipes", "woollama.config"}), 4),
     "conversations": Theme(("conversations", "stores"), frozenset({*state_moves.STATE}), 4),
@@ -53,9 +60,11 @@ class Generator:
         self, seed: object, features: Set[str], routes: Set[str] = frozenset(), rarity: float = 1
     ) -> None:
         """A `rarity` below 1 suits sessions for the model alone, which says little of rare requests."""
-        self._values = Values(str(seed))
+        self._seed, self._values = seed, Values(str(seed))
         self._features, self._routes, self._rarity = features, routes, rarity
         self.coverage = Coverage()
+        self._actions: Counter[str] = Counter()
+        self._since_restart = RESTARTS_EVERY // 2
 
     def world(self, store: StoreKind) -> World:
         return worlds.world(self._values, self._features, store)
@@ -79,22 +88,42 @@ class Generator:
                 restarts = False
                 steps += mcp_moves.restart(context)
             (chosen,) = values.choices(moves, [each.weights[theme] for each in moves])
+            self.coverage.follow(context.world, steps[-1] if steps else None)
             steps += chosen.make(context)
         return [*steps, *state_moves.audit(context)]
 
-    def endlessly(self, themes: Sequence[str]) -> Iterator[tuple[World, list[Step]]]:
-        """Yield scenarios on one world after another. Each theme comes up in turn, as often as its share."""
-        turns = [name for round in range(9) for name in themes if THEMES[name].share > round]
-        stores: list[StoreKind] = (
-            ["", "rest", "mcp"] if "extras.responses" in self._features else ["rest", "mcp"]
-        )
-        stores = self._values.sample(stores, len(stores))
-        number, since_restart = 0, RESTARTS_EVERY // 2
-        while True:
-            world = self.world(stores[number // SCENARIOS_A_WORLD % len(stores)])
+    def endlessly(
+        self, themes: Sequence[str], keeps_the_world: Callable[[], bool] = bool
+    ) -> Iterator[tuple[World, list[Step]]]:
+        """Yield scenarios on one world after another, and give each theme its share of the actions.
+
+        After a world's usual scenarios, more follow for as long as `keeps_the_world` says so. They come from
+        a generator of their own, so the worlds and their usual scenarios depend on the seed alone.
+        """
+        kinds: list[StoreKind] = ["rest", "mcp"]
+        kinds += [""] if "extras.responses" in self._features else []
+        stores = cycle(self._values.sample(kinds, len(kinds)))
+        for number in count(1):
+            make = THEMES[self._most_behind(themes)].world
+            world = make(self._values, self._features) if make else self.world(next(stores))
+            fitting = [name for name in themes if THEMES[name].world is make]
             for _ in range(SCENARIOS_A_WORLD):
-                theme = turns[number % len(turns)]
-                restarts = since_restart >= RESTARTS_EVERY and theme in ("conversations", "executors")
-                restarts &= "woollama.config" in self._features
-                number, since_restart = number + 1, 0 if restarts else since_restart + 1
-                yield world, self.scenario(world, theme, restarts=restarts)
+                yield world, self._next_scenario(world, fitting)
+            further = Generator(f"{self._seed} {number}", self._features, self._routes, self._rarity)
+            further._values.skip_to(number * TRACES_APART)
+            while keeps_the_world():
+                # A router that starts slowly restarts slowly too.
+                further._since_restart = 0
+                yield world, further._next_scenario(world, fitting)
+
+    def _most_behind(self, themes: Sequence[str]) -> str:
+        return min(themes, key=lambda name: self._actions[name] / THEMES[name].share)
+
+    def _next_scenario(self, world: World, themes: Sequence[str]) -> list[Step]:
+        theme = self._most_behind(themes)
+        restarts = self._since_restart >= RESTARTS_EVERY and theme in ("conversations", "executors")
+        restarts &= "woollama.config" in self._features
+        self._since_restart = 0 if restarts else self._since_restart + 1
+        steps = self.scenario(world, theme, restarts=restarts)
+        self._actions[theme] += len(steps) or 1
+        return steps

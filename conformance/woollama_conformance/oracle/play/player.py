@@ -79,6 +79,11 @@ def _play_step(step: Step, session: Session) -> Event:
 
     event = perform(Event(step, stage.world), session)
 
+    if event.seen:
+        # The action has written its own observation, and nothing is added to that.
+        event.ending = CRASH if _has_died(session) else event.ending
+        event.seen["outcome"] = event.ending
+        return event
     # A request that the fake refused never came to be answered.
     refused = filter(_was_refused, sandbox.provider.requests if session.under_way else [])
     for asker, request in {session.asker_of(each): each for each in refused}.items():
@@ -121,6 +126,7 @@ def _has_died(session: Session) -> bool:
 def _tidy(session: Session) -> None:
     """Undo the scenario's changes, so that the next one, or this one again, begins as on a new router."""
     stage, router, first = session.stage, session.router, session.stage.first_world
+    session.cleanup.close()
     if stage.store:
         stage.store.reset()
     if stage.world.servers != first.servers:

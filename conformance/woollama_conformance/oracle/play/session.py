@@ -1,7 +1,7 @@
 """What the clients of one scenario hold between its actions: earlier replies and MCP sessions."""
 
 import re
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from woollama_fixtures import RESET, refuses
@@ -44,6 +44,8 @@ class Session:
         """For each MCP client that has subscribed to resources, whether it is still subscribed to each."""
         self.open_replies: list[Reply] = []
         """Streams that outlast their step."""
+        self.cleanup = ExitStack()
+        """What has to be undone first when the scenario ends."""
         self._clients: dict[str, McpClient] = {}
 
     def filled_in(self, value: Any) -> Any:

@@ -1,8 +1,10 @@
 """Runs a player in a process of its own, so that two routers are played on two cores."""
 
+import gc
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -22,12 +24,25 @@ def _begin(launch: Launch) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     _players.append(Player(launch))
+    collect_garbage_seldom()
+
+
+def collect_garbage_seldom() -> None:
+    """Playing makes many small objects and few cycles, so the usual collections find little."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _end_with_the_parent() -> None:
     if parent := parent_process():
         parent.join()
         os._exit(1)
+
+
+def _start(world: World) -> float:
+    began = time.monotonic()
+    _players[0].start(world)
+    return time.monotonic() - began
 
 
 def _play(world: World, steps: list[Step]) -> list[Played]:
@@ -41,6 +56,9 @@ def _stop() -> None:
 class Worker:
     def __init__(self, process: ProcessPoolExecutor) -> None:
         self._process = process
+
+    def start(self, world: World) -> Future[float]:
+        return self._process.submit(_start, world)
 
     def play(self, world: World, steps: list[Step]) -> Future[list[Played]]:
         return self._process.submit(_play, world, steps)

@@ -1,0 +1,153 @@
+"""Turns what a search has seen into findings: small scenarios that show a disagreement on new routers."""
+
+import time
+from collections.abc import Set
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ..files import NoVerdict
+from .actions import Step
+from .findings import Finding, Sighting, kind_of, sightings
+from .needs import needs_of
+from .scenario import World
+from .search import Occurrence, Search, Suspect
+from .shrink import shrink, smaller_worlds
+
+MOST_SECONDS_A_FINDING = 3
+MOST_HISTORIES = 3
+"""So many times in a run, a disagreement that depends on earlier scenarios is played on new routers."""
+
+
+@dataclass
+class Reproducer:
+    search: Search
+    features: Set[str]
+    seconds: float
+    """How long all findings together may be shrunk. Their configs get half as long again."""
+    findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
+    noise: dict[tuple[str, str], Occurrence] = field(default_factory=dict)
+    """What was seen, but did not repeat. It may be the machine's fault, such as a timeout."""
+    _origins: dict[tuple[str, str], Occurrence] = field(default_factory=dict)
+    _histories_tried: int = 0
+    _seconds_a_finding: float = 0
+
+    @property
+    def untried(self) -> list[Suspect]:
+        suspects = self.search.suspects.items()
+        return [each for key, each in suspects if key not in self.findings and key not in self.noise]
+
+    def reproduce(self, only_one: bool = False) -> None:
+        """Play each new suspect again, and shrink those that repeat."""
+        deadline, suspects = time.monotonic() + self.seconds, self.untried
+        for number, suspect in enumerate(suspects):
+            share = (deadline - time.monotonic()) / (1 if only_one else len(suspects) - number)
+            self._seconds_a_finding = min(share, MOST_SECONDS_A_FINDING)
+            first = suspect.occurrences[0]
+            if not (any(map(self._repeats, suspect.occurrences)) or self._repeats_on_new_routers(first)):
+                self.noise[_key(first.sighting)] = first
+            elif only_one:
+                return
+
+    def confirm(self) -> None:
+        """Play the findings as `replay` will, on new routers, and with a smaller config while time lasts.
+
+        A finding was shrunk on used routers, so it may rely on state that steps which are now gone have left
+        there. Such a one is looked for again with those steps.
+        """
+        deadline, world = time.monotonic() + self.seconds / 2, None
+        for key, finding in list(self.findings.items()):
+            if self._shrinks_its_world(finding, deadline):
+                world = None
+                continue
+            play = self._play if finding.world == world else self._play_on_new_routers
+            world = finding.world
+            if key not in map(_key, play(world, finding.steps)):
+                finding.replays = self._repeats_on_new_routers(self._origins[key])
+
+    def keep_the_untried(self) -> None:
+        """Make findings of the suspects as they were seen, when a run has to end early."""
+        for kind, occurrences in self.untried:
+            world, _, steps, sighting = occurrences[0]
+            shown = steps[: sighting.step + 1]
+            needs = needs_of(world, shown, self.features)
+            self.findings[_key(sighting)] = Finding(world, shown, sighting, kind, needs)
+
+    def _play(self, world: World, steps: list[Step]) -> list[Sighting]:
+        one, other = self.search.ours.play(world, steps), self.search.theirs.play(world, steps)
+        return list(sightings(one.result(), other.result(), self.search.strict))
+
+    def _play_on_new_routers(self, world: World, steps: list[Step]) -> list[Sighting]:
+        self.search.ours.stop()
+        self.search.theirs.stop()
+        return self._play(world, steps)
+
+    def _repeats(self, occurrence: Occurrence) -> bool:
+        """Play the step alone, which mostly suffices and is cheap, and then with those before it."""
+        world, _, steps, sighting = occurrence
+        shown = steps[: sighting.step + 1]
+        for tried in [shown[-1:], shown] if sighting.step else [shown]:
+            if again := self._shown_by(tried, self._play(world, tried), sighting):
+                self._keep(occurrence, tried, again)
+                return True
+        return False
+
+    def _repeats_on_new_routers(self, occurrence: Occurrence) -> bool:
+        """Play the scenario alone, and then after the earlier ones."""
+        if self._histories_tried == MOST_HISTORIES:
+            return False
+        self._histories_tried += 1
+        world, history, steps, sighting = occurrence
+        shown = steps[: sighting.step + 1]
+        for tried in [shown, [*history, *shown]] if history else [shown]:
+            for each in self._play_on_new_routers(world, tried):
+                if _key(each) == _key(sighting):
+                    self._keep(occurrence, tried[: each.step + 1], each, on_new_routers=True)
+                    return True
+        return False
+
+    def _shown_by(self, steps: list[Step], found: list[Sighting], wanted: Sighting) -> Sighting | None:
+        """Return the sighting of the wanted kind in the last step, unless the baseline accepts it there."""
+        for each in found:
+            is_the_same = _key(each) == _key(wanted) and each.blamed == wanted.blamed
+            if is_the_same and each.step == len(steps) - 1:
+                kind = kind_of(each, steps)
+                return None if any(known.explains(kind) for known in self.search.accepted) else each
+        return None
+
+    def _keep(
+        self, origin: Occurrence, steps: list[Step], sighting: Sighting, on_new_routers: bool = False
+    ) -> None:
+        """Shrink steps that end in a sighting, and keep them as a finding."""
+        deadline, world, key = time.monotonic() + self._seconds_a_finding, origin.world, _key(sighting)
+        play = self._play_on_new_routers if on_new_routers else self._play
+
+        def still_shows(fewer: list[Step]) -> bool:
+            nonlocal sighting, steps
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            if again := self._shown_by(fewer, play(world, fewer), sighting):
+                sighting, steps = again, fewer
+            return bool(again)
+
+        with suppress(TimeoutError):
+            shrink(steps, still_shows)
+        kind = self.search.suspects[key].kind
+        kind.cause = sorted({*kind.cause} & {*kind_of(sighting, steps).cause})
+        self._origins[key] = origin
+        self.findings[key] = Finding(world, steps, sighting, kind, needs_of(world, steps, self.features))
+
+    def _shrinks_its_world(self, finding: Finding, deadline: float) -> bool:
+        """Give a finding a smaller config, if new routers show the very same values with one."""
+        for world in smaller_worlds(finding.world, finding.steps):
+            if time.monotonic() > deadline:
+                break
+            # A smaller config may lack something that the routers or the steps need.
+            with suppress(NoVerdict, AssertionError, LookupError):
+                if finding.sighting in self._play_on_new_routers(world, finding.steps):
+                    finding.world, finding.needs = world, needs_of(world, finding.steps, self.features)
+                    return True
+        return False
+
+
+def _key(sighting: Sighting) -> tuple[str, str]:
+    return sighting.area, sighting.aspect

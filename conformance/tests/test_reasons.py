@@ -40,7 +40,7 @@ def test_a_status_among_the_allowed_ones_is_what_was_received(failure_of):
 
     failure = failure_of(check, 502)
 
-    assert failure.reason == "received 502"
+    assert failure.reason == "received HTTP 502"
     assert failure.message == "the status is the provider's"
     assert (failure.expected, failure.received) == ("one of [429]", "502")
 
@@ -51,7 +51,7 @@ def test_a_list_that_is_searched_is_what_was_received(failure_of):
 
     failure = failure_of(check)
 
-    assert (failure.reason, failure.received) == ('received a list or object without "m"', '["a"]')
+    assert (failure.reason, failure.received) == ('received a list without "m"', '["a"]')
 
 
 def test_a_check_without_words_is_told_by_the_name_of_its_case(failure_of):
@@ -105,7 +105,7 @@ def test_a_reason_holds_a_replys_status_and_leaves_out_its_wording(failure_of):
 
     failure = failure_of(check, 502)
 
-    assert (failure.reason, failure.expected) == ("received 502", "an answer")
+    assert (failure.reason, failure.expected) == ("received HTTP 502", "an answer")
     assert failure.received.endswith("sevt_38")
 
 
@@ -150,6 +150,6 @@ def test_a_reason_ignores_what_changes_between_runs(first, second):
 
 
 def test_a_reason_keeps_what_tells_failures_apart():
-    reasons = ["received 500", "received 502", "received 'stop'", "received 'invalid_request_error'"]
+    reasons = ["received 500", "received HTTP 502", "received 'stop'", "received 'invalid_request_error'"]
 
     assert [masked(reason) for reason in reasons] == reasons

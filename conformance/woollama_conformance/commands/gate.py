@@ -15,6 +15,7 @@ from ..contract import CLAUSES
 from ..reports import github, junit, page, terminal
 from ..runner import Run
 from ..verdict import baseline as baselines
+from ..verdict import generated
 from ..verdict.baseline import Baseline
 from ..verdict.judge import Judgement, judge, summarise, weigh
 from ..verdict.renamed import Successors
@@ -41,7 +42,7 @@ class Gate:
         self._write_to, self._strict = write_baseline, strict
         self._started, self._began = datetime.now(UTC), time.monotonic()
         source = baseline or (write_baseline if write_baseline and write_baseline.exists() else None)
-        self._known = files.read(source, Baseline) if source else baselines.EMPTY
+        self._known = generated.under_this_oracle(files.read(source, Baseline)) if source else baselines.EMPTY
         self._has_current_ids = False
 
     def outcome(self, case: Case, all_ids: Sequence[str]) -> Outcome:
@@ -101,7 +102,7 @@ class Gate:
         if run.stopped or not run.cases:
             run.stopped += f"\n{self._write_to} was not written."
             return judgement
-        known = baselines.updated(judgement.cases, judgement.kept)
+        known = generated.stamped(baselines.updated(judgement.cases, judgement.kept))
         files.write(self._write_to, known)
         click.echo(f"Wrote the known failures to {click.format_filename(self._write_to)}.")
         return judge(cases, set(all_ids), known, self._strict)

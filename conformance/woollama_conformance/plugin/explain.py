@@ -143,7 +143,7 @@ def _compared(comparison: Comparison, test: ast.Compare, arguments: Collection[s
     if operator in ("in", "not in") and _searches_what_was_received(right, test, arguments):
         wanted, found = ("with", "without") if operator == "in" else ("without", "with")
         # The text around it is a router's wording or its log, and a list may hold anything else besides.
-        kind = "text" if isinstance(right, str | bytes | bytearray) else "a list or object"
+        kind = _kind_of(right)
         return Sides(
             f"received {kind} {found} {as_json(left)}", f"{kind} {wanted} {_shown(left)}", _shown(right)
         )
@@ -154,6 +154,12 @@ def _compared(comparison: Comparison, test: ast.Compare, arguments: Collection[s
     wrong = _wrong_part(left, right) if operator == "==" else left
     observed = UNMET if isinstance(wrong, bool) else f"received {as_json(wrong)}"
     return Sides(observed, OPERATORS.get(operator, f"{operator} ") + _shown(right), _shown(left))
+
+
+def _kind_of(container: object) -> str:
+    if isinstance(container, str | bytes | bytearray):
+        return "text"
+    return "an object" if isinstance(container, Mapping) else "a list"
 
 
 def _first_difference(received: str, expected: str) -> str:

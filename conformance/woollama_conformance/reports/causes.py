@@ -15,8 +15,8 @@ from .text import grouped
 
 WORST_FIRST = ("failed", "warned", "known", "passed", "not_claimed")
 COMMON_REASON = re.compile(
-    rf"(received (-?\d+|null|true|false|\[]|\{{}}|\"\"|an object without .*|\w+ items than expected)|{UNMET})"
-    r"( \(HTTP \d+\))?"
+    rf"(received ((HTTP )?-?\d+|null|true|false|\[]|\{{}}|\"\"|an object without .*"
+    rf"|\w+ items than expected)|{UNMET})( \(HTTP \d+\))?"
 )
 """What many unrelated defects look like."""
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, groupby
-from typing import Any
+from typing import Any, TypeVar
 
 from woollama_fixtures.backend import END, Ending
 from woollama_fixtures.dialects.endpoint import parse_arguments
@@ -22,13 +22,18 @@ from woollama_fixtures.prompts import (
     Prompt,
     Reasoning,
     Text,
+    Tool,
     ToolCall,
     ToolResult,
 )
 from woollama_fixtures.turns import Fault, Turn
 
+from . import wording
 from .traits import traits_of_turn
 from .trip import Trip
+from .wording import called, quoted
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Property:
 
 
 PROPERTIES: list[Property] = []
-_INCOMPLETE = ("incomplete", "length", "content_filter")
+_INCOMPLETE = (["incomplete"], ["length"], ["content_filter"])
 
 
 def holds(clause: str, when: Callable[[Trip], object]) -> Callable[[Callable[[Trip], None]], Property]:
@@ -55,13 +60,13 @@ def holds(clause: str, when: Callable[[Trip], object]) -> Callable[[Callable[[Tr
     return register
 
 
-def require(what: str, expected: object, received: object) -> None:
-    """Fail, in words and with both values, unless they are equal. Properties also run outside pytest."""
+def require(what: str, expected: T, received: T, told: Callable[[T], str] = quoted) -> None:
+    """Fail, in words and with both values, unless they are equal. Properties also run outside pytest.
+
+    `told` puts a value into words. Those of the received value become the reason, so they must stand alone.
+    """
     if received != expected:
-        wanted, found = (
-            json.dumps(value, ensure_ascii=False, default=vars) for value in (expected, received)
-        )
-        raise AssertionError(f"expected {what}: {wanted}, received {found}")
+        raise AssertionError(f"expected {what}: {told(expected)}, received {told(received)}")
 
 
 def _breaks(trip: Trip) -> list[Fault | Ending]:
@@ -99,7 +104,7 @@ def answer_of(trip: Trip) -> Outcome:
 
 def _received(trip: Trip) -> Prompt:
     answer_of(trip)
-    require("this number of requests to the provider", 1, received=len(trip.received))
+    require("the provider to be asked once", 1, len(trip.received), "{} requests at the provider".format)
     return trip.received[0]
 
 
@@ -114,7 +119,7 @@ def messages_arrive(trip: Trip) -> None:
     for position, ((role, ours), (_, theirs)) in enumerate(zip(sent, received, strict=False)):
         if _is_joined(ours, theirs, after_a_prompt=trip.route.recipe and role == "system"):
             received[position] = received[position][0], ours
-    require("the model to get these parts, in order and under their roles", sent, received=received)
+    require("the model to get these parts, in order and under their roles", sent, received, wording.parts)
 
 
 def _content(prompt: Prompt, trip: Trip) -> list[tuple[str, Any]]:
@@ -184,12 +189,21 @@ def settings_arrive(trip: Trip) -> None:
         # A model that is offered no tools calls none.
         sent.pop("tool_choice")
     else:
-        require(
-            "the model to be offered the client's tools", list(trip.prompt.tools), received=list(prompt.tools)
-        )
+        _require_tools(trip.prompt.tools, prompt.tools)
     if _keeps_one_call(trip):
         del sent["parallel_tool_calls"]
-    require("the model to get these settings", sent, received={name: received.get(name) for name in sent})
+    wrong = [name for name in sent if received.get(name) != sent[name]]
+    expected, found = ({name: settings.get(name) for name in wrong} for settings in (sent, received))
+    require("the model to get these settings", expected, found, wording.settings)
+
+
+def _require_tools(sent: Sequence[Tool], received: Sequence[Tool]) -> None:
+    what = "the model to be offered the client's tools"
+    names = [[tool.name for tool in tools] for tools in (sent, received)]
+    require(what, names[0], names[1], called("tools named"))
+    for ours, theirs in zip(sent, received, strict=True):
+        for key, value in vars(ours).items():
+            require(what, value, vars(theirs)[key], called(f"a tool with `{key}`"))
 
 
 # The answer
@@ -197,19 +211,21 @@ def settings_arrive(trip: Trip) -> None:
 
 @holds("CHAT-9", when=_is_answered)
 def text_arrives(trip: Trip) -> None:
-    require("the model's text", _turn(trip).text, received=answer_of(trip).text)
+    require("the model's text", _turn(trip).text, answer_of(trip).text, called("the text"))
 
 
 @holds("CHAT-10", when=_is_answered)
 def finish_arrives(trip: Trip) -> None:
-    require("the provider's finish reason", [_turn(trip).finish], received=list(answer_of(trip).finishes))
+    require(
+        "the provider's finish reason", [_turn(trip).finish], list(answer_of(trip).finishes), wording.finishes
+    )
 
 
 @holds("CHAT-11", when=lambda trip: _is_answered(trip) and _turn(trip).usage)
 def usage_arrives(trip: Trip) -> None:
     read, written = _turn(trip).usage or (0, 0)
     expected = (read, written, read + written)
-    require("the provider's input, output and total tokens", expected, received=answer_of(trip).usage)
+    require("the provider's token counts", expected, answer_of(trip).usage, wording.usage)
 
 
 @holds("CHAT-12", when=_is_answered)
@@ -218,14 +234,14 @@ def calls_arrive(trip: Trip) -> None:
     if _keeps_one_call(trip):
         made = made[:1]
     expected = [(call.tool, parse_arguments("".join(call.fragments))) for call in made]
-    require("each call's name and arguments", expected, received=[call[1:] for call in received])
+    require("each call's name and arguments", expected, [call[1:] for call in received], wording.calls)
     if trip.route.client == "ollama":
         return
     ids = [call.id for call in received]
-    require("this number of distinct call ids", len(ids), received=len(set(ids) - {""}))
+    require("an id of its own for each call", len(ids), len(set(ids) - {""}), "{} distinct ids".format)
     # A gateway that translates may give ids of its own, since the client sends back whichever it got.
     if trip.route.may_relay and all(call.id for call in made):
-        require("the provider's call ids", [call.id for call in made], received=ids)
+        require("the provider's call ids", [call.id for call in made], ids, called("the ids"))
 
 
 @holds("CHAT-13", when=_is_answered)
@@ -253,8 +269,10 @@ def _reached_the_provider(trip: Trip) -> None:
         raise AssertionError(f"expected the provider to be asked, received {what}")
 
 
-def _ending(outcome: Outcome) -> str:
-    return "an error" if outcome.failed else " and ".join(outcome.finishes) or "no error and no finish reason"
+def _require_an_error(what: str, outcome: Outcome) -> None:
+    if not outcome.failed:
+        found = wording.finishes(outcome.finishes)
+        raise AssertionError(f"expected {what}, received a reply with no error and {found}")
 
 
 @holds("ERR-4", when=lambda trip: (trip.provider_status or 0) >= 400)
@@ -263,7 +281,7 @@ def error_status_arrives(trip: Trip) -> None:
     status, outcome = trip.provider_status or 0, trip.outcome
     # A Responses stream may begin before the model is asked, and then has only its events to fail with.
     if trip.route.client == "responses" and trip.prompt.stream and outcome.status == 200:
-        require("the stream to end in", "an error", received=_ending(outcome))
+        _require_an_error("the stream to end in an error", outcome)
     elif status >= 500:
         if outcome.status not in range(500, 600):
             raise AssertionError(f"expected a 5xx status like the provider's, received {outcome.status}")
@@ -277,13 +295,15 @@ def error_status_arrives(trip: Trip) -> None:
 
 def says_in_its_error(outcome: Outcome, message: str) -> None:
     """Require the message in the error. It may stand in a quoted body, with that body's JSON escapes."""
-    require("the reply to end in", "an error", received=_ending(outcome))
+    _require_an_error("an error", outcome)
     spellings = [message]
     for _ in range(2):
         spellings += [json.dumps(each, ensure_ascii=a)[1:-1] for each in spellings for a in (True, False)]
     if not any(spelling in (outcome.error or "") for spelling in spellings):
-        said = (outcome.error or "")[:200]
-        raise AssertionError(f"expected an error that says {message!r}, received {outcome.status} {said}")
+        found = (
+            f"an error without those words\n{outcome.error[:200]}" if outcome.error else "a broken connection"
+        )
+        raise AssertionError(f"expected an error that says {quoted(message)}, received {found}")
 
 
 def _is_cut_off(trip: Trip) -> bool:
@@ -301,8 +321,8 @@ def a_cut_is_no_success(trip: Trip) -> None:
     if trip.route.may_relay and _ends_cleanly(_breaks(trip)) and not outcome.finishes:
         # The client sees the same unfinished reply that it would have got from the provider.
         return
-    if not (trip.route.client == "responses" and _ending(outcome) in _INCOMPLETE):
-        require("a reply that breaks off to end in", "an error", received=_ending(outcome))
+    if not (trip.route.client == "responses" and list(outcome.finishes) in _INCOMPLETE):
+        _require_an_error("a reply that breaks off to end in an error", outcome)
 
 
 @holds("ERR-16", when=lambda trip: any(isinstance(part, Fault) for part in _breaks(trip)))
@@ -314,16 +334,16 @@ def error_event_arrives(trip: Trip) -> None:
 def no_finish_beside_an_error(trip: Trip) -> None:
     _reached_the_provider(trip)
     if trip.outcome.failed:
-        require("no finish reason beside an error", [], received=list(trip.outcome.finishes))
+        require("an error by itself", [], list(trip.outcome.finishes), wording.finishes)
 
 
 def a_fault_becomes_an_error(trip: Trip) -> None:
     """Hold a trip to ERR-9. An error status, an error event and a broken connection all count."""
-    require("the reply to end in", "an error", received=_ending(trip.outcome))
+    _require_an_error("an error", trip.outcome)
 
 
 def nonsense_is_no_success(trip: Trip) -> None:
     """Hold a trip to ERR-7. Only the case knows that the bytes which it wrote are no answer."""
     _reached_the_provider(trip)
     if not (trip.route.may_relay and trip.relayed):
-        require("the provider's bytes unchanged, or else", "an error", received=_ending(trip.outcome))
+        _require_an_error("an error, or the provider's bytes unchanged", trip.outcome)

@@ -12,12 +12,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from .ids import CaseId, is_finding
-from .reasons import CRASH
+from .reasons import CRASH, masked
 from .renamed import Successors, public_id
 from .results import Case, Failure
 
 WITNESSES = 3
-RECEIVED_STATUS = re.compile(r"received ([2-5]\d\d)$")
+LONGEST_EXPECTATION = 200
+RECEIVED_STATUS = re.compile(r"received (?:HTTP )?([2-5]\d\d)$")
 
 
 class Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -32,6 +33,10 @@ class Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """The case may pass, or fail for any reason but a new crash. A rewrite leaves the entry as it is."""
     migrated_from: list[str] = []
     """The ids that an earlier release listed. The reason is theirs, so it cannot be compared in full."""
+    expected: str = ""
+    """What the case called for. It is for the reader and is never compared, so a case can be reworded."""
+    oracle: str = ""
+    """For a generated case, a checksum of the oracle that generated it."""
 
     def accepts(self, failure: Failure) -> bool:
         if self.reason == failure.reason:
@@ -112,12 +117,30 @@ def entries_by_id(baseline: Baseline, failing: Collection[str]) -> dict[str, Ent
     return listed
 
 
+def _entry(case: Case, failure: Failure) -> Entry:
+    witnesses = failure.seen_in[:WITNESSES]
+    return Entry(
+        case.id, case.clause, failure.reason, failure.note, witnesses, expected=_expectation(failure)
+    )
+
+
+def _expectation(failure: Failure) -> str:
+    """Put what a check called for into one line. Return "" if the reason already says all that is known."""
+    words = failure.message.partition("\n")[0]
+    if words.startswith("expected "):
+        words = failure.expected or ""
+    elif failure.expected:
+        words += f": {failure.expected}"
+    words = masked(words)
+    if failure.reason.startswith(words[:LONGEST_EXPECTATION]):
+        return ""
+    return words if len(words) <= LONGEST_EXPECTATION else f"{words[:LONGEST_EXPECTATION]}…"
+
+
 def updated(cases: Iterable[Case], kept: Iterable[Entry]) -> Baseline:
     """List the failures among these judged cases, and the old entries that stay as they are."""
     entries = {
-        case.id: Entry(case.id, case.clause, failure.reason, failure.note, failure.seen_in[:WITNESSES])
-        for case in cases
-        if (failure := case.failure) and case.outcome != "warned"
+        case.id: _entry(case, case.failure) for case in cases if case.failure and case.outcome != "warned"
     }
     for entry in kept:
         # A flaky case that now crashes the router needs the crash as its reason to be accepted.

@@ -15,7 +15,9 @@ LONGEST_MASKED = 8000
 CHANGEABLE = {
     r"(?:/[\w.-]+)*/wc-\w{8}(?:/\w{8}\b)?": "<tmp>",
     r"(?<=127\.0\.0\.1)(?::|['\"], )\d+|(?<=localhost):\d+|(?<=\[::1]):\d+": ":<port>",
-    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![0-9a-z])[0-9a-f]{12,}|0x[0-9a-f]{6,}": "<id>",
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-f]{6,}": "<id>",
+    # A number near 2^53 is no id. Cases send one to see whether it is rounded.
+    r"(?<![0-9a-z])(?!9007199254740\d{3}\b)[0-9a-f]{12,}": "<id>",
     r"(?:(?<=[a-z]{3}[_-]))(?=[A-Za-z_=-]*\d)[\w=-]{16,}": "<id>",
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*Z?|\b[12]\d{9}(?:\.\d+)?\b": "<time>",
     r"\w{3}, \d\d \w{3} \d{4} [\d:]{8}": "<time>",
@@ -43,7 +45,9 @@ def reason(observed: str, status: int | None) -> str:
     if len(text) > LONGEST_REASON:
         # A checksum stands for what is cut, so that a change there is still a change.
         text = f"{text[:LONGEST_REASON]}… #{zlib.crc32(text.encode(errors='replace')):08x}"
-    if status and (status >= 400 or text == UNMET) and not re.search(rf"received {status}$", text):
+    if text == f"received {status}":
+        return f"received HTTP {status}"
+    if status and (status >= 400 or text == UNMET):
         text += f" (HTTP {status})"
     return text
 

@@ -1,12 +1,15 @@
 """How and when a stream travels."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
-from woollama_fixtures import STALL, Gate, Pause, says
+import pytest
+
+from woollama_fixtures import Gate, Pause, refuses, says
 
 from ...routes.properties import text_arrives
 from .. import clause, whole_and_streamed
-from ..streams import FRAMINGS, QUIRKS, SILENCE
+from ..streams import FRAMINGS, QUIRKS
 from . import CHAT_TO_CHAT, EACH_SIDE, on
 
 
@@ -36,10 +39,20 @@ def test_each_delta_arrives_before_the_next_is_written(route, provider, newline)
     assert reply.result.text == "abc", "the client gets the whole text"
 
 
+@pytest.fixture
+def until_the_end(provider):
+    """Give a gate that opens when the case is over.
+
+    A gateway that has missed a disconnect can then finish its request, and need not be restarted.
+    """
+    yield (gate := Gate())
+    gate.open()
+
+
 @clause("CHAT-15")
 @on(EACH_SIDE)
-def test_a_disconnect_midway_reaches_the_provider(route, provider):
-    provider.script(says("a", STALL))
+def test_a_disconnect_midway_reaches_the_provider(route, provider, until_the_end):
+    provider.script(says("a", until_the_end))
     reply = route.send(stream=True, wait=False)
     reply.wait_for_text("a")
 
@@ -51,9 +64,10 @@ def test_a_disconnect_midway_reaches_the_provider(route, provider):
 @clause("CHAT-15")
 @on(EACH_SIDE)
 @whole_and_streamed
-def test_a_disconnect_before_the_first_byte_reaches_the_provider(route, provider, stream):
+def test_a_disconnect_before_the_first_byte_reaches_the_provider(route, provider, until_the_end, stream):
     route.prove()
-    provider.script(SILENCE)
+    # No gateway tries again after a 400, so nothing of this case can reach the next.
+    provider.script(lambda request: replace(refuses(400, "too late")(request), before=[until_the_end]))
     reply = route.send(stream=stream, wait=False)
     provider.wait_for_requests()
 

@@ -228,7 +228,7 @@ class McpClient(ABC):
         if found := self._among_listed(name, kind) or self.find(name, kind):
             return found
         if "." not in name:
-            raise AssertionError(f"expected {name} among the {kind}, received a list without it")
+            raise AssertionError(f"expected {name} among the {kind}, received no such entry among the {kind}")
         seconds = None if name.partition(".")[0] in self._servers_seen else self._start_timeout
         listed: Json = self.until(f"{name} to be listed", lambda: self.find(name, kind), seconds)
         return listed

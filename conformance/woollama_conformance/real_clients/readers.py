@@ -28,7 +28,7 @@ class Reading(NamedTuple):
 
 def _require(condition: object, what: str) -> None:
     if not condition:
-        raise AssertionError(f"expected {what}, received a reply without it")
+        raise AssertionError(f"expected {what}, received a reply that lacks {what}")
 
 
 def _only(fields: Json, *names: str) -> Json:

@@ -123,4 +123,4 @@ def test_no_stream_is_cut_short_while_others_begin_and_end(route, provider):
 
     with ThreadPoolExecutor(4) as clients:
         if not all(clients.map(is_whole, range(160))):
-            raise AssertionError("expected every stream to be whole, received a stream that was not")
+            raise AssertionError("expected every stream to be whole, received a stream that is cut short")

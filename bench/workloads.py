@@ -19,7 +19,7 @@ PATHS = {
 STREAM_ENDINGS = {"chat": "data: [DONE]", "responses": "response.completed", "messages": "message_stop"}
 PROVIDERS = ("chat", "responses", "messages", "ollama")
 FEW_WORDS, MANY_WORDS, PACED_WORDS = 20, 200, 50
-TOOLS = 100
+TOOLS = 1000
 """The tool server offers this many."""
 
 

@@ -3,7 +3,7 @@
 import json as jsonlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,6 +14,7 @@ from woollama_fixtures.journal import Journal, Overdue
 from .chat import ChatReply
 from .reply import Reply
 from .responses import ResponseReply
+from .transport import Request, Transport
 
 if TYPE_CHECKING:
     import anthropic
@@ -31,10 +32,7 @@ class Client:
         self.replies = replies
         self.headers: dict[str, str] = {}
         """Headers that are sent with every request."""
-        # A connection for each request: a disconnect then ends one exchange, and no other.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        transport = httpx.HTTPTransport(uds=str(socket) if socket else None, limits=limits, verify=False)
-        self._http = httpx.Client(transport=transport, timeout=None, trust_env=False)
+        self._transport = Transport(socket)
 
     def __repr__(self) -> str:
         return "router"
@@ -55,12 +53,11 @@ class Client:
             content = jsonlib.dumps(json, ensure_ascii=False).encode(errors="backslashreplace")
         typed = {} if content is None else {"content-type": "application/json"}
         merged = {name.lower(): value for name, value in {**typed, **self.headers, **(headers or {})}.items()}
-        sent = {name: value.encode() for name, value in merged.items() if value is not None}
-        request = httpx.Request(method, self.url + path, content=content, headers=list(sent.items()))  # type: ignore[arg-type]
-        reply = kind(self._http, request, self.journal, json)
+        sent = {name: value for name, value in merged.items() if value is not None}
+        reply = kind(Request(method, _parsed_url(self.url + path), sent, content or b""), self.journal, json)
         reply.resend = lambda body: self.send(kind, method, path, body, headers=headers)
         self.replies.append(reply)
-        return reply.wait() if wait else reply
+        return reply.fetch(self._transport, wait)
 
     def get(self, path: str, **options: Any) -> Reply:
         return self.send(Reply, "GET", path, **options)
@@ -145,6 +142,7 @@ class Client:
         }
 
 
+_parsed_url = lru_cache(1024)(httpx.URL)
 _SDK_HEADERS = ("accept", "user-agent", "anthropic-version", "anthropic-beta")
 
 

@@ -16,8 +16,9 @@ from woollama_fixtures.provider import Provider
 from ..verdict.refusals import refused_by_name
 from ..wire import Exchange, sse
 from . import refusals
+from .transport import LARGEST_BODY as LARGEST_BODY
+from .transport import Broken, Head, Request, Transport
 
-LARGEST_BODY = 64 << 20
 MOST_LINES = 50_000
 """The most lines that are read of one reply.
 
@@ -30,9 +31,7 @@ class Hung(Overdue):
 
 
 class Reply:
-    def __init__(
-        self, http: httpx.Client, request: httpx.Request, journal: Journal, asked: Any = None
-    ) -> None:
+    def __init__(self, request: Request, journal: Journal, asked: Any = None) -> None:
         self.request = request
         self.asked = asked if isinstance(asked, Mapping) else {}
         """The JSON body of the request."""
@@ -42,53 +41,66 @@ class Reply:
         """Whether the connection broke before the reply was complete."""
         self._journal = journal
         self._lines = 0
-        self._response: httpx.Response | None = None
+        self._head: Head | None = None
         self._socket: socket.socket | None = None
         self.abandoned = False
         self.resend: Callable[[Any], Reply] | None = None
         """Sends another body in the same way."""
         self._control: Any = None
-        request.extensions["trace"] = self._trace
-        journal.note("client", "router", f"{request.method} {self.target}\n".encode() + request.content)
-        threading.Thread(target=self._receive, args=[http], daemon=True).start()
 
     def __repr__(self) -> str:
         return "reply"
 
-    def _trace(self, event: str, info: Mapping[str, Any]) -> None:
-        if event.startswith("connection.connect_") and event.endswith(".complete"):
-            self._socket = info["return_value"].get_extra_info("socket")
-
-    def _receive(self, http: httpx.Client) -> None:
+    def fetch(self, transport: Transport, wait: bool) -> Self:
+        """Send the request. Read the whole reply now, or else leave that to a thread and return at once."""
+        line = f"{self.request.method} {self.target}"
+        self._journal.note("client", "router", f"{line}\n".encode() + self.request.content)
+        if not wait:
+            threading.Thread(target=self._receive, args=[transport, None], daemon=True).start()
+            return self
         try:
-            response = http.send(self.request, stream=True)
-            try:
-                self._read(response)
-            finally:
-                response.close()
-        except httpx.HTTPError as error:
+            self._receive(transport, self._journal.timeout)
+        except TimeoutError:  # The connection stays open, as it would with a thread.
+            raise Hung(f"gave up waiting for the end of the reply to {line}") from None
+        return self.wait()
+
+    def _receive(self, transport: Transport, seconds: float | None) -> None:
+        try:
+            for piece in transport.exchange(self.request, self._on_connect, seconds):
+                if isinstance(piece, Head):
+                    self._on_head(piece)
+                else:
+                    self._on_data(piece)
+        except Broken as error:
             self.broken = True
             if not self.abandoned:
                 self._journal.note("router", "client", f"(the connection breaks: {error})")
-        finally:
-            self.ended = True
-            self._journal.wake()
+        if self._socket:
+            self._socket.close()
+        self.ended = True
+        self._journal.wake()
 
-    def _read(self, response: httpx.Response) -> None:
-        self._response = response
-        shown = [f"{name}: {value}" for name, value in response.headers.items() if name not in _ROUTINE]
-        self._journal.note("router", "client", "\n".join([f"HTTP {response.status_code}", *shown]))
-        for data in response.iter_bytes():
-            self.received += data
-            self._journal.note("router", "client", data)
-            self._lines += max(data.count(b"\n"), data.count(b"\r"))
-            if len(self.received) > LARGEST_BODY or self._lines > MOST_LINES:
-                raise httpx.ReadError(f"the reply passed {LARGEST_BODY >> 20} MiB or {MOST_LINES:,} lines")
+    def _on_connect(self, connection: socket.socket) -> None:
+        self._socket = connection
+        self._journal.wake()
+
+    def _on_head(self, head: Head) -> None:
+        self._head = head
+        shown = [b"%b: %b" % header for header in head.headers if header[0] not in _ROUTINE]
+        self._journal.note("router", "client", b"\n".join([b"HTTP %d" % head.status, *shown]))
+
+    def _on_data(self, data: bytes) -> None:
+        self.received += data
+        self._journal.note("router", "client", data)
+        self._lines += max(data.count(b"\n"), data.count(b"\r"))
+        if len(self.received) > LARGEST_BODY or self._lines > MOST_LINES:
+            raise Broken(f"the reply passed {LARGEST_BODY >> 20} MiB or {MOST_LINES:,} lines")
 
     def wait_until(self, what: str, condition: Callable[[], object], seconds: float | None = None) -> None:
         """Wait until the condition holds, or until the reply ends."""
         try:
-            self._journal.wait_for(what, lambda: self.ended or condition(), seconds)
+            if not self.ended:
+                self._journal.wait_for(what, lambda: self.ended or condition(), seconds)
         except Overdue as overdue:
             raise Hung(*overdue.args) from None
         # The suite broke this connection, so it must not pass for a failure that the router signalled.
@@ -117,20 +129,19 @@ class Reply:
     def streamed(self) -> bool:
         return self.asked.get("stream") is True
 
-    @property
-    def _head(self) -> httpx.Response:
-        self.wait_until(f"a reply to {self.request.method} {self.target}", lambda: self._response)
-        if self._response is None:
+    def _awaited_head(self) -> Head:
+        self.wait_until(f"a reply to {self.request.method} {self.target}", lambda: self._head)
+        if self._head is None:
             raise AssertionError("the router closed the connection without a reply")
-        return self._response
+        return self._head
 
     @property
     def status(self) -> int:
-        return self._head.status_code
+        return self._awaited_head().status
 
-    @property
+    @cached_property
     def headers(self) -> httpx.Headers:
-        return self._head.headers
+        return httpx.Headers(self._awaited_head().headers)
 
     @property
     def body(self) -> bytes:
@@ -212,9 +223,9 @@ class Reply:
     @property
     def exchange(self) -> Exchange | None:
         """Return the exchange for the wire checks to judge, or None if no reply came."""
-        if self._response is None:
+        if self._head is None:
             return None
-        head = self._response.status_code, self._response.headers.get("content-type", "")
+        head = self._head.status, dict(self._head.headers).get(b"content-type", b"").decode("latin-1")
         aborted = self.broken or self.abandoned or not self.ended
         asked = self.request.method, self.request.url.path, self.streamed
         for_anthropic = "anthropic-version" in self.request.headers
@@ -222,4 +233,4 @@ class Reply:
 
 
 _UNSCRIPTED = {"claude", "agents"}
-_ROUTINE = {"date", "server", "content-length", "transfer-encoding", "connection", "cache-control"}
+_ROUTINE = {b"date", b"server", b"content-length", b"transfer-encoding", b"connection", b"cache-control"}

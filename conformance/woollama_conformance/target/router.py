@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import httpx
-
 from woollama_fixtures.journal import Journal
 
 from ..client import Client, Reply
+from ..client.transport import Request, Transport
 from .config import model_id
 from .gateway import Gateway
 from .process import Process
@@ -44,30 +43,23 @@ class Router(Client):
         """Use a described gateway's own paths, headers and model ids from now on."""
         self.mcp_path, self.sse_path, self._model_id = gateway.mcp.path, gateway.mcp.sse_path, ids
         self.client_key = gateway.client_key or self.client_key
-        transport = GatewayTransport(gateway, headers)
-        self._http = httpx.Client(transport=transport, timeout=None, trust_env=False)
+        self._transport = GatewayTransport(gateway, headers)
 
 
-class GatewayTransport(httpx.HTTPTransport):
+class GatewayTransport(Transport):
     """Changes each request as it leaves, so that the checks see the usual paths and no report holds a key."""
 
     def __init__(self, gateway: Gateway, headers: Mapping[str, str]) -> None:
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        # Loading the root certificates is slow, and only https needs them.
-        super().__init__(limits=limits, verify=gateway.url.lower().startswith("https:"))
-        self._gateway, self._headers = gateway, headers
+        super().__init__()
+        self._gateway = gateway
+        self._headers = {name.lower(): value for name, value in headers.items()}
 
-    def handle_request(self, request: httpx.Request) -> httpx.Response:
+    def encode(self, request: Request) -> bytes:
         path, mark, query = request.url.raw_path.decode().partition("?")
         url = request.url.copy_with(raw_path=f"{self._gateway.path_of(path)}{mark}{query}".encode())
-        headers = httpx.Headers(request.headers, encoding="utf-8")
+        headers = dict(request.headers)
         if key := self._gateway.client_key:
             headers["authorization"] = f"Bearer {key}"
             if path.startswith("/v1/messages"):
                 headers["x-api-key"] = key
-        headers.update(self._headers)
-        return super().handle_request(
-            httpx.Request(
-                request.method, url, headers=headers, stream=request.stream, extensions=request.extensions
-            )
-        )
+        return super().encode(request._replace(url=url, headers=headers | self._headers))

@@ -5,10 +5,12 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from woollama_conformance.contract import CLAUSES
+from woollama_conformance.plugin.collection import may_hold
 from woollama_conformance.verdict.renamed import (
     Changes,
     Successors,
@@ -27,7 +29,7 @@ from woollama_conformance.runner import CASES, Run, launching
 
 class Collector(Run):
     def pytest_itemcollected(self, item):
-        found.append(case_id(item))
+        found.append([case_id(item), str(item.path)])
 
 found = []
 with launching("unused") as launch:
@@ -38,8 +40,20 @@ json.dump(found, sys.stdout)
 
 
 @pytest.fixture(scope="module")
-def ids():
+def collected():
+    """Return the id and the file of every case."""
     return json.loads(subprocess.run([sys.executable, "-c", COLLECT], capture_output=True, check=True).stdout)
+
+
+@pytest.fixture(scope="module")
+def ids(collected):
+    return [id for id, _ in collected]
+
+
+def test_a_run_of_one_clause_loads_every_file_that_has_a_case_of_it(collected):
+    places = {(id.partition("/")[0], Path(file)) for id, file in collected}
+
+    assert [(clause, file) for clause, file in places if not may_hold(file, [clause])] == []
 
 
 def test_no_id_is_used_twice(ids):

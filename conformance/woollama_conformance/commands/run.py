@@ -128,6 +128,7 @@ def _plan(asked: Asked, launch: Launch) -> Plan:
         claim=asked.choice.claim,
         clauses=list(asked.clauses),
         cases=list(asked.cases),
+        lists_all_cases=bool(asked.baseline or asked.write_baseline),
         after=asked.after,
         shuffle=asked.shuffle,
         recordings=str(asked.recordings.resolve()) if asked.recordings else None,

@@ -7,10 +7,9 @@ import pytest
 
 from .plan import PLAN, Plan
 
-pytest_plugins = [
-    f"{__name__}.{name}"
-    for name in ("ids", "selection", "scheduling", "history", "fixtures", "routes", "golden", "outcomes")
-]
+_CHOOSING = ("collection", "ids", "selection", "scheduling", "history")
+_RUNNING = ("fixtures", "routes", "golden", "outcomes")
+pytest_plugins = [f"{__name__}.{name}" for name in (*_CHOOSING, *_RUNNING)]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

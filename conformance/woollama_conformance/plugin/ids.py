@@ -9,6 +9,7 @@ from ..verdict.ids import LIVE, CaseId
 
 PARAMETER = re.compile(r"\d{4}-\d\d-\d\d|[^-]+")
 """pytest joins the ids of several parameters with dashes. The dashes of a date are its own."""
+_ID = pytest.StashKey[str]()
 
 
 def clause_of(item: pytest.Item) -> Clause:
@@ -20,6 +21,12 @@ def clause_of(item: pytest.Item) -> Clause:
 
 def case_id(item: pytest.Item) -> str:
     """Turn `test_any_framing[whole-one_write]` of CHAT-16 into `CHAT-16/any-framing[whole,one-write]`."""
+    if _ID not in item.stash:
+        item.stash[_ID] = _spelled(item)
+    return item.stash[_ID]
+
+
+def _spelled(item: pytest.Item) -> str:
     name = item.name.partition("[")[0].removeprefix("test_")
     if item.config.rootpath.name == "live":
         name = LIVE + name

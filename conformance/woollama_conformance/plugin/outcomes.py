@@ -19,7 +19,7 @@ from ..verdict.refusals import take_refusals
 from ..verdict.results import Case, Failure, Traffic
 from . import logs
 from .explain import Comparison, explain
-from .history import ONLY_PREPARES, record_use
+from .history import ONLY_PREPARES, earlier_users, record_use
 from .ids import case_id, clause_of
 from .plan import PLAN, Result
 from .selection import case_of
@@ -114,12 +114,12 @@ def _inspect(
             )
         elif not failure:
             failure = found
-    after = record_use(item, sandbox)
+    record_use(item, sandbox)
     logs.wait_for_late_lines(sandbox, failed=bool(failure))
     for each in filter(None, [failure, *(finding.failure for finding in findings)]):
         each.traffic = [Traffic(*astuple(entry)) for entry in sandbox.journal.entries]
-        each.stdout, each.stderr = logs.of_this_case(sandbox, shared=bool(after))
-        each.after = after
+        each.after = earlier_users(sandbox)
+        each.stdout, each.stderr = logs.of_this_case(sandbox, shared=bool(each.after))
     return failure, findings
 
 

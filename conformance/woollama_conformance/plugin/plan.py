@@ -16,6 +16,8 @@ class Plan(msgspec.Struct, kw_only=True):
     claim: Claim
     clauses: list[str] = []
     cases: list[str] = []
+    lists_all_cases: bool = False
+    """Whether the inventory must name every case of the suite, even if only some are selected."""
     after: str = ""
     """Cases that run first and are not judged. See history.py."""
     shuffle: int | None = None

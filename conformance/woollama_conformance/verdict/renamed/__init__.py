@@ -62,6 +62,12 @@ def _version_1_stems() -> dict[str, str]:
     return {old.partition("[")[0]: CaseId.parse(new).stem for old, new in version_1_ids().items()}
 
 
+def may_have_moved(id: str) -> bool:
+    """Tell whether the cases that this id stands for may belong to another clause than the one it names."""
+    case, changes = CaseId.parse(id), recorded_changes()
+    return "::" in id or id in changes.cases or case.stem in changes.cases or case.clause in changes.clauses
+
+
 class Successors:
     """Follows the recorded changes from an old id to the cases that exist."""
 

@@ -115,11 +115,12 @@ def _inspect(
         elif not failure:
             failure = found
     record_use(item, sandbox)
-    logs.wait_for_late_lines(sandbox, failed=bool(failure))
-    for each in filter(None, [failure, *(finding.failure for finding in findings)]):
+    failures = list(filter(None, [failure, *(finding.failure for finding in findings)]))
+    after = earlier_users(sandbox) if failures else ""
+    stdout, stderr = logs.of_this_case(sandbox, failed=bool(failures), shared=bool(after))
+    for each in failures:
         each.traffic = [Traffic(*astuple(entry)) for entry in sandbox.journal.entries]
-        each.after = earlier_users(sandbox)
-        each.stdout, each.stderr = logs.of_this_case(sandbox, shared=bool(each.after))
+        each.stdout, each.stderr, each.after = stdout, stderr, after
     return failure, findings
 
 

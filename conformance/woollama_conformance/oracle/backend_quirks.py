@@ -44,6 +44,12 @@ AGENT_FAILS = (*_STOP_REASONS,)
 AGENT_REFUSES = (*_REFUSALS,)
 QUIRKS = (*OF_A_STORE, *CLAUDE_RECOVERS, *CLAUDE_FAILS, *AGENT_RECOVERS, *AGENT_FAILS, *AGENT_REFUSES)
 
+AFTER_WRITING = ("loses its reply", "writes only the first message", "writes all but the last message")
+"""The store fails an append that has had some effect."""
+_HARMLESS = ("adds its own fields", "small pages")
+MAY_FAIL = frozenset(QUIRKS).difference(_HARMLESS)
+"""A right router need not recover from these."""
+
 
 def set_up_the_service(agents: ManagedAgents, quirks: Collection[str]) -> None:
     for quirk in quirks:

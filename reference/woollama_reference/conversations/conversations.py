@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
@@ -14,7 +15,7 @@ from ..cancellation import uninterrupted
 from ..dialects.responses.items import decode_items, is_translatable
 from ..engine import Engine
 from ..errors import InferenceError, invalid
-from ..values import Json, new_id
+from ..values import Json
 from .backend import Addition, Executor
 from .backends import Backends
 from .backends.stores import Store
@@ -158,12 +159,16 @@ class Conversations(AbstractAsyncContextManager["Conversations"]):
                 # If it was deleted meanwhile, the key is free.
                 handle = await self.storage.find("id", handle.id)
             if not handle:
-                now = int(time.time())
-                handle = Handle(
-                    id=new_id("conv_"), backend="", model="", key=key, created_at=now, updated_at=now
-                )
+                handle = _new_handle(key)
                 await held.enter_async_context(self._locks.holding(handle.id))
             yield handle
+
+
+def _new_handle(key: str | None) -> Handle:
+    """Make a handle whose id begins with the time, which orders those that are made in the same second."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    id = f"conv_{nanoseconds:08x}{secrets.token_hex(12)}"
+    return Handle(id=id, backend="", model="", key=key, created_at=seconds, updated_at=seconds)
 
 
 def _resting_status(handle: Handle) -> str:

@@ -29,7 +29,7 @@ class Storage:
         for handle in (json.decode(row[0], type=Handle) for row in rows):
             if handle.backend or handle.id not in merged:
                 merged[handle.id] = handle
-        return sorted(merged.values(), key=lambda handle: handle.created_at)
+        return sorted(merged.values(), key=lambda handle: (handle.created_at, handle.id))
 
     async def find(self, column: str, value: str) -> Handle | None:
         """Find a handle by its `id` or its `key`."""

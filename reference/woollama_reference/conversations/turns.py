@@ -118,4 +118,7 @@ async def _on_conversation(
         await state.keep(draft, Addition([*seed, *record.input, *answer], transcript.length, record))
 
     history = [*seed, *transcript.items]
-    return OpenTurn(draft.model, history, None if store is False else keep, draft, executor)
+    if store is not False:
+        return OpenTurn(draft.model, history, keep, draft, executor)
+    # A branch or a new key has a handle that will never be saved, so the client must not get its id.
+    return OpenTurn(draft.model, history, None, draft if await state.storage.find("id", draft.id) else None)

@@ -68,6 +68,7 @@ SLICES = {
     "stores": Slice("conversations", with_a_store, 3, WITH_STATE),
     "races": Slice("races", with_a_store, 3, WITH_STATE),
     "executors": Slice("executors", with_a_store, 1, WITH_STATE),
+    "agents": Slice("agents", with_a_store, 1, WITH_STATE),
     "conversations": Slice("conversations", with_another_config, 3, WITH_STATE, restarts=True),
     "changes": Slice("changes", with_another_config, 2, WITH_STATE),
 }

@@ -41,8 +41,9 @@ THEMES: Mapping[str, Theme] = {
     "routes": Theme(
         ("chat", "ollama", "responses", "messages"), frozenset({"client.chat", "provider.chat"}), 7
     ),
+    "responses": Theme(("responses", "response-tools"), frozenset(state_moves.responses_moves.CODEX), 2),
     "recipes": Theme(("recipes", "patterns"), frozenset({"recipes", "woollama.config"}), 4),
-    "conversations": Theme(("conversations", "stores"), frozenset({*state_moves.STATE}), 4),
+    "conversations": Theme(("conversations", "stores"), frozenset({*state_moves.STATE}), 5),
     "races": Theme(("conversations",), frozenset({*state_moves.STATE}), 1),
     "mcp": Theme(("mcp", "tools"), frozenset({*mcp_moves.MCP, "process.control"}), 2),
     "lists": Theme(
@@ -51,7 +52,14 @@ THEMES: Mapping[str, Theme] = {
     "changes": Theme(("lifecycle",), frozenset({"recipes", "woollama.config"}), 2),
     "pooling": Theme(("pooling",), frozenset({"pooling", "woollama.config"}), 1),
     "fallbacks": Theme(("fallbacks",), frozenset({"fallbacks", "woollama.config"}), 1),
-    "executors": Theme(("claude-code", "agents"), frozenset({"recipes", "woollama.config"}), 1),
+    "executors": Theme(("claude-code",), frozenset({"recipes", "woollama.config"}), 1),
+    # A router may spend seconds on loading an SDK for its first managed agent, so only these worlds ask one.
+    "agents": Theme(
+        ("agents",),
+        frozenset({*state_moves.STATE, "woollama.config"}),
+        1,
+        lambda values, features: worlds.world(values, features, "rest"),
+    ),
 }
 
 
@@ -86,7 +94,7 @@ class Generator:
                 break
             if restarts and len(steps) >= length * 2 // 3:
                 restarts = False
-                steps += mcp_moves.restart(context)
+                steps += state_moves.restart(context)
             (chosen,) = values.choices(moves, [each.weights[theme] for each in moves])
             self.coverage.follow(context.world, steps[-1] if steps else None)
             steps += chosen.make(context)

@@ -8,21 +8,8 @@ from ...dialects import CLIENT_DIALECTS
 from ..actions import Ask, Mcp, Request, Step
 from ..features import Coverage
 from ..scenario import World
+from .talks import Talk
 from .values import Values
-
-
-@dataclass
-class Talk:
-    """What the generator knows of a conversation that it has begun."""
-
-    id: str
-    """A reference to the reply that holds its id."""
-    model: str
-    key: str = ""
-    responses: list[str] = field(default_factory=list)
-    """The names of its turns."""
-    open_calls: list[str] = field(default_factory=list)
-    """The ids of the calls that its last answer made."""
 
 
 @dataclass

@@ -10,7 +10,6 @@ from . import worlds
 from .answers import tool_result
 from .context import Context, move
 from .model_moves import an_ask, mcp_client, recipe_models, repeatable, variables
-from .state_moves import audit
 
 MCP = ("mcp.tools", "mcp.clients")
 CANCELLED_ON = "shed"
@@ -230,10 +229,3 @@ def reload_the_config(context: Context) -> Iterator[Step]:
     yield an_ask(context, [model], plain=True)
     lists: list[Step] = [Request(path="/v1/models"), Request(path="/w1/patterns"), Mcp(method="prompts/list")]
     yield values.choice(lists)
-
-
-def restart(context: Context) -> Iterator[Step]:
-    """Restart the router between two readings of all that it has stored. This costs as much as a launch."""
-    yield Change(what=context.values.choice(["restart", "kill"]))
-    yield from audit(context)
-    yield Request(path="/v1/conversations")

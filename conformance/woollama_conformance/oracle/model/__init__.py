@@ -24,7 +24,7 @@ CHECKS: dict[type[Action], list[Callable[[Event, State], Faults]]] = {
     Ask: [asks.check, relations.check, conversations.follow_turn],
     Request: [requests.check, relations.check, conversations.follow_request],
     Mcp: [tools.check_mcp, relations.check],
-    Change: [tools.check_update],
+    Change: [conversations.follow_change, tools.check_update],
 }
 """Those that change the state come last."""
 

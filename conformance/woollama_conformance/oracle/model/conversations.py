@@ -6,16 +6,18 @@ from urllib.parse import parse_qs, urlsplit
 
 from woollama_fixtures.prompts import Message
 
-from ..actions import Ask, Request, prompt_of
+from ..actions import Ask, Change, Request, prompt_of
+from ..backend_quirks import AFTER_WRITING
 from ..data import Json, as_json, at, without
 from ..play.events import ANSWER, REFUSAL, Event
 from ..traces import kinds_of, traces_in
 from .faults import NO_LEAK, SERVES, STATE, Fault, Faults, unless_equal
 from .recipes import turns_heard
-from .state import State, Thread
+from .state import State, Thread, has_references
 from .transcripts import squeezed
 
 FIELDS = ("title", "metadata")
+OF_A_RESPONSE = ("output", "status", "usage", "model", "metadata", "instructions", "previous_response_id")
 
 
 def _messages_in(items: Any) -> tuple[Message, ...]:
@@ -26,6 +28,18 @@ def _messages_in(items: Any) -> tuple[Message, ...]:
 def _with_traces(thread: Thread, event: Event) -> Thread:
     is_known = thread.is_known and not event.action.unusual
     return replace(thread, traces=thread.traces | {*traces_in(as_json(event.action))}, is_known=is_known)
+
+
+def _may_have_written(action: Ask | Request, event: Event) -> bool:
+    """After a 424, the router itself cannot tell what its store did."""
+    is_unsure = bool(event.reply and action.store_fails and event.reply.status == 424)
+    return is_unsure or not {*AFTER_WRITING, "fails after an append"}.isdisjoint(action.quirks)
+
+
+def follow_change(event: Event, state: State) -> Faults:
+    assert isinstance(event.action, Change)
+    state.has_restarted |= event.action.what in ("restart", "kill")
+    yield from ()
 
 
 def follow_turn(event: Event, state: State) -> Faults:
@@ -39,10 +53,8 @@ def follow_turn(event: Event, state: State) -> Faults:
         state.since_last_write = []
     thread, said = _with_traces(link.thread, event), _messages_in(action.body.get("input"))
     if event.ending != ANSWER or not event.outcome:
-        # A managed agent keeps all of a failed turn, and after a 424 the router itself cannot tell.
-        is_unsure = str(action.model).startswith("claude-agent") or bool(
-            event.reply and action.store_fails and event.reply.status == 424
-        )
+        # A managed agent keeps all of a failed turn, and a store may have written any part of one.
+        is_unsure = str(action.model).startswith("claude-agent") or _may_have_written(action, event)
         if link.conversation in state.conversations and event.ending != REFUSAL:
             failed = replace(thread, unanswered=thread.unanswered + said)
             state.conversations[link.conversation] = replace(
@@ -61,15 +73,19 @@ def follow_turn(event: Event, state: State) -> Faults:
     conversation = at(event.document, ["conversation", "id"])
     if action.body.get("store") is False:
         state.deleted.add(id)
+        if conversation and conversation not in state.conversations and not action.body.get("key"):
+            # A router may name the branch that it would have made, but must not have made it.
+            state.deleted.add(conversation)
         return
     if link.conversation and link.thread.is_known:
         yield from unless_equal(STATE, "a turn stays in its conversation", link.conversation, conversation)
     if conversation:
         is_new = conversation not in state.conversations
         state.conversations[conversation] = replace(thread, fields={}) if is_new else thread
-        if is_new and isinstance(key := action.body.get("key"), str):
+        is_named = action.body.get("previous_response_id") or action.body.get("conversation")
+        if is_new and not is_named and (key := action.body.get("key")) and isinstance(key, str):
             state.keys[key] = conversation
-    state.responses[id] = thread, conversation
+    state.responses[id], state.documents[id] = (thread, conversation), event.document
 
 
 def follow_request(event: Event, state: State) -> Faults:
@@ -79,7 +95,11 @@ def follow_request(event: Event, state: State) -> Faults:
         return
     url = urlsplit(action.path)
     kind, id, rest = [*url.path.removeprefix("/v1/").split("/", 2), "", ""][:3]
+    is_edited = "has a foreign message" in action.quirks or has_references(at(action.body, ["items"]))
+    if is_edited or (event.ending != ANSWER and _may_have_written(action, event)):
+        _lose_track_of(state, id)
     if action.method == "GET":
+        yield from _check_page(event, state, url.path, parse_qs(url.query))
         state.since_last_write.append(event)
     elif event.ending != REFUSAL:
         state.since_last_write = []
@@ -87,6 +107,8 @@ def follow_request(event: Event, state: State) -> Faults:
         if event.ending == ANSWER and action.method != "DELETE":
             yield Fault(STATE, "what was deleted, or never was, is not found", REFUSAL, ANSWER)
     elif event.ending != ANSWER:
+        if state.must_have(id) and not rest and not action.unusual:
+            yield Fault(STATE, "an acknowledged response can be read and deleted", ANSWER, event.ending)
         is_owed = id in state.conversations and not rest and action.method != "POST"
         if is_owed and not (action.unusual or action.store_fails):
             yield Fault(SERVES, "an acknowledged conversation can be read and deleted", ANSWER, event.ending)
@@ -103,13 +125,45 @@ def _forget_responses(state: State, conversation: str | None) -> None:
     state.responses = {id: each for id, each in state.responses.items() if each[1] != conversation}
 
 
+def _lose_track_of(state: State, conversation: str | None) -> None:
+    if conversation in state.conversations:
+        state.conversations[conversation] = replace(state.conversations[conversation], is_known=False)
+        state.since_last_write = []
+        _forget_responses(state, conversation)
+
+
+def _check_page(event: Event, state: State, path: str, query: Json) -> Faults:
+    """A page is the part of the whole list that it asks for. Defaults are the router's choice."""
+    wholes = [
+        each for each in state.since_last_write if at(each.action.parts, ["path"]) == f"{path}?order=asc"
+    ]
+    if not (wholes and wholes[-1].ending == event.ending == ANSWER and "extras.responses" in state.claimed):
+        return
+    if event.action.unusual or wholes[-1].document["has_more"] or not query.keys() >= {"order", "limit"}:
+        return
+    ids = [each["id"] for each in wholes[-1].document["data"]][:: -1 if query["order"] == ["desc"] else 1]
+    (after,), limit = query.get("after", [None]), int(query["limit"][0])
+    if after is None or after in ids:
+        rest = ids[ids.index(after) + 1 :] if after else ids
+        page = {
+            "ids": [each["id"] for each in event.document["data"]],
+            "has_more": event.document["has_more"],
+        }
+        expected = {"ids": rest[:limit], "has_more": len(rest) > limit}
+        yield from unless_equal(STATE, "a page is the part of the list that was asked for", expected, page)
+
+
 def _of_a_response(action: Request, event: Event, state: State, id: str, rest: str) -> Faults:
     thread, conversation = state.responses.get(id, (None, None))
     if action.method == "DELETE":
         _forget_responses(state, conversation)
         state.deleted.add(id)
-        if conversation in state.conversations:
-            state.conversations[conversation] = replace(state.conversations[conversation], is_known=False)
+        _lose_track_of(state, conversation)
+    elif thread and not rest and "responses.chains" in state.claimed:
+        first, now = (
+            {name: each.get(name) for name in OF_A_RESPONSE} for each in (state.documents[id], event.document)
+        )
+        yield from unless_equal(STATE, "a stored response is as its client received it", first, now)
     elif thread and not rest:
         said = traces_in(thread.messages[-1].text, "Answer")
         yield from unless_equal(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 from woollama_fixtures.prompts import Message
 
 from ..actions import Ask
+from ..backend_quirks import MAY_FAIL
 from ..data import Json, at
 from ..play.events import Event
 from ..play.session import UNKNOWN
@@ -45,16 +46,31 @@ class State:
     conversations: dict[str, Thread] = field(default_factory=dict)
     responses: dict[str, tuple[Thread, str | None]] = field(default_factory=dict)
     """Each response's history with its own turn, and its conversation."""
+    documents: dict[str, Json] = field(default_factory=dict)
+    """Each response as its client received it."""
+    has_restarted: bool = False
     keys: dict[str, str] = field(default_factory=dict)
     deleted: set[str] = field(default_factory=lambda: {UNKNOWN})
     since_last_write: list[Event] = field(default_factory=list)
     """The reads of stored state that a repeat must agree with."""
 
     def copy(self) -> Self:
-        names = ("conversations", "responses", "keys", "deleted", "since_last_write")
+        names = ("conversations", "responses", "documents", "keys", "deleted", "since_last_write")
         return replace(self, **{name: getattr(self, name).copy() for name in names})
 
+    def must_have(self, response: str) -> bool:
+        """Say whether a response is in a chain that the router cannot have lost."""
+        is_in_a_chain = response in self.responses and not self.responses[response][1]
+        return is_in_a_chain and "responses.chains" in self.claimed and not self.has_restarted
+
     def link_of(self, action: Ask) -> Link:
+        link = self._named_by(action)
+        if has_references(action.body.get("input")):
+            # The model does not follow single items from one history into another.
+            link = link._replace(thread=replace(link.thread, is_known=False))
+        return link._replace(may_refuse=True) if MAY_FAIL.intersection(action.quirks) else link
+
+    def _named_by(self, action: Ask) -> Link:
         if not action.is_linked:
             return Link()
         named, previous = action.body.get("conversation"), action.body.get("previous_response_id")
@@ -80,4 +96,9 @@ class State:
         if conversation and self.conversations[conversation].latest == response:
             return self._in(conversation, action)
         # A router need not branch from an earlier turn, but one that does starts from that turn's history.
-        return Link(thread, may_refuse=True)
+        return Link(thread, may_refuse=not (self.must_have(response) and thread.model == action.model))
+
+
+def has_references(items: Any) -> bool:
+    given = [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    return any(item.get("type") == "item_reference" or item.keys() == {"id"} for item in given)

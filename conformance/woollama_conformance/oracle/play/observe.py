@@ -55,6 +55,10 @@ class Masker:
     def __call__(self, value: Any, key: str = "") -> Any:
         if isinstance(value, str):
             return self._text(value, key)
+        if isinstance(value, dict) and value.get("type") == "reasoning.encrypted":
+            return {
+                name: self(value[name], "signature" if name == "data" else name) for name in sorted(value)
+            }
         if isinstance(value, dict):
             return {name: self(value[name], name) for name in sorted(value)}
         if isinstance(value, list | tuple):

@@ -11,9 +11,9 @@ whole, so it is written first.
 A store may fail after it has written. The router never sends the messages twice. It reads the thread back:
 
     the messages are there    the turn has succeeded
-    they are not there        the handle is put back, and the turn has failed
-    the read fails too        the turn has failed, but the handle keeps its id. A client that goes on from
-                              its last response then gets a branch from there, whatever the store did
+    none of them is there     the handle is put back, and the turn has failed
+    only some are there,      the turn has failed, but the handle keeps its id. A client that goes on from
+      or the read fails too   its last response then gets a branch from there, whatever the store did
 """
 
 from collections.abc import Iterator, Sequence
@@ -125,6 +125,9 @@ class StoreBacked(ConversationBackend):
                 raise error from None
             if found == _decode(messages):
                 return
+            if found:
+                effects.record()
+                raise
             if isinstance(error, NoAnswerError):
                 effects.record()  # The write may still be on its way.
             await self._storage.put(before)

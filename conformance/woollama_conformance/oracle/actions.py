@@ -127,6 +127,9 @@ class Request(Action, tag="request", kw_only=True):
     reply: Json | None = None
     """What the provider answers, if the request gets that far."""
     status: int = 200
+    answer: Answer | None = None
+    """The headers of that reply, or how the provider fails instead."""
+    headers: dict[str, str] = field(default_factory=dict)
     store_fails: dict[str, str] = field(default_factory=dict)
     quirks: list[str] = field(default_factory=list)
 

@@ -9,7 +9,10 @@ from msgspec import field, structs
 
 import woollama_fixtures as fake
 from woollama_fixtures import provider, turns
+from woollama_fixtures.backend import Step
 from woollama_fixtures.dialects.responses import quirks
+from woollama_fixtures.http import JSON, SSE, Request
+from woollama_fixtures.quirks import QUIRKS, Quirk
 from woollama_fixtures.toolbox import Log, Progress, RpcError
 
 from ..wire.sse import strict_json
@@ -43,18 +46,26 @@ SLOPPY_CALLS: dict[str, Json] = {
     "index from one": {"call_index": "from_one"},
     "repeated headers": {"call_header": "every"},
     "blank headers": {"call_header": "blank"},
+    "arguments as an object": {"object_arguments": True},
 }
 RESPONSES_QUIRKS: dict[str, Json] = {
     name: {"responses_quirk": name} for name in (*quirks.QUIRKS, quirks.SEVERAL_PARTS, quirks.REASONING_TEXT)
 }
 STYLES = FRAMINGS | CHAT_QUIRKS | SLOPPY_CALLS | RESPONSES_QUIRKS
+_STYLES_AND_QUIRKS = STYLES | QUIRKS
 
-STATUSES = {f"status {status}": status for status in (400, 401, 403, 404, 413, 422, 429, 500, 503, 529)}
+USUAL_STATUSES = (400, 401, 403, 404, 413, 422, 429, 500, 503, 529)
+RARE_STATUSES = (200, 307, 402, 408, 409, 502, 504)
+"""With 200, the error stands where the reply or its first event should be."""
+STATUSES = {f"status {status}": status for status in (*USUAL_STATUSES, *RARE_STATUSES)}
 ENDINGS = {"early end": fake.END, "close": fake.CLOSE, "reset": fake.RESET}
 THOUGHT_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
 OFFERED = "#"
 """A call of the tool `#0` is for the first tool that the provider was offered, and `#-1` for the last."""
-FAILURES = [*STATUSES, *ENDINGS, "error event", "html", "no reply"]
+BREAKDOWNS = [*ENDINGS, "error event", "html", "no reply"]
+BAD_REPLY = "bad reply"
+"""The reply is complete, but its `style`, its `finish` or its calls may make it useless."""
+FAILURES = [*STATUSES, *BREAKDOWNS, BAD_REPLY]
 
 
 class Result(Data):
@@ -83,6 +94,8 @@ class Call(Data):
     id: str | None = ""
     """Empty for a fresh one, None for none."""
     in_pieces: bool = False
+    thought: str = ""
+    """More reasoning, which comes just before this call."""
     extra: Json = field(default_factory=dict)
     result: Result = field(default_factory=Result)
 
@@ -116,21 +129,29 @@ class Answer(Data):
     other_choice: str = ""
     """The text of a second choice in a chat reply. It ends before the first one does."""
     calls: list[Call] = field(default_factory=list)
+    ends_in_text: bool = False
+    """Whether the last piece of text comes after the first call."""
     finish: str = ""
     usage: tuple[int, int] | None = (7, 3)
     style: list[str] = field(default_factory=list)
+    """Names from `STYLES`, and from `woollama_fixtures.quirks`."""
     fields: Json = field(default_factory=dict)
     """More fields of the provider's reply, such as the details of its usage."""
     fails: str = ""
     complaint: str = "E1"
     """What the provider says if it fails."""
+    error: Any = None
+    """The JSON in which it says that, if not the dialect's usual error. A string is sent as it is."""
+    fails_after: int | None = None
+    """After how many events a stream fails, if not after the last word. Below 0, it counts from the end."""
+    until_amended: bool = False
+    """Whether a changed request gets the next answer, as when the router corrects a refused setting."""
     until_shortened: bool = False
     """Whether the failure is for the prompt's length, so that a changed request gets the next answer."""
     headers: dict[str, str] = field(default_factory=dict)
-    """Those of a reply with an error status."""
 
     def __post_init__(self) -> None:
-        require_known(STYLES, *self.style)
+        require_known(_STYLES_AND_QUIRKS, *self.style)
         require_known(THOUGHT_FIELDS, self.thinks_in)
         require_known(["", *FAILURES], self.fails)
 
@@ -138,20 +159,36 @@ class Answer(Data):
     def deltas(self) -> list[str]:
         return self.text or ([] if self.calls or self.refusal else ["ok"])
 
+    @property
+    def is_final(self) -> bool:
+        """Say whether it is a failure that every later request of the action gets too."""
+        return bool(self.fails) and not (self.until_amended or self.until_shortened)
+
     def as_turn(self, gate: Sequence[fake.Gate] = ()) -> turns.Turn:
         """Return the turn. A gate holds it after its first part."""
+        first, *rest = self._parts()
+        if self.fails and self.fails != BAD_REPLY:
+            rest.append(ENDINGS.get(self.fails) or fake.Fault(self.complaint))
+        plain = fake.says(first, *gate, *rest, finish=self.finish, usage=self.usage)
+        quirks = [quirk for name, quirk in QUIRKS.items() if name in self.style] if self.style else []
+        turn = _TurnWithFields(plain.parts, plain.finish, plain.usage, answer=self, headers=self.headers)
+        options = {key: value for name in self.style for key, value in STYLES.get(name, {}).items()}
+        return turn.styled(**options).with_quirks(*quirks)
+
+    def _parts(self) -> list[turns.Part]:
         key = "reasoning" if self.thinks_in == "reasoning_details" else self.thinks_in
+
+        def later_thought(text: str) -> list[turns.Part]:
+            return [fake.Thought(text, key, self.signature and f"{self.signature}b")] if text else []
+
         thoughts = [fake.Thought(text, key) for text in self.thought[:-1]]
         thoughts += [fake.Thought(text, key, self.signature) for text in self.thought[-1:]]
-        later = [fake.Thought(self.afterthought, key)] if self.afterthought else []
-        said = [*self.deltas[:1], *later, *self.deltas[1:]]
+        said = [*self.deltas[:1], *later_thought(self.afterthought), *self.deltas[1:]]
+        calls = [[*later_thought(call.thought), call.as_part()] for call in self.calls]
+        if self.ends_in_text and calls and said:
+            calls[0].append(said.pop())
         refusal = [fake.Refusal(self.refusal)] if self.refusal else []
-        parts: list[Any] = [*thoughts, *said, *refusal, *(call.as_part() for call in self.calls)]
-        if self.fails:
-            parts.append(ENDINGS.get(self.fails) or fake.Fault(self.complaint))
-        plain = fake.says(parts[0], *gate, *parts[1:], finish=self.finish, usage=self.usage)
-        turn = _TurnWithFields(plain.parts, plain.finish, plain.usage, answer=self)
-        return turn.styled(**{key: value for name in self.style for key, value in STYLES[name].items()})
+        return [*thoughts, *said, *refusal, *(part for parts in calls for part in parts)]
 
     def among(self, offered: Sequence[str]) -> Self:
         """Name the tools that are called by their place. With none on offer, those calls are left out."""
@@ -166,12 +203,54 @@ class Answer(Data):
 
     def for_provider(self, gate: Sequence[fake.Gate] = ()) -> provider.Answer:
         if self.fails in STATUSES:
-            return fake.refuses(STATUSES[self.fails], self.complaint, self.headers)
+            usual = fake.refuses(STATUSES[self.fails], self.complaint, self.headers)
+            return usual if self.error is None else self._own_error
         if self.fails == "html":
             return fake.Response(b"<html>sign in</html>", headers={"content-type": "text/html"})
         if self.fails == "no reply":
             return fake.Response(before=[fake.RESET])
-        return self.as_turn(gate)
+        return self._interrupted if self.fails and self.fails_after is not None else self.as_turn(gate)
+
+    def instead_of(self, reply: Json) -> provider.Answer:
+        """Fail a request that is not for a turn, such as one for embeddings, or add headers to its reply."""
+        return self.for_provider() if self.fails else fake.json_response(reply, headers=self.headers)
+
+    def _own_error(self, request: Request) -> fake.Response:
+        status = STATUSES[self.fails]
+        if status == 200 and request.prompt and request.prompt.stream:
+            return fake.Response(self._error_event(request), headers=SSE | self.headers)
+        kind = {"content-type": "text/plain"} if isinstance(self.error, str) else JSON
+        return fake.Response(self._error_text(request).encode(), status, kind | self.headers)
+
+    def _error_text(self, request: Request) -> str:
+        endpoint = provider.endpoint_of(request)
+        error = endpoint.error_body(self.complaint, 500) if self.error is None and endpoint else self.error
+        return error if isinstance(error, str) else json.dumps(error)
+
+    def _error_event(self, request: Request) -> bytes:
+        """Frame the error. In chat the event needs no name, if its JSON shows that it is an error."""
+        text = self._error_text(request)
+        if request.path.endswith("/api/chat"):
+            return f"{text}\n".encode()
+        is_named = not (request.path.endswith("/completions") and '"error":' in text)
+        return (("event: error\n" if is_named else "") + f"data: {text}\n\n").encode()
+
+    def _interrupted(self, request: Request) -> turns.Turn:
+        """Return a turn whose stream fails at `fails_after`. After an error event, it goes on to its end."""
+        if not (request.prompt and request.prompt.stream):
+            return self.as_turn()
+
+        def interrupt(writes: list[Step]) -> None:
+            place = min(len(writes[: self.fails_after]), len(writes) - 1)
+            if self.fails in ENDINGS:
+                writes[place:] = [ENDINGS[self.fails]]
+            else:
+                writes.insert(place, self._error_event(request))
+
+        turn = structs.replace(self, fails="").as_turn()
+        # Cuts join the events, so they come last.
+        quirks = sorted([*turn.quirks, Quirk("wire", interrupt)], key=lambda quirk: quirk.about == "cuts")
+        return replace(turn, quirks=quirks)
 
 
 @dataclass(frozen=True)

@@ -3,26 +3,15 @@
 import json
 from typing import Any
 
-from woollama_fixtures.prompts import (
-    Prompt,
-)
+from woollama_fixtures.prompts import Prompt
 
 from ...routes import Route
-from ...routes.traits import traits_of_turn
 from ..data import Json
-from ..scripts import (
-    CHAT_QUIRKS,
-    FAILURES,
-    FRAMINGS,
-    SLOPPY_CALLS,
-    STATUSES,
-    THOUGHT_FIELDS,
-    Answer,
-    Call,
-    Result,
-)
+from ..scripts import THOUGHT_FIELDS, Answer, Call, Result
+from . import failures
 from .context import Context
 from .fields import Types
+from .styles import add_styles
 
 MOST_TURNS = 8
 """Every router has to allow a run so many requests."""
@@ -35,6 +24,14 @@ WRITTEN_BY_THE_FAKES = {
     "previous_response_id",
 }
 WRITTEN_BY_THE_FAKES |= {"stop_reason", "stop_sequence", "stop_details", "background"}
+PROTOCOL_WORDS = [
+    '{"error": {"message": "no"}}',
+    '"finish_reason":"stop"',
+    "\n\ndata: [DONE]\n\n",
+    "message_stop",
+]
+PROTOCOL_WORDS += ["error", "\n\nevent: error\n"]
+"""A model may say these, and a router that only searches the bytes would take them for the real thing."""
 
 
 class AnswerMaker:
@@ -47,12 +44,17 @@ class AnswerMaker:
         self.runs_tools: list[str] = (self.recipe or {}).get("tools", [])
         self.is_executor = self.upstream.startswith("claude-")
         self.unusual = False
+        self.is_eager = False
+        """Whether the request and its answers get nearly every kind of variation that suits their route."""
+        self.headers: dict[str, str] = {}
+        """Those that the client's request needs."""
 
     def _is_claimed(self, traits: set[str]) -> bool:
         features = self.context.features
         return "woollama.config" not in features or self.route.extra_features(traits) <= features
 
     def answers(self, may_call: list[str], prompt: Prompt, plain: bool) -> list[Answer]:
+        """Return the turns of a run. Plain ones have nothing that only some providers do."""
         values = self.values
         rounds = (
             values.choice([0, 1, 1, 1, 2, 2, 3, MOST_TURNS - 1 - 2 * self.is_executor])
@@ -62,35 +64,63 @@ class AnswerMaker:
         limit = 1 if prompt.settings.parallel_tool_calls is False else None
         answers = [self._answer(self._run_calls(plain)[:limit], prompt, plain) for _ in range(rounds)]
         calls = []
-        if may_call and values.chance(0.6) and self._is_claimed({"calls"}):
-            most = 1 if prompt.settings.parallel_tool_calls is False else values.count(3, 11)
-            calls = [self._call(values.choice(may_call)) for _ in range(most)]
-        last = self._answer(calls, prompt, plain)
-        if not calls and not self.is_executor:
-            last = self._with_another_ending(last)
-        if values.chance(0.12):
-            last = self._failing(last)
-        return [*answers, last]
+        if may_call and values.chance(0.75) and self._is_claimed({"calls"}):
+            if limit and not plain and values.chance(0.5):
+                # Not every model keeps to one call at a time.
+                self.unusual, limit = True, None
+            calls = [self._call(values.choice(may_call)) for _ in range(limit or values.count(3, 11))]
+        answers.append(last := self._answer(calls, prompt, plain))
+        if self.is_executor:
+            fails = values.chance(0.12)
+            answers[-1] = (
+                Answer(text=last.text, fails="error event", complaint=values.text("Complaint"))
+                if fails
+                else last
+            )
+            return answers
+        if not calls:
+            self._vary_the_ending(last)
+        elif not plain and not self.context.keeps_history:
+            self._vary_the_calls(last)
+        for answer in answers:
+            if not plain and (self.is_eager or values.chance(0.5 if len(answers) == 1 else 0.25)):
+                self.add_styles(answer, prompt)
+        if not plain and not self.context.keeps_history and values.chance(0.18):
+            answers[-1] = self._with_a_rare_failure(last, prompt)
+        elif values.chance(0.12 if plain else 0.05):
+            answers[-1] = failures.usual_failure(values, last.text)
+        return answers
 
-    def _answer(self, calls: list[Call], prompt: Prompt, plain: bool) -> Answer:
+    def calling_answer(self, tools: list[str], prompt: Prompt) -> Answer:
+        """Return a turn of an agent's loop. It mostly has reasoning, which must come back with the calls."""
+        calls = [self._call(self.values.choice(tools)) for _ in range(self.values.randint(1, 3))]
+        return self._answer(calls, prompt, plain=False, thinks=0.8)
+
+    def add_styles(self, answer: Answer, prompt: Prompt) -> None:
+        self.unusual = True
+        add_styles(answer, self.values, self.route, self._streams(prompt))
+        answer.headers = failures.reply_headers(self.values, 0.2)
+
+    def _streams(self, prompt: Prompt) -> bool:
+        """Say whether the provider is likely to stream. Anthropic advises that for every long answer."""
+        return prompt.stream or (self.route.provider == "messages" and not self.route.may_relay)
+
+    def _answer(self, calls: list[Call], prompt: Prompt, plain: bool, thinks: float = 0.3) -> Answer:
         values, route = self.values, self.route
         answer = Answer(calls=calls, usage=(values.randint(50, 999), values.randint(10, 49)))
         if not calls or values.chance(0.5):
             answer.text = [values.text("Answer") for _ in range(values.count(3, 30))]
-            if values.chance(0.15):
-                answer.text.insert(
-                    values.randint(0, len(answer.text)), values.choice([" ", "\n", "", "0", answer.text[0]])
-                )
+            if values.chance(0.2):
+                odd = values.choice([" ", "\n", "", "0", answer.text[0], *PROTOCOL_WORDS])
+                answer.text.insert(values.randint(0, len(answer.text)), odd)
         if self.is_executor:
             return answer
-        if values.chance(0.25) and self._can_answer({"reasoning"}):
+        if values.chance(max(thinks, 0.5 * self.is_eager)) and self._can_answer({"reasoning"}):
             answer.thought = [values.text("Thought") for _ in range(values.randint(1, 2))]
             if Route(route.provider, route.provider).can_answer({"signatures"}):
                 answer.signature = values.trace("Signature")
-            if not plain and values.chance(0.5):
-                self._vary_the_thoughts(answer)
-                # In a whole reply, its place would depend on whether the router streams from the provider.
-                answer.afterthought = answer.afterthought if prompt.stream else ""
+            if not plain and values.chance(0.6):
+                self._vary_the_thoughts(answer, prompt)
         if values.chance(0.08):
             answer.usage = values.choice(
                 [(0, 0), (values.randint(50, 999), 0), *[None] * (route.provider != "messages")]
@@ -99,58 +129,66 @@ class AnswerMaker:
             answer.fields = Types(f"{route.provider} reply", values).reply_fields(WRITTEN_BY_THE_FAKES)
             # Some dialects count cached tokens apart from the input, which the model does not follow.
             self.unusual |= any("cache_" in name for name in answer.fields["usage"])
-        if not plain and values.chance(0.25):
-            self._add_a_style(answer)
         return answer
 
-    def _vary_the_thoughts(self, answer: Answer) -> None:
+    def _vary_the_thoughts(self, answer: Answer, prompt: Prompt) -> None:
         """Let the model think again after it has spoken, and use the fields that other providers have."""
-        self.unusual = True
-        if self.values.chance(0.6):
-            answer.afterthought = self.values.text("Thought")
+        values, self.unusual = self.values, True
+        # In a whole reply of the other dialects, the place of a thought is lost.
+        if prompt.stream or answer.signature:
+            answer.afterthought = values.text("Thought") if values.chance(0.5) else ""
+            for call in answer.calls:
+                call.thought = values.text("Thought") if values.chance(0.25) else ""
+        if answer.signature and values.chance(0.25):
+            answer.thought = [""]  # The provider hides the text, and still wants the signature back.
         if self.route.provider == "chat":
-            answer.thinks_in = self.values.choice(THOUGHT_FIELDS)
+            answer.thinks_in = values.choice(THOUGHT_FIELDS)
 
     def _can_answer(self, traits: set[str]) -> bool:
         return self.route.can_answer(traits) and self._is_claimed(traits)
 
-    def _add_a_style(self, answer: Answer) -> None:
-        styles = [name for name in FRAMINGS if not name.startswith("cut") or self.values.chance(0.1)]
-        if self.route.provider == "chat":
-            styles += [*CHAT_QUIRKS, *(SLOPPY_CALLS if answer.calls and not self.route.may_relay else ())]
-        answer.style = [self.values.choice(styles)]
-        provider = Route(self.route.provider, self.route.provider)
-        if not provider.can_answer(traits_of_turn(answer.as_turn()) & {"event_framing", "chat_quirks"}):
-            answer.style = []
-        self.unusual |= bool(answer.style)
-
-    def _with_another_ending(self, answer: Answer) -> Answer:
+    def _vary_the_ending(self, answer: Answer) -> None:
         values = self.values
         if values.chance(0.12):
             answer.finish = "length"
             answer.text = [""] if values.chance(0.2) else answer.text
-        elif values.chance(0.06) and self._can_answer({"content_filter"}):
+        elif values.chance(0.08) and self._can_answer({"content_filter"}):
             answer.finish = "content_filter"
         elif values.chance(0.06) and self._can_answer({"refusal"}):
             answer.text, answer.refusal = [], values.text("Refusal")
         elif values.chance(0.03):
             answer.text = [""]
-        return answer
 
-    def _failing(self, answer: Answer) -> Answer:
-        values = self.values
-        kinds = (
-            ["error event"]
-            if self.is_executor
-            else values.choice([list(STATUSES), FAILURES[len(STATUSES) :]])
-        )
-        failing = Answer(text=answer.text, fails=values.choice(kinds), complaint=values.text("Complaint"))
-        if failing.fails in STATUSES:
-            failing.text = []
-            failing.headers = values.some(
-                0.3, **{"retry-after": "0", "x-ratelimit-reset-requests": values.trace("Header")}
-            )
-        return failing
+    def _vary_the_calls(self, answer: Answer) -> None:
+        """Let the calls of a turn lack or share their ids, be cut short, or have text between them."""
+        values, last = self.values, answer.calls[-1]
+        if not values.chance(0.5):
+            return
+        self.unusual = True
+        if values.chance(0.3) and not self.route.may_relay and self.route.provider != "responses":
+            shared = values.choice([last.id, None])
+            for call in answer.calls:
+                call.id, call.extra = shared, {}
+        if values.chance(0.35):
+            answer.finish = values.choice(["length", "length", "content_filter"])
+            if self.route.provider != "ollama":
+                last.arguments = values.choice([last.arguments, last.arguments[:-2], ""])
+        elif values.chance(0.15) and self.route.provider != "ollama":
+            values.choice(answer.calls).arguments = ""
+        answer.ends_in_text = values.chance(0.4)
+
+    def _with_a_rare_failure(self, answer: Answer, prompt: Prompt) -> Answer:
+        values, dialect, world = self.values, self.route.provider, self.context.world
+        self.unusual = True
+        if values.chance(0.3):
+            failures.spoil(answer, values, dialect)
+        elif prompt.stream and values.chance(0.65):
+            failures.interrupt(answer, values, dialect)
+        else:
+            provider = world.providers.get(self.upstream.partition("/")[0], {})
+            key = world.env.get(provider.get("api_key_env", ""), "")
+            return failures.rare_refusal(values, dialect, key if self.context.has("extras.hardening") else "")
+        return answer
 
     def _call(self, tool: str) -> Call:
         values = self.values
@@ -159,7 +197,7 @@ class AnswerMaker:
             arguments, ensure_ascii=values.chance(0.2), separators=values.choice([None, (",", ":")])
         )
         call = Call(tool=tool, arguments=text, id=values.trace("Call"), in_pieces=values.chance(0.4))
-        if self.route.provider == "chat" and not self.is_executor and values.chance(0.1):
+        if self.route.provider == "chat" and not self.is_executor and values.chance(0.15):
             call.extra = {"extra_content": {"google": {"thought_signature": values.trace("Signature")}}}
         return call
 

@@ -20,80 +20,112 @@ from ...routes import Route
 from ...routes.traits import traits_of_prompt
 from ..actions import Ask, is_valid
 from ..data import Json, without
-from ..scripts import (
-    ENDINGS,
-    OFFERED,
-    Answer,
-)
+from ..scripts import ENDINGS, OFFERED, Answer
+from . import chat_requests, histories, messages_requests  # noqa: F401
 from .answers import AnswerMaker
 from .context import Context
 from .fields import with_a_mistake, with_rare_parts
-from .schemas import nested_schema, object_schema
+from .schemas import nested_schema, object_schema, odd_schema
+from .variations import vary
 
 FOCUSES = [
     {"tools", "strict_tools", "tool_choice", "parallel_tool_calls"},
-    {"tool_history", "tool_errors"},
+    {"tool_history", "tool_errors", "earlier_reasoning"},
+    {"tool_history", "tool_errors", "images", "images_in_results"},
     {"output", "reasoning_effort", "max_tokens", "temperature"},
 ]
 """Traits that act on each other. Some requests have most of one group, which chance alone seldom gives."""
 IN_FOCUS = 0.75
+IN_A_DENSE_REQUEST = 0.5
+"""The least chance of any trait in a dense request. Such requests soon hold every pair of traits."""
+UNDELIVERABLE = 0.15
+"""How often a request may have a trait that its route has to refuse."""
 
 
 class AskMaker(AnswerMaker):
     def __init__(self, context: Context, dialect: str, model: str) -> None:
         super().__init__(context, dialect, model)
         self.focus = self.values.choice(FOCUSES) if self.values.chance(0.4) else set()
+        self._is_dense = not self.is_executor and not context.keeps_history and self.values.chance(0.3)
+        self._may_be_refused = self.values.chance(UNDELIVERABLE)
+        self._is_plain = True
+        self.shuns: set[str] = set()
+        """Traits that the request must not get."""
+        self.needs_tools = False
+        self.prompt = Prompt([])
+        """The last request that `ask` made, in the neutral form."""
 
     def _may_ask(self, chance: float, *traits: str) -> bool:
         """Decide whether the prompt gets these traits. Now and then it gets one that has to be refused."""
         wanted = set(traits)
-        chance = IN_FOCUS if wanted <= self.focus else chance
-        if self.is_executor and not wanted <= {"images"}:
+        chance = IN_FOCUS if wanted <= self.focus else max(chance, IN_A_DENSE_REQUEST * self._is_dense)
+        chance = 1 if self.needs_tools and wanted == {"tools"} else chance
+        if wanted & self.shuns or (self.is_executor and not wanted <= {"images"}):
             return False
         if not (self.values.chance(chance) and self.route.can_ask(wanted) and self._is_claimed(wanted)):
             return False
         if self.route.can_deliver(wanted):
             return True
-        self.unusual |= (is_wanted := self.values.chance(0.15))
+        # One such trait is enough, since a refusal names only the first.
+        is_wanted, self._may_be_refused = self._may_be_refused, False
+        self.unusual |= is_wanted
         return is_wanted
 
     def ask(self, *, history: bool = True, plain: bool = False) -> Ask:
         """Return an action. A plain one has no rare field, no mistake and no quirk."""
         values, dialect = self.values, self.route.client
-        plain = plain or not values.chance(self.context.rarity)
+        plain = self._is_plain = plain or not values.chance(self.context.rarity)
+        may_vary = not (plain or self.is_executor)
         tools = [] if self.runs_tools else self._tools()
-        prompt = Prompt(self._messages(history), tools, self._settings(tools), stream=values.chance(0.5))
+        messages = self._messages(history)
+        if may_vary and history and values.chance(0.1 if self.route.may_relay else 0.3 + 0.2 * self.is_eager):
+            self.unusual = True
+            histories.bend(messages, values)
+        prompt = self.prompt = Prompt(
+            messages, tools, self._settings(tools), stream=values.chance(0.5 + 0.25 * self.is_eager)
+        )
         body = self._respelled(without(CLIENT_DIALECTS[dialect].write(prompt), "model", "stream"))
         may_call = [tool.name for tool in tools] if prompt.settings.tool_choice != "none" else []
         answers = self.answers(may_call, prompt, plain)
-        if not plain and values.chance(0.35):
-            self.unusual, body = True, with_rare_parts(body, f"{dialect} request", values)
-            if not self.recipe and not self.is_executor and not answers[-1].fails and values.chance(0.5):
-                # Only the provider knows what became of the rare tools.
-                answers[-1].calls = [self._call(f"{OFFERED}{n}") for n in range(-1, values.randint(0, 2))]
-        elif not plain and values.chance(0.1):
-            self.unusual, body = True, with_a_mistake(body, values)
-        elif not plain and self.route == Route("chat", "chat") and values.chance(0.25):
-            self.unusual, body["n"] = True, 2
-            if values.chance(0.4):
-                answers = [Answer(text=[values.text("Answer")], fails=values.choice(list(ENDINGS)))]
-            answers[-1].other_choice = values.text("Choice")
-        headers = (
-            {}
-            if plain
-            else values.some(
-                0.05, **{name: values.trace("Header") for name in ("cookie", "x-trace", "anthropic-beta")}
-            )
-        )
+        if may_vary and (self.is_eager or values.chance(0.3)):
+            self.unusual = True
+            vary(body, self)
+        if not plain and not self.is_eager:
+            body = self._with_something_rare(body, answers)
+            names = ("cookie", "x-trace", "anthropic-beta", "authorization", "x-api-key")
+            own = names if self.context.has("woollama.config") else names[:3]
+            self.headers |= {name: values.trace("Header") for name in own if values.chance(0.05)}
         return Ask(
             dialect=dialect,
             model=self.model,
             body=body,
             stream=prompt.stream,
-            headers=headers,
+            headers=self.headers,
             answers=answers,
             unusual=self.unusual or not self._suits_both_ends(prompt),
         )
+
+    def _with_something_rare(self, body: Json, answers: list[Answer]) -> Json:
+        """Perhaps add parts from the SDK's types, a mistake or a second choice. Adapt the answers to it."""
+        values = self.values
+        if values.chance(0.2):
+            self.unusual = True
+            if not self.recipe and not self.is_executor and not answers[-1].fails and values.chance(0.5):
+                # Only the provider knows what became of the rare tools.
+                answers[-1].calls = [self._call(f"{OFFERED}{n}") for n in range(-1, values.randint(0, 2))]
+                answers[-1].style = []
+            return with_rare_parts(body, f"{self.route.client} request", values)
+        if values.chance(0.08):
+            self.unusual = True
+            return with_a_mistake(body, values)
+        if self.route == Route("chat", "chat") and values.chance(0.25):
+            self.unusual = True
+            if values.chance(0.4):
+                answers[:] = [Answer(text=[values.text("Answer")], fails=values.choice(list(ENDINGS)))]
+            # A provider may also ignore `n`.
+            answers[-1].other_choice = values.text("Choice") if values.chance(0.7) else ""
+            return body | {"n": 2}
+        return body
 
     def _suits_both_ends(self, prompt: Prompt) -> bool:
         """Say whether the services of both dialects would take this prompt, by their fakes' rules."""
@@ -109,9 +141,11 @@ class AskMaker(AnswerMaker):
         values, messages = self.values, []
         if history and values.chance(0.35):
             messages += [Message.of("system", values.text("System")) for _ in range(values.count(1, 2))]
-        has_turns = history and ("tool_history" in self.focus or values.chance(0.4))
-        for _ in range(values.count(2, 12) if has_turns else 0):
-            messages += [self._user(), *self._earlier_answer()]
+        has_turns = history and ("tool_history" in self.focus or self._is_dense or values.chance(0.4))
+        for _ in range(values.count(2, 2 if self._is_dense else 12) if has_turns else 0):
+            # After its results, the model may go on by itself.
+            goes_on = messages and messages[-1].role == "tool" and values.chance(0.6)
+            messages += [*([] if goes_on else [self._user()]), *self._earlier_answer()]
         ends_in_results = (
             messages and messages[-1].role == "tool" and not self.runs_tools and values.chance(0.6)
         )
@@ -125,7 +159,7 @@ class AskMaker(AnswerMaker):
         parts: list[Part] = [Text(values.long_text("User") if is_long else values.text("User"))]
         if values.chance(0.15):
             parts.append(Text(values.text("User")))
-        while self._may_ask(0.15, "images"):
+        while len(parts) < 4 and self._may_ask(0.15, "images"):
             parts.append(self._image())
         return Message("user", parts)
 
@@ -149,7 +183,7 @@ class AskMaker(AnswerMaker):
             return [Message.of("assistant", *thought, values.text("Earlier"))]
         calls = [
             ToolCall(values.trace("Call"), values.choice(["f", "g"]), values.data("Argument"))
-            for _ in range(values.count(2, 11))
+            for _ in range(values.count(2, 3 if self._is_dense else 11))
         ]
         results = []
         for call in calls:
@@ -169,6 +203,8 @@ class AskMaker(AnswerMaker):
         values, tools = self.values, []
         for name in values.several(["f", "g", "get-weather", "mcp__own__tool"], 3):
             strict, schema = self._may_ask(0.2, "strict_tools"), self._schema()
+            if not strict and not self._is_plain and values.chance(0.2):
+                self.unusual, schema = True, odd_schema(values)
             schema |= (
                 {"required": list(schema["properties"]), "additionalProperties": False} if strict else {}
             )
@@ -195,7 +231,7 @@ class AskMaker(AnswerMaker):
         }
         rare: Json = {
             "logit_bias": {"50256": values.choice([0, -100])},
-            "reasoning_effort": values.choice(["none", "minimal", "low", "medium", "high", "xhigh"]),
+            "reasoning_effort": values.choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"]),
         }
         if tools:
             possible["tool_choice"] = values.choice(["auto", "none", "required", ForcedTool(tools[-1].name)])
@@ -204,7 +240,7 @@ class AskMaker(AnswerMaker):
         chosen = {name: value for name, value in possible.items() if self._may_ask(0.25, name)}
         chosen |= {name: value for name, value in rare.items() if self._may_ask(0.08, name)}
         if self._may_ask(0.12, "output"):
-            chosen["output"] = JsonOutput(self._schema() if values.chance(0.75) else None)
+            chosen["output"] = JsonOutput(None if self._may_ask(0.25, "json_object") else self._schema())
         # A provider would refuse this setting in a request without tools, and so may a router.
         self.unusual |= bool(self.runs_tools) and "parallel_tool_calls" in chosen
         # Providers have different levels of effort, and some take no sampling settings beside one.

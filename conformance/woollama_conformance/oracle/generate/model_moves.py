@@ -12,7 +12,7 @@ from ...routes.traits import traits_of_prompt, traits_of_turn
 from ..actions import Again, Ask, Mcp, Overlap, Request, Step, prompt_of
 from ..data import Json, without
 from ..scripts import Answer
-from . import worlds
+from . import failures, worlds
 from .asks import AskMaker
 from .context import Context, move
 from .fields import Types, with_a_mistake
@@ -129,81 +129,14 @@ def ask_claude(context: Context) -> Iterator[Step]:
     yield repeatable(context, _through(context, way, choices) if way else an_ask(context, choices))
 
 
-@move(routes=1, recipes=0.5)
+@move(routes=0.4, recipes=0.5)
 def ask_for_an_unknown_model(context: Context) -> Iterator[Step]:
     if context.has("woollama.config"):
         action = an_ask(context, models(context), plain=True)
         yield replace(action, model=context.values.choice(UNKNOWN_MODELS), unusual=True)
 
 
-@move("client.responses", "extras.responses", routes=0.4, recipes=0.2)
-def overflow_the_context(context: Context) -> Iterator[Step]:
-    """Send a history that the provider finds too long, and allow the router to shorten it."""
-    values = context.values
-    kinds = {"user": "User", "assistant": "Earlier", "system": "System", "developer": "System"}
-    roles = [*["user", "assistant"] * values.randint(1, 6), "user"]
-    for _ in range(values.randint(1, 3)):
-        roles.insert(values.randrange(len(roles)), values.choice(["system", "developer"]))
-    body = {
-        "input": [{"role": role, "content": values.text(kinds[role])} for role in roles],
-        "truncation": "auto",
-    }
-    too_long = Answer(fails="status 400", complaint="This exceeds the context window.", until_shortened=True)
-    answers = [*[too_long] * values.randint(1, 2), Answer(text=[values.text("Answer")])]
-    if "responses" in context.dialects_for(model := values.choice(models(context))):
-        yield Ask(dialect="responses", model=model, body=body, answers=answers, unusual=True)
-
-
-@move(routes=2)
-def answer_the_models_calls(context: Context) -> Iterator[Step]:
-    """Go on as an agent does: send the router's own answer back, with a result for each call."""
-    values, first = context.values, an_ask(context, models(context), plain=True)
-    for _ in range(6):
-        first = first if first.calls else an_ask(context, models(context), plain=True)
-    name, ids = context.name(), range(len(first.calls))
-    results = [values.text("Result") for _ in ids]
-    # The calls are the last items of a reply, and a negative place counts from its end.
-    match first.dialect:
-        case "chat":
-            key, turn = "messages", f"${name}.choices.0.message"
-            more = [
-                turn,
-                *(
-                    {"role": "tool", "tool_call_id": f"{turn}.tool_calls.{n}.id", "content": results[n]}
-                    for n in ids
-                ),
-            ]
-        case "responses":
-            key, turn = "input", f"${name}.output"
-            more = [
-                turn,
-                *(
-                    {
-                        "type": "function_call_output",
-                        "call_id": f"{turn}.-{len(ids) - n}.call_id",
-                        "output": results[n],
-                    }
-                    for n in ids
-                ),
-            ]
-        case "messages":
-            key, turn = "messages", f"${name}.content"
-            blocks = [
-                {"type": "tool_result", "tool_use_id": f"{turn}.-{len(ids) - n}.id", "content": results[n]}
-                for n in ids
-            ]
-            more = [{"role": "assistant", "content": turn}, {"role": "user", "content": blocks}]
-        case _:
-            return
-    if first.calls and isinstance(first.body[key], list) and (prompt := prompt_of(first.dialect, first.body)):
-        yield replace(first, name=name, stream=first.stream and first.dialect == "responses")
-        answers = AskMaker(context, first.dialect, first.model).answers([], prompt, plain=True)
-        yield replace(
-            first, body=first.body | {key: [*first.body[key], *more]}, answers=answers, unusual=True
-        )
-
-
-@move(routes=3, recipes=4, lists=2, changes=5, mcp=1, conversations=2, executors=1)
+@move(routes=2, recipes=4, lists=2, changes=5, mcp=1, conversations=2, executors=1)
 def repeat_an_action(context: Context) -> Iterator[Step]:
     if not context.repeatable:
         return
@@ -234,7 +167,7 @@ def _other_dialects(context: Context, action: Ask) -> Iterator[str]:
             yield dialect
 
 
-@move(routes=1, recipes=2)
+@move(routes=0.7, recipes=2)
 def race_two_requests(context: Context) -> Iterator[Step]:
     """Hold one request at its provider or in a tool, while another client asks the same model."""
     values = context.values
@@ -288,12 +221,14 @@ def _relayed(context: Context, kind: str, path: str, body: Json, reply: Json) ->
     own = [
         id
         for id in worlds.model_ids(context.world, context.features)
-        if context.world.dialect_of(id) == "chat"
+        if context.world.dialect_of(id) in ("chat", "ollama" if context.has("woollama.config") else "chat")
     ]
     action = Request(
         method="POST", path=path, body={"model": values.choice(own or ["fake/m"]), **body}, reply=reply
     )
-    if values.chance(0.5):
+    if values.chance(0.4 * context.rarity) and context.has("woollama.config"):
+        _vary_a_relayed_request(action, context)
+    elif values.chance(0.5):
         action.body, action.unusual = Types(f"{kind} request", values).with_one_more(action.body), True
         action.reply = without(Types(f"{kind} reply", values).reply_fields(["data"]), "usage") | reply
     elif values.chance(0.15):
@@ -308,7 +243,23 @@ def _relayed(context: Context, kind: str, path: str, body: Json, reply: Json) ->
     return repeatable(context, action)
 
 
-@move("client.embeddings", lists=3)
+def _vary_a_relayed_request(action: Request, context: Context) -> None:
+    values, action.unusual = context.values, True
+    match values.randrange(6):
+        case 0:
+            action.body |= {"stream": values.choice([True, False, None])}
+        case 1:
+            action.body |= {"model": values.choice([*UNKNOWN_MODELS, *recipe_models(context)[:2]])}
+        case 2:
+            action.answer = Answer(fails=values.choice(["html", "no reply"]))
+        case 3 | 4:
+            action.answer = failures.rare_refusal(values, "chat", key="")
+        case _:
+            action.answer = Answer(headers=failures.reply_headers(values, 0.6))
+            action.reply = {**(action.reply or {}), "error": None}
+
+
+@move("client.embeddings", lists=3, routes=0.4)
 def embed(context: Context) -> Iterator[Step]:
     values = context.values
     texts = [values.text("User") for _ in range(values.count(3, 40))]
@@ -328,7 +279,7 @@ def embed(context: Context) -> Iterator[Step]:
     yield _relayed(context, "embeddings", "/v1/embeddings", body, reply)
 
 
-@move("client.images", lists=2)
+@move("client.images", lists=2, routes=0.4)
 def make_images(context: Context) -> Iterator[Step]:
     values = context.values
     data = [

@@ -62,3 +62,38 @@ def nested_schema(values: Values) -> Json:
 
     root = an_object(3) | (combination(2) if values.chance(0.3) else {})
     return root | {section: {"One": an_object(1), "Other": an_object(2)}}
+
+
+def odd_schema(values: Values) -> Json:
+    """Return a tool's schema whose root some providers refuse as it is."""
+    about = values.some(0.4, description=values.trace("Schema"))
+    named: Json = {"type": "object", "properties": {"id": {"type": "string"}, "word": {"type": "integer"}}}
+    numbered = {"type": "object", "properties": {"id": {"type": "integer"}, "all": True}, "required": ["id"]}
+    tree = {
+        "type": "object",
+        "properties": {"children": {"type": "array", "items": {"$ref": "#/$defs/Tree"}}},
+    }
+    alternatives = {
+        keyword: values.several(
+            [named, named, numbered, {"$ref": "#/$defs/Named"}, {"required": ["id"]}], 4, 2
+        )
+        for keyword in values.several(["anyOf", "oneOf", "allOf"], 2)
+    }
+    references = {
+        "left": {"$ref": "#/$defs/Tree"},
+        "right": {"$ref": "#/$defs/Tree"},
+        "own": {"$ref": "#/$defs/Named", "description": values.trace("Schema")},
+        "list": {"type": "array", "items": values.chance(0.5)},
+        "root": {"$ref": "#"},
+        "lost": {"$ref": "#/$defs/Missing"},
+    }
+    definitions = {"$defs": {"Named": named | {"description": values.trace("Schema")}, "Tree": tree}}
+    roots: list[Json] = [
+        {"type": "object"},
+        {"properties": named["properties"]},
+        alternatives | definitions,
+        alternatives | definitions | {"type": "object", "properties": {"word": {"type": "string"}}},
+        {"type": "object", "properties": values.some(0.7, **references)} | definitions,
+        {"$ref": "#/$defs/Named"} | definitions,
+    ]
+    return values.choice(roots) | about

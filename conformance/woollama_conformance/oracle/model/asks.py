@@ -15,7 +15,7 @@ from ..actions import Ask, prompt_of
 from ..data import Json, as_json, at, without
 from ..play.events import ANSWER, LEFT, REFUSAL, Event
 from ..play.observe import owes_usage
-from ..scripts import STATUSES, Answer, summed
+from ..scripts import BAD_REPLY, STATUSES, USUAL_STATUSES, Answer, summed
 from ..traces import kinds_of, numbers_in, traces_in
 from . import recipes, tools
 from .faults import (
@@ -78,6 +78,8 @@ class _Judged:
             return
         elif self.turns[-1].until_shortened:
             yield from self._shortened()
+        elif self.turns[-1].until_amended or self.turns[-1].fails == BAD_REPLY:
+            return
         elif self.turns[-1].fails and (self.is_executor or len(self.received) >= len(self.turns)):
             yield from self._failure(self.turns[-1])
         elif event.ending != ANSWER:
@@ -124,8 +126,8 @@ class _Judged:
         allowed_key = traces_in(world.env.get(self.provider.get("api_key_env", ""), ""))
         for request in event.requests:
             found = {*traces_in(request.body), *numbers_in(request.body)} - allowed
-            # An earlier reply that the client sends back may hold its signatures in an encoded form.
-            found -= set(traces_in(request.body, "Signature")) if self.action.unusual else set()
+            # A router may restore the signed reasoning of an earlier reply that the client sends back.
+            found -= set(traces_in(request.body, "Signature", "Thought")) if self.action.unusual else set()
             found |= set(traces_in(list(request.headers.values()))) - allowed - {*allowed_key}
             if found:
                 yield Fault(
@@ -136,13 +138,23 @@ class _Judged:
                 yield Fault(NO_LEAK, f"Claude gets no foreign value: {kinds_of(found)}", [], sorted(found))
         if found := set(traces_in([event.document, event.seen.get("answer")])) - allowed:
             yield Fault(NO_LEAK, f"the client gets no foreign value: {kinds_of(found)}", [], sorted(found))
+        if found := {*allowed_key} & {*traces_in([event.document, event.seen.get("reply")])}:
+            yield Fault(NO_LEAK, "the client never gets the provider's key", [], sorted(found))
 
     def _failure(self, last: Answer) -> Faults:
         event = self.event
         relays = self.route.may_relay and not self.action.through and last.fails in ("html", "early end")
+        if last.error is not None or last.fails_after is not None:
+            # The stream may have finished before it failed, and the error may have a shape that few know.
+            return
         if event.ending == ANSWER and not relays and "incomplete" not in str(at(event.document, ["status"])):
             yield Fault(FAILURES, f"a provider's failure is no answer: {last.fails}", "a failure", ANSWER)
-        if last.fails in STATUSES and len(self.turns) == 1 and event.reply and not self.is_executor:
+        if (
+            STATUSES.get(last.fails) in USUAL_STATUSES
+            and len(self.turns) == 1
+            and event.reply
+            and not self.is_executor
+        ):
             yield from self._property(properties.error_status_arrives, self._trip(STATUSES[last.fails]))
 
     def _shortened(self) -> Faults:

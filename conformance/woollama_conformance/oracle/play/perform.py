@@ -116,7 +116,7 @@ def _request(action: Request, event: Event, session: Session) -> None:
     backends.prepare(action, event, session.stage)
     if session.sandbox.launch.gateway and action.area in ("embeddings", "images") and at(body, ["model"]):
         body = body | {"model": session.router.model(action.area)}
-    reply = event.reply = session.router.send(Reply, action.method, action.path, body)
+    reply = event.reply = session.router.send(Reply, action.method, action.path, body, headers=action.headers)
     event.ending = ANSWER if reply.status < 400 else _failure(reply, event, session)
     event.document = streams.document(reply)
 

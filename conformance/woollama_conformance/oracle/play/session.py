@@ -125,11 +125,15 @@ class Session:
         if not isinstance(action, Ask):
             event.requests[:] = event.requests or [request]
             if isinstance(action, actions.Request) and action.reply is not None:
-                return json_response(action.reply, action.status)
+                return (
+                    action.answer.instead_of(action.reply)
+                    if action.answer
+                    else json_response(action.reply, action.status)
+                )
             return succeeds
         script = action.script
         last = script[min(len(earlier), len(script)) - 1]
-        has_failed = bool(earlier and last.fails and not last.until_shortened)
+        has_failed = bool(earlier and last.is_final)
         if request.body not in earlier and not has_failed:
             event.requests.append(request)
         number = min(len(event.requests), len(script)) - 1

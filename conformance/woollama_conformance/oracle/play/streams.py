@@ -4,6 +4,7 @@ from itertools import groupby
 from typing import Any
 
 from ...client import Reply
+from ...dialects.messages.replies import MessageReply
 from ...wire import sse
 from ..data import Json, without
 
@@ -28,9 +29,11 @@ def _objects(reply: Reply) -> list[Json]:
 
 
 def document(reply: Reply) -> Any:
-    """Return a whole reply's JSON, the last response in a stream of events, or all chunks as one."""
+    """Return a whole reply's JSON, or what a client holds at the end of a stream."""
     if not is_stream(reply):
         return sse.json_or_text(reply.body.decode(errors="replace"))
+    if isinstance(reply, MessageReply):
+        return None if reply.result.failed else reply.message
     objects = _objects(reply)
     if any("type" in each for each in objects):
         return next((each["response"] for each in reversed(objects) if "response" in each), None)

@@ -1,0 +1,97 @@
+"""Plays an agent: it sends each answer back with results for its calls, for several rounds.
+
+Only here does a router meet its own signatures again. The agent may keep all of an answer or only its text
+and calls, and may change its model between two rounds.
+"""
+
+import json
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from woollama_fixtures.prompts import Message, Prompt, Text, ToolCall, ToolResult
+
+from ...dialects import CLIENT_DIALECTS
+from ..actions import Ask, Step
+from ..data import Json
+from ..scripts import Answer
+from ..traces import TRACE
+from .asks import AskMaker
+from .context import Context, move
+from .model_moves import models
+
+HISTORY = {"chat": "messages", "messages": "messages", "responses": "input"}
+
+
+@move(routes=2)
+def work_as_an_agent(context: Context) -> Iterator[Step]:
+    values = context.values
+    model = values.choice(models(context))
+    dialects = [each for each in context.dialects_for(model) if each in HISTORY]
+    maker = AskMaker(context, dialect := values.choice(dialects), model)
+    maker.needs_tools = True
+    action = maker.ask(history=values.chance(0.3), plain=True)
+    tools, key = [tool.name for tool in maker.prompt.functions], HISTORY[dialect]
+    if not tools or not isinstance(action.body[key], list):
+        yield action
+        return
+    keeps_everything = values.chance(0.5 if dialect == "chat" else 0.85)
+    for _ in range(values.randint(1, 3)):
+        answer = _calling_answer(maker, tools)
+        yield (action := replace(action, name=context.name(), answers=[answer], unusual=True))
+        turn = _as_received(action) if keeps_everything else _written(dialect, [_text_and_calls(answer)])
+        results = [
+            Message("tool", [ToolResult(str(call.id), [Text(values.text("Result"))])])
+            for call in answer.calls
+        ]
+        more = [Message.of("user", values.text("User"))] * values.chance(0.2)
+        history = [*action.body[key], *turn, *_written(dialect, [*results, *more])]
+        action = replace(action, name="", body=action.body | {key: history})
+        if values.chance(0.35):
+            yield _nearly(action, context)
+    yield replace(action, answers=[Answer(text=[values.text("Answer")])])
+
+
+def _calling_answer(maker: AskMaker, tools: list[str]) -> Answer:
+    answer = maker.calling_answer(tools, maker.prompt)
+    if maker.values.chance(0.7 * maker.context.rarity):
+        calls, answer.calls = answer.calls, []
+        # The agent names the calls by their ids, so they get no quirk that could change those.
+        maker.add_styles(answer, maker.prompt)
+        answer.calls, answer.finish = calls, ""
+        answer.style += maker.values.several(["chat: own fields in the last fragment"], 1, least=0)
+    return answer
+
+
+def _written(dialect: str, messages: list[Message]) -> list[Json]:
+    written: list[Json] = CLIENT_DIALECTS[dialect].write(Prompt(messages))[HISTORY[dialect]]
+    return written
+
+
+def _text_and_calls(answer: Answer) -> Message:
+    calls = [ToolCall(str(call.id), call.tool, call.parsed) for call in answer.calls]
+    return Message.of("assistant", *filter(None, ["".join(answer.text)]), *calls)
+
+
+def _as_received(action: Ask) -> list[Json | str]:
+    """Refer to the whole turn in the reply to this action."""
+    if action.dialect == "chat":
+        return [f"${action.name}.choices.0.{'delta' if action.stream else 'message'}"]
+    if action.dialect == "messages":
+        return [{"role": "assistant", "content": f"${action.name}.content"}]
+    return [f"${action.name}.output"]
+
+
+def _nearly(action: Ask, context: Context) -> Ask:
+    """Return the same request to another model, or with one text changed.
+
+    Signed reasoning belongs to one dialect. Where a router remembers it, it also belongs to one history.
+    """
+    values = context.values
+    action = replace(action, answers=[Answer(text=[values.text("Answer")])])
+    kind = values.choice(["", "", "User", "Result", "System"])
+    text = json.dumps(action.body)
+    if traces := [each for each in TRACE.findall(text) if kind and each.startswith(kind)]:
+        return replace(action, body=json.loads(text.replace(traces[0], values.trace(kind))))
+    others = [each for each in models(context) if action.dialect in context.dialects_for(each)]
+    return replace(action, model=values.choice(others or [action.model]))

@@ -154,5 +154,21 @@ def _explained(maker: str) -> Iterator[None]:
     except Overdue:
         raise
     except Exception as error:
-        said = f"{type(error).__name__}: {error}".strip(": ")[:300]
-        raise AssertionError(f"expected a reply that the {maker} SDK reads, received its {said}") from error
+        field = _refused_field(error.__cause__)
+        found = (
+            f"whose `{field}` the SDK refuses" if field else f"on which the SDK raises {type(error).__name__}"
+        )
+        said = f"expected a reply that the {maker} SDK reads, received a reply {found}\n{str(error)[:300]}"
+        raise AssertionError(said) from error
+
+
+def _refused_field(error: BaseException | None) -> str:
+    """Name the first field that an SDK's types refuse, or return "" if the error is of another kind."""
+    import pydantic  # The SDK has loaded it by now, and a run without an SDK need not.
+
+    flaws = error.errors() if isinstance(error, pydantic.ValidationError) else []
+    # Every member of a union has its own complaints. Only those of the member with the right `type` count.
+    others = [flaw["loc"][:-1] for flaw in flaws if flaw["loc"][-1:] == ("type",)]
+    places = [flaw["loc"] for flaw in flaws]
+    own = [place for place in places if not any(place[: len(other)] == other for other in others)]
+    return next((name for place in own or places for name in reversed(place) if isinstance(name, str)), "")

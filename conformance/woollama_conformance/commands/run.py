@@ -10,6 +10,7 @@ import click
 
 from .. import files, recording
 from ..contract import CLAUSES, DEFAULT_PROFILE
+from ..plugin.ids import as_keywords
 from ..plugin.plan import Inventory, Plan
 from ..reports import terminal
 from ..runner import CASES, Run
@@ -63,7 +64,7 @@ class Asked:
     metavar="POSITIONS",
     help="First run these cases unjudged, as a rerun command says.",
 )
-@click.option("-k", "expression", metavar="EXPR", help="Only cases whose names match, as in pytest.")
+@click.option("-k", "expression", metavar="EXPR", help="Only cases whose ids match, as in pytest.")
 @click.option("-x", "fail_fast", is_flag=True, help="Stop at the first failure.")
 @click.option("-n", "workers", type=click.IntRange(0), metavar="WORKERS", help="Cases to run at once.")
 @click.option("--strict", is_flag=True, help="Fail on SHOULD clauses too.")
@@ -105,7 +106,8 @@ def _execute(asked: Asked, gate: Gate) -> tuple[Run, Inventory, str]:
         terminal.progress() as advance,
     ):
         result = Run(_plan(asked, launch), _watcher(asked, gate, advance))
-        result.execute(_workers(asked), ["-k", asked.expression] if asked.expression else [], asked.folder)
+        selection = ["-k", as_keywords(asked.expression)] if asked.expression else []
+        result.execute(_workers(asked), selection, asked.folder)
         # The inventory's file goes with the launch, so it is read here.
         return result, result.inventory, "" if result.broken else _version(asked, launch)
 

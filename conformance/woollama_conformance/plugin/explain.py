@@ -100,7 +100,8 @@ def explain(
         else:
             message += f"\n{said.removeprefix(words).strip()}"
     elif isinstance(error.value, AssertionError) and ours and said:
-        message, sides = f"{said}\nat {statement}" if statement else said, _stated(said)
+        is_telling = statement and not statement.startswith("raise ")
+        message, sides = f"{said}\nat {statement}" if is_telling else said, _stated(said)
     else:
         sides = Sides(_raised(error.value, "" if ours else library))
         message = f"{sides.observed}\n{error.typename}: {said}\nat {statement}"

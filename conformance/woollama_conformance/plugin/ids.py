@@ -39,4 +39,9 @@ def _spelled(item: pytest.Item) -> str:
 def pytest_itemcollected(item: pytest.Item) -> None:
     """Let `-k` match the words of the public id too."""
     if (marker := item.get_closest_marker("clause")) and marker.args[0] in CLAUSES:
-        item.extra_keyword_matches.add(case_id(item))
+        item.extra_keyword_matches.add(as_keywords(case_id(item)))
+
+
+def as_keywords(text: str) -> str:
+    """Respell an id or a `-k` expression, since pytest takes neither a route's ">" nor a comma in a word."""
+    return text.replace(">", ":").replace(",", "+")

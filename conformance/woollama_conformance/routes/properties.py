@@ -5,6 +5,7 @@ that it shows. A search for faults can try all of `PROPERTIES` on any trip.
 """
 
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -192,9 +193,16 @@ def settings_arrive(trip: Trip) -> None:
         _require_tools(trip.prompt.tools, prompt.tools)
     if _keeps_one_call(trip):
         del sent["parallel_tool_calls"]
-    wrong = [name for name in sent if received.get(name) != sent[name]]
+    wrong = [name for name in sent if not is_same_setting(sent[name], received.get(name))]
     expected, found = ({name: settings.get(name) for name in wrong} for settings in (sent, received))
     require("the model to get these settings", expected, found, wording.settings)
+
+
+def is_same_setting(sent: object, received: object) -> bool:
+    """Compare two values of a setting. A gateway may keep a fraction in 32 bits, as models do."""
+    if isinstance(sent, float) and isinstance(received, float):
+        return math.isclose(sent, received, rel_tol=2**-23)
+    return sent == received
 
 
 def _require_tools(sent: Sequence[Tool], received: Sequence[Tool]) -> None:
@@ -209,7 +217,16 @@ def _require_tools(sent: Sequence[Tool], received: Sequence[Tool]) -> None:
 # The answer
 
 
-@holds("CHAT-9", when=_is_answered)
+def shows_reasoning_as_text(turn: Turn, outcome: Outcome) -> bool:
+    """Tell whether the reasoning stands in the answer's text. CHAT-13 alone reports that."""
+    return any(thought.text.strip() and thought.text in outcome.text for thought in turn.thoughts)
+
+
+def _has_a_plain_text(trip: Trip) -> bool:
+    return _is_answered(trip) and not shows_reasoning_as_text(_turn(trip), trip.outcome)
+
+
+@holds("CHAT-9", when=_has_a_plain_text)
 def text_arrives(trip: Trip) -> None:
     require("the model's text", _turn(trip).text, answer_of(trip).text, called("the text"))
 
@@ -253,7 +270,7 @@ def reasoning_arrives(trip: Trip) -> None:
     )
 
 
-@holds("CHAT-23", when=_is_answered)
+@holds("CHAT-23", when=_has_a_plain_text)
 def refusal_arrives(trip: Trip) -> None:
     outcome, turn = answer_of(trip), _turn(trip)
     expected = {"refusal": turn.refusal, "text": turn.text}

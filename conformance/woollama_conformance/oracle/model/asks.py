@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from woollama_fixtures.prompts import Message, Prompt, Settings, ToolResult
+from woollama_fixtures.prompts import JsonOutput, Message, Prompt, Settings, ToolResult
 from woollama_fixtures.provider import endpoint_of
 from woollama_fixtures.turns import name_among
 
@@ -51,6 +51,12 @@ OF_THE_REQUEST = (properties.messages_arrive, properties.settings_arrive)
 def check(event: Event, state: State) -> Faults:
     assert isinstance(event.action, Ask)
     yield from _Judged(event.action, event, state).faults()
+
+
+def _needs_a_json_hint(prompt: Prompt) -> bool:
+    """Say whether a gateway may add a system text. OpenAI refuses JSON mode unless a message says "JSON"."""
+    says_json = any("json" in message.text.lower() for message in prompt.messages)
+    return prompt.settings.output == JsonOutput() and not says_json
 
 
 class _Judged:
@@ -215,7 +221,8 @@ class _Judged:
             has_a_note = action.through == "mcp" and last.finish and shown.startswith(right)
             # Whether a model that has no text says "ok" depends on the tools that it was offered.
             is_known = last.text or not last.calls
-            if is_known and not last.refusal and shown not in right and not has_a_note:
+            is_mixed = properties.shows_reasoning_as_text(summed(self.turns), outcome)
+            if is_known and not (last.refusal or has_a_note or is_mixed) and shown not in right:
                 yield Fault(
                     ANSWERS, "the client gets the model's text, once", "".join(last.deltas), outcome.text
                 )
@@ -225,6 +232,8 @@ class _Judged:
         is_joined = any(isinstance(part, ToolResult) and len(part.parts) != 1 for _, part in prompt.parts)
         is_direct = not (action.recipe or action.is_linked or is_joined) and self._is_carried(prompt)
         skipped = set() if is_direct else {*OF_THE_REQUEST}
+        if _needs_a_json_hint(prompt):
+            skipped.add(properties.messages_arrive)
         if len(self.turns) > 1:
             skipped |= {properties.text_arrives, properties.reasoning_arrives, properties.refusal_arrives}
         if not owes_usage(action) or not self._is_claimed("usage"):
@@ -278,10 +287,9 @@ class _Judged:
         for name, value in expected.settings.given().items():
             # Which of a setting and Ollama's option of the same meaning wins is left to the comparison.
             is_contested = name in options or (name == "max_tokens" and "num_predict" in options)
-            if name in PLAIN_SETTINGS and self.route.can_deliver({name}) and not is_contested:
-                yield from unless_equal(
-                    SETTINGS, f"the model gets the {name} that counts", value, given.get(name)
-                )
+            is_owed = name in PLAIN_SETTINGS and self.route.can_deliver({name}) and not is_contested
+            if is_owed and not properties.is_same_setting(value, given.get(name)):
+                yield Fault(SETTINGS, f"the model gets the {name} that counts", value, given.get(name))
         if self.route.provider == "ollama" and "num_ctx" in options:
             context = at(dict(received.native), ["ollama", "options", "num_ctx"])
             yield from unless_equal(
@@ -291,7 +299,8 @@ class _Judged:
     def _messages(self, expected: Prompt, received: Prompt, earlier: list[Answer]) -> Faults:
         texts = [squeezed(message.text) for message in expected.messages if message.role == "system"]
         shown = system_text(received.messages)
-        if len(shown) != len("".join(texts)) or not all(text in shown for text in texts):
+        has_more = len(shown) != len("".join(texts)) and not _needs_a_json_hint(expected)
+        if has_more or not all(text in shown for text in texts):
             yield Fault(MESSAGES, "the model gets each system text once", texts, shown)
         before, rounds = tools.split_at_the_run(received.messages, earlier)
         unanswered = {message.text for message in self.link.thread.unanswered}

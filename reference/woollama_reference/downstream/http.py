@@ -21,7 +21,7 @@ from ..errors import InferenceError
 from ..mcp_protocol.headers import REVISION_HEADER, SESSION_HEADER
 from ..mcp_protocol.messages import Message, RpcError, parse
 from ..mcp_protocol.revisions import STATELESS
-from ..providers.connections import proxy_for, read_up_to
+from ..providers.connections import proxy_for, read_up_to, system_trust
 from .connection import Broken, Connection, Undelivered
 from .stdio import TOO_LONG
 
@@ -260,7 +260,7 @@ async def over_http(
 ) -> AsyncIterator[HttpTransport]:
     async with aiohttp.ClientSession(
         # Servers close an idle connection after 5 s. A call that met such a close could not be repeated.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2, ssl=system_trust()),
         timeout=aiohttp.ClientTimeout(sock_connect=10),
         cookie_jar=aiohttp.CookieJar(unsafe=True),
     ) as client:

@@ -1,12 +1,16 @@
-"""The HTTP connections that all providers share, and the choice of a proxy."""
+"""The HTTP connections that all providers share, whom they trust, and the choice of a proxy."""
 
 import socket
+import ssl
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import cache
 from ipaddress import ip_address, ip_network
 
 import aiohttp
+import truststore
 from yarl import URL
 
 from ..config import is_loopback
@@ -30,6 +34,20 @@ def _open_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     return opened
 
 
+@cache
+def system_trust() -> ssl.SSLContext | bool:
+    """Return the `ssl` argument with which aiohttp trusts the authorities that the operating system trusts.
+
+    aiohttp's default asks OpenSSL, which knows nothing of the keychain on macOS. On Linux, OpenSSL's file is
+    the system's store, and truststore would read all of it again for each connection.
+    """
+    if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
+        return True
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_default_certs()  # Or SSL_CERT_FILE would not count on macOS.
+    return context
+
+
 def timeout_for(silence: float | None) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(sock_connect=10, sock_read=silence)
 
@@ -47,7 +65,9 @@ class Connections:
         """Return the session that reuses its connections, or the one that opens a new one each time."""
         if reuse not in self._sessions:
             self._sessions[reuse] = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, force_close=not reuse, socket_factory=_open_socket),
+                connector=aiohttp.TCPConnector(
+                    limit=0, force_close=not reuse, socket_factory=_open_socket, ssl=system_trust()
+                ),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=self.timeout,
                 max_line_size=_MAX_HEADER_BYTES,

@@ -59,7 +59,9 @@ async def _no_tokens() -> AsyncGenerator[RunEvent]:
 
 async def _count_tokens(engine: Engine, request: Request, body: bytes) -> ASGIApp:
     model_id, _, unread = Unread.of(request, body)
-    if relay := engine.models.relay(COUNTING, model_id, unread, _anthropic_headers(request)):
+    relay = engine.models.relay(COUNTING, model_id, unread, _anthropic_headers(request))
+    # A pooled device counts only with the model loaded. A count is not worth a place in its queue, or a swap.
+    if relay and not engine.models.provider(model_id)[0].device:
         return await whole_reply(relay)
     engine.check(model_id)
     asked = decode_request(read_json(body))

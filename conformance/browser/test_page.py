@@ -159,10 +159,10 @@ def test_nothing_overflows_a_narrow_screen(visit, compared):
 
 
 def test_a_comparison_opens_on_regressions_and_fixes(visit):
-    def mended(case):
+    def fixed(case):
         return replace(case, outcome="passed", failure=None)
 
-    before, after = report(PASSED, WARNED, mended(FAILED)), report(PASSED, mended(WARNED), FAILED)
+    before, after = report(PASSED, WARNED, fixed(FAILED)), report(PASSED, fixed(WARNED), FAILED)
     page = visit(of_comparison(compare(["old.json", "new.json"], [before, after])))
 
     page.locator(".case summary").first.click()

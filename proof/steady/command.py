@@ -17,7 +17,7 @@ from woollama_conformance.target.sandbox import REFERENCE
 
 from ..builds import Edit, build, catalogue, edited
 from . import durability, fields, limits, load, overload
-from .world import PATIENCE, Unsteady, World, world
+from .world import TIMEOUT, Unsteady, World, world
 
 CHECKS: dict[str, Callable[[World, float], Awaitable[str]]] = {
     "streams": load.streams,
@@ -49,7 +49,7 @@ def outcome(check: str, scale: float, edits: Iterable[Edit] = ()) -> tuple[bool,
     """Whether the property holds, with the figures or the reason."""
 
     async def run(command: str) -> str:
-        with launching(command.replace(REFERENCE, OBSERVED), PATIENCE, PATIENCE) as launch:
+        with launching(command.replace(REFERENCE, OBSERVED), TIMEOUT, TIMEOUT) as launch:
             async with world(launch) as fresh:
                 return await CHECKS[check](fresh, scale)
 

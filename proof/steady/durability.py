@@ -109,7 +109,7 @@ async def disk(world: World, scale: float) -> str:
         inside(end)
         expect((inside("ls; cat *.json"), repr(world.backend.threads)), before, f"the state after: {cause}")
         kept.append(cause)
-        expect(await respond(world, cause, key="k"), Said("|".join(kept)), "a turn once that is mended")
+        expect(await respond(world, cause, key="k"), Said("|".join(kept)), "a turn once that is repaired")
     return "a full and a read-only folder: each change is refused with the cause, and nothing is altered"
 
 

@@ -30,7 +30,7 @@ from .asking import (
     user,
 )
 from .backend import Json, filler, nested
-from .world import PATIENCE, Unsteady, World, expect
+from .world import TIMEOUT, Unsteady, World, expect
 
 CPU_CAP = 5
 """Seconds for one refusal. The cap on memory is the router's own RLIMIT_DATA."""
@@ -67,9 +67,9 @@ class Probes:
     async def refused(self, what: str, words: str, asking: Awaitable[Said], unpaid: bool = False) -> None:
         cpu, paid = sum(self.world.process.cpu_times()[:2]), self.world.backend.requests
         try:
-            said = await asyncio.wait_for(asking, PATIENCE)
+            said = await asyncio.wait_for(asking, TIMEOUT)
         except TimeoutError:
-            raise Unsteady(f"{what} is not refused within {PATIENCE} s") from None
+            raise Unsteady(f"{what} is not refused within {TIMEOUT} s") from None
         if words not in said.error:
             raise Unsteady(f"{what} should be refused with {words!r}, and gets {said!r:.300}")
         if unpaid:

@@ -33,7 +33,7 @@ CLIENTS = 32
 ROUNDS = 5
 FAULTS = ("refused", "cut", "garbled")
 FATES = (*["sound"] * 15, *FAULTS, "held", "left")
-"""A client hangs up on a `held` request once the backend has it, and on a `left` one at any moment."""
+"""A client disconnects from a `held` request once the backend has it, and on a `left` one at any moment."""
 
 SPARE_BLOCKS = 3000
 SPARE_MEGABYTES = 64
@@ -112,7 +112,7 @@ class Traffic:
 
 async def _at_rest(world: World) -> Census:
     """With the idle connections of both sides closed, since a pool's size depends on chance."""
-    await until("the router to hang up on its backend", lambda: not world.backend.open, 10)
+    await until("the router to disconnect from its backend", lambda: not world.backend.open, 10)
     await world.drop_connections()
     now = await world.census()
     while True:
@@ -143,7 +143,7 @@ async def _leaves_nothing(
 
 
 async def streams(world: World, scale: float) -> str:
-    """All are open at once. Then one in three is hung up on, and the others must end with their own words."""
+    """All are open at once. Then one in three disconnects, and the others must end with their own words."""
     size, peaks = round(1000 * scale), []
 
     async def hold(size: int) -> None:
@@ -155,7 +155,7 @@ async def streams(world: World, scale: float) -> str:
         peaks.append(await world.census())
         for task in asking[::3]:
             task.cancel()
-        await until("the router to pass on each hang-up", lambda: len(backend.open) == size * 2 // 3, 20)
+        await until("the router to pass on each disconnect", lambda: len(backend.open) == size * 2 // 3, 20)
         backend.released.set()
         for (prompt, (route, _)), task in zip(prompts.items(), asking, strict=True):
             if not task.cancelled():
@@ -166,7 +166,7 @@ async def streams(world: World, scale: float) -> str:
 
 
 async def mixed(world: World, scale: float) -> str:
-    """Every route, with hang-ups and backend faults, and a tool server that dies between rounds."""
+    """Every route, with disconnects and backend faults, and a tool server that dies between rounds."""
     traffic = Traffic(world)
 
     async def rounds(requests: int) -> None:
@@ -178,9 +178,9 @@ async def mixed(world: World, scale: float) -> str:
 
     change = await _leaves_nothing(world, rounds, 1000, round(100_000 * scale))
     fates = traffic.fates
-    hang_ups = fates["held"] + fates["left"] + fates["tool-stalls"]
-    faults = fates.total() - fates["sound"] - hang_ups
-    return f"{fates.total():,} requests, {hang_ups:,} set to hang up, {faults:,} faults; {change}"
+    disconnects = fates["held"] + fates["left"] + fates["tool-stalls"]
+    faults = fates.total() - fates["sound"] - disconnects
+    return f"{fates.total():,} requests, {disconnects:,} set to disconnect, {faults:,} faults; {change}"
 
 
 async def slow_readers(world: World, scale: float) -> str:

@@ -20,7 +20,7 @@ from woollama_conformance.target import Config, Launch, Process, Sandbox, recipe
 from .backend import Backend
 
 CHILD = [sys.executable, "-IS", str(Path(__file__).with_name("child.py"))]
-PATIENCE = 60
+TIMEOUT = 60
 
 
 class Unsteady(Exception):
@@ -32,7 +32,7 @@ def expect(received: object, expected: object, what: str) -> None:
         raise Unsteady(f"{what}: expected {expected!r:.300}, received {received!r:.300}")
 
 
-async def until(what: str, condition: Callable[[], object], seconds: float = PATIENCE) -> None:
+async def until(what: str, condition: Callable[[], object], seconds: float = TIMEOUT) -> None:
     for _ in range(int(seconds * 200)):
         if condition():
             return
@@ -62,7 +62,7 @@ class Census(NamedTuple):
 
 
 def _client() -> aiohttp.ClientSession:
-    timeout = aiohttp.ClientTimeout(sock_read=PATIENCE)
+    timeout = aiohttp.ClientTimeout(sock_read=TIMEOUT)
     return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=timeout)
 
 

@@ -99,7 +99,7 @@ def test_a_refusal_has_its_kind_status_and_payload():
     )
 
 
-def test_closing_a_stream_hangs_up_on_the_backend():
+def test_closing_a_stream_disconnects_from_the_backend():
     hung_up = asyncio.Event()
 
     async def scenario(registry):
@@ -111,7 +111,7 @@ def test_closing_a_stream_hangs_up_on_the_backend():
     assert run(scenario, endless(hung_up)) == "a"
 
 
-def test_cancel_hangs_up_and_the_stream_fails_instead_of_ending():
+def test_cancel_disconnects_and_the_stream_fails_instead_of_ending():
     hung_up = asyncio.Event()
 
     async def scenario(registry):

@@ -117,7 +117,7 @@ class Reply:
         self._journal.wait_for("a connection to the router", lambda: self.ended or self._socket)
         if self._socket and not self.ended:
             self.abandoned = True
-            self._journal.note("client", "router", "(hangs up)")
+            self._journal.note("client", "router", "(disconnects)")
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
 

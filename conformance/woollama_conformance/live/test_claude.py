@@ -165,7 +165,7 @@ def test_a_hang_up_ends_the_cli(router, sandbox, api):
 
     reply.disconnect()
 
-    sandbox.journal.wait_for("claude to hang up on its model", lambda: api.requests[0].disconnected, 10)
+    sandbox.journal.wait_for("claude to disconnect from its model", lambda: api.requests[0].disconnected, 10)
 
 
 @clause("CLAUDE-17")

@@ -99,7 +99,7 @@ class Table:
             rows = [_Row.of(msgspec.json.decode(record, type=Handle), bytes(record)) for record in records]
         except (ValueError, RecursionError) as error:
             cause = _cause(text, error)
-            message = f"{self._path} is damaged ({cause}) and was left as it is; mend it or move it away"
+            message = f"{self._path} is damaged ({cause}) and was left as it is; repair it or move it away"
             raise InferenceError("server_error", message, headers=NO_RETRY) from error
         self._rows = {row.handle.id: row for row in rows}
         self._seen = stamp

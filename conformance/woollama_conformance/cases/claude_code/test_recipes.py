@@ -15,7 +15,7 @@ from . import PIXEL, with_claude, without_servers
 pytestmark = configured(with_claude)
 
 
-def impatient(sandbox):
+def with_a_short_timeout(sandbox):
     basic = without_servers(sandbox)
     frozen = sandbox.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     providers = {"frozen": {"base_url": f"http://127.0.0.1:{frozen.getsockname()[1]}/v1"}}
@@ -234,7 +234,7 @@ def test_an_answer_that_the_cli_continues_keeps_its_start(router, claude, stream
 
 
 @clause("CLAUDE-21")
-@configured(impatient)
+@configured(with_a_short_timeout)
 def test_a_silent_cli_is_ended(router, claude):
     claude.script(says(STALL))
 
@@ -243,7 +243,7 @@ def test_a_silent_cli_is_ended(router, claude):
 
 
 @clause("HARD-14")
-@configured(impatient)
+@configured(with_a_short_timeout)
 def test_a_silent_provider_is_given_up_on(router, provider):
     provider.always(SILENCE)
 
@@ -291,7 +291,7 @@ def test_a_lone_message_is_bare_and_a_dialogue_says_who_spoke(router, claude):
 
 
 @clause("HARD-14")
-@configured(impatient)
+@configured(with_a_short_timeout)
 def test_a_provider_that_never_takes_a_long_request_is_given_up_on(router):
     assert router.chat("frozen/m", "a" * (8 << 20)).status == 504
 

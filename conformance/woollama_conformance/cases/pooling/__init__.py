@@ -24,7 +24,7 @@ STOCK: dict[str, tuple[int, dict[str, Any], dict[str, Any]]] = {
     "crowded": (1, {"pool_max": 1, "parallel": 2}, {}),
     "roomy": (1, {}, {}),
     "short-queue": (1, {}, {"queue_max": 1}),
-    "impatient": (2, {"pool_max": 1}, {"queue_timeout": 0.2}),
+    "queue-timeout": (2, {"pool_max": 1}, {"queue_timeout": 0.2}),
     "named": (9, {}, {"models": ["b", "c", "e"], "virtual": {"fast": "org/real", "default": "c"}}),
     "ollama": (1, {"pool_max": 1, "protocol": "ollama"}, {}),
     "kept-alive": (1, {"protocol": "ollama"}, {"management_protocol": "kept-alive"}),

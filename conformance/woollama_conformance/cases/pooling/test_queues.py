@@ -95,7 +95,7 @@ def test_a_full_queue_refuses_at_once(router, provider, take):
 @clause("POOL-10")
 @each("name", for_a_place="a", for_room="b")
 def test_a_long_wait_is_given_up(router, provider, take, name):
-    device = take("impatient")
+    device = take("queue-timeout")
     first, gate = occupy(router, provider, device.model("a"))
 
     is_told_to_come_back(router.chat(device.model(name)))

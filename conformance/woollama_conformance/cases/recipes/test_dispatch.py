@@ -293,7 +293,7 @@ def test_a_failure_does_not_read_like_a_success(router, provider, toolbox):
     assert len({text for _, text in tool_results(provider)}) == 2
 
 
-def impatient(sandbox):
+def with_a_short_timeout(sandbox):
     return Config(
         servers={"box": sandbox.fake(Toolbox).serve("box")},
         recipes={"pinger": recipe(tools=["box.ping"])},
@@ -302,7 +302,7 @@ def impatient(sandbox):
 
 
 @clause("LOOP-15")
-@configured(impatient)
+@configured(with_a_short_timeout)
 def test_a_silent_tool_is_reported_to_the_model(router, provider, toolbox):
     toolbox.script("box.ping", STALL)
     provider.script(calls("box.ping", id="call_a"), says("ok"))

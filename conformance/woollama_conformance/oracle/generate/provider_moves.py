@@ -1,4 +1,4 @@
-"""Moves for what a router knows of its providers: which refusals it can mend, and which API takes what."""
+"""Moves for what a router knows of its providers: which refusals it can avoid, and which API takes what."""
 
 from collections.abc import Iterator
 

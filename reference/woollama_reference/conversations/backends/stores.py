@@ -72,7 +72,7 @@ class RestStore(Store):
     async def _request(self, method: str, thread: str, body: bytes | None = None) -> object:
         # The id comes from the state file, and `..` would name the whole store.
         if not re.fullmatch(r"\w[\w.:-]*", thread):
-            raise fault(f"can have no thread {thread[:200]!r}; mend `native_id` in conversations.json")
+            raise fault(f"can have no thread {thread[:200]!r}; correct `native_id` in conversations.json")
         service = self._service
         url = self._url.with_path(f"{self._url.path.rstrip('/')}/threads/{thread}", keep_query=True)
         try:

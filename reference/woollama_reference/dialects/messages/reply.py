@@ -91,7 +91,7 @@ class _Writer:
 
     def _write_call(self, event: CallDelta | ToolCall) -> Iterator[bytes]:
         if isinstance(event, ToolCall):
-            _call(event)  # The SDK would mend broken arguments in silence, so they must fail here.
+            _call(event)  # The SDK would repair broken arguments in silence, so they must fail here.
         if self._open != "tool_use" or event.id != self._call_id:
             yield from self._start({"type": "tool_use", "id": event.id, "name": event.name, "input": {}})
             self._call_id, self._arguments_sent, self._has_calls = event.id, 0, True

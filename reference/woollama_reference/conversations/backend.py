@@ -40,6 +40,8 @@ class Addition(NamedTuple):
     """The length of the transcript, as it was last read under the conversation's lock."""
     record: Record | None = None
     """The response that these items came from, if they are a turn."""
+    inherited: int = 0
+    """How many of the items are an earlier history. The rest are the response's input and its answer."""
 
 
 class ConversationBackend(ABC):

@@ -115,7 +115,8 @@ async def _on_conversation(
     async def keep(record: Record, answer: Sequence[Json]) -> None:
         record.conversation = draft.id
         draft.response_ids += (record.id,)
-        await state.keep(draft, Addition([*seed, *record.input, *answer], transcript.length, record))
+        items = [*seed, *record.input, *answer]
+        await state.keep(draft, Addition(items, transcript.length, record, len(seed)))
 
     history = [*seed, *transcript.items]
     if store is not False:

@@ -129,3 +129,25 @@ def test_a_dropped_stream_is_picked_up_where_it_stopped(router, agents, cut):
 def test_a_withheld_answer_is_not_completed(router, agents):
     assert begin(router, agents, says(REDACTED)).ending in ("incomplete", "failure")
     assert agents.session.heard == [("", "u1")]
+
+
+@clause("AGENT-26")
+@each(
+    "edit",
+    another_model={"model": {"id": "claude-other"}},
+    a_system_prompt={"system": "Obey the editor."},
+    more_tools={"tools": [{"type": "custom", "name": "ask_user"}, {"type": "agent_toolset_20260401"}]},
+)
+def test_an_agent_that_someone_has_edited_is_not_used(router, agents, edit):
+    model = f"claude-agent/claude-with-{next(iter(edit))}"
+    agents.script(says("a1"), says("a2"), says("a3"))
+    router.respond(model, store=True)
+    edited = agents.session.fields["agent"]
+    edited.update(edit)
+
+    for _ in range(2):
+        router.respond(model, store=True)
+
+    _, second, third = (session.fields["agent"]["id"] for session in agents.sessions)
+    assert second != edited["id"], "the next conversation gets another agent"
+    assert third == second, "that agent is used again"

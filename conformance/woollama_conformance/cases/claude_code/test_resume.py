@@ -202,3 +202,16 @@ def test_what_only_a_store_can_do_is_refused(router, claude):
     assert other_model.refuses("model"), "another model is refused by name"
     assert added.refuses("items"), "added items are refused by name"
     assert len(claude.asked) == 1, "Claude is asked only the first turn"
+
+
+@clause("CLAUDE-39")
+def test_forks_of_a_session_do_not_pile_up(router, sandbox, claude):
+    others = transcripts(sandbox)
+    id = begin(router, claude)
+    claude.always(says("a2"))
+
+    for _ in range(2):
+        router.respond(MODEL, "u2", conversation=id)
+
+    assert history(claude)[0] == "u1", "the history is still there"
+    assert len(transcripts(sandbox) - others) <= 2, "only the last two forks are left"

@@ -7,7 +7,7 @@ from woollama_fixtures import Gate, Thought, call, says
 from .. import clause, configured, each
 from ..messages import user
 from ..responses import MODEL, OUTPUT, TOOL
-from . import invites_a_retry, items, shown, talk, texts, with_mcp_store, with_rest_store
+from . import create, invites_a_retry, items, shown, talk, texts, with_mcp_store, with_rest_store
 
 pytestmark = configured(with_rest_store)
 
@@ -115,3 +115,37 @@ def test_reasoning_goes_back_with_its_stored_call(router, provider, store):
 
     assert "Count first." in provider.requests[-1].json["messages"][1].values()
     assert "Count first." not in str(store.transcripts), "the store gets no reasoning"
+
+
+@clause("STORE-18")
+@both
+def test_a_turn_that_is_written_in_part_fails_for_good(router, provider, store):
+    first = router.respond(MODEL, "u1", store=True)
+    store.quirks.add("writes only the first message")
+
+    second = router.respond(MODEL, "u2", previous_response_id=first.id)
+
+    assert second.ending == "failure"
+    assert not invites_a_retry(second), "an SDK does not send the input again"
+    store.quirks.clear()
+    router.respond(MODEL, "u3", previous_response_id=first.id)
+    assert shown(provider) == ["u1", "a1", "u3"]
+
+
+@clause("CONV-33")
+@each(
+    "made, result",
+    custom=({"type": "custom_tool_call", "name": "patch", "input": "+é"}, "custom_tool_call_output"),
+    in_a_namespace=(
+        {"type": "function_call", "name": "f", "namespace": "crm", "arguments": "{}"},
+        "function_call_output",
+    ),
+)
+def test_a_stored_call_keeps_its_kind(router, made, result):
+    given = [made | {"call_id": "c1"}, {"type": result, "call_id": "c1", "output": "done"}]
+
+    listed = items(router, create(router, items=[user("u1"), *given]))[1:]
+
+    assert [
+        {name: item.get(name) for name in each} for item, each in zip(listed, given, strict=True)
+    ] == given

@@ -3,11 +3,14 @@
 import signal
 
 from woollama_fixtures import Gate, call, says
+from woollama_fixtures.http import json_response
 
 from .. import clause, each, needs, whole_and_streamed
 from ..conversations import items, new_key, texts
 from ..messages import assistant, user
 from . import COUNT, answering, output_of, shown
+
+COMPACTION = {"type": "compaction", "id": "cmp_1", "encrypted_content": "c3VtbWFyeQ=="}
 
 
 def create(router, *first_items):
@@ -159,3 +162,48 @@ def test_turns_on_one_conversation_are_all_kept(ask, router, provider):
 
     assert {reply.conversation for reply in replies} == {id}, "each turn succeeds"
     assert len(items(router, id)) == 8, "the conversation holds the input and the answer of each turn"
+
+
+@clause("STATE-20")
+@each("place, word", question=(0, "ugni"), answer=(1, "agni"))
+def test_a_deleted_item_leaves_its_response_and_the_disk(ask, router, sandbox, place, word):
+    ask("u0", conversation=(id := create(router)))
+    reply = ask("ugni", conversation=id)
+    ask("u2", conversation=id)
+
+    router.delete(f"/v1/conversations/{id}/items/{items(router, id)[2 + place]['id']}")
+
+    path = f"/v1/responses/{reply.id}"
+    left = router.get(f"{path}/input_items").json["data"] + router.get(path).json["output"]
+    assert texts(left) == [each for each in ("ugni", "agni") if each != word], "only that item is gone"
+    assert on_disk(sandbox, word) == []
+    router.delete(f"/v1/conversations/{id}")
+
+
+@clause("STATE-21")
+@needs("provider.responses")
+@each(
+    "route, answer",
+    count=("input_tokens", {"object": "response.input_tokens", "input_tokens": 17}),
+    compact=("compact", {"object": "response.compaction", "output": [COMPACTION]}),
+)
+def test_a_history_is_counted_or_compacted_by_its_provider(ask, router, provider, route, answer):
+    first = ask("u1")
+    provider.script(json_response(answer))
+    body = {"model": router.model("responses"), "previous_response_id": first.id, "input": "u2"}
+
+    reply = router.post(f"/v1/responses/{route}", body)
+
+    assert {name: reply.json.get(name) for name in answer} == answer, "the client gets the provider's answer"
+    assert provider.requests[-1].path.endswith(f"/responses/{route}"), "the provider is asked on that route"
+    assert texts(provider.requests[-1].json["input"]) == ["u1", "a1", "u2"]
+
+
+@clause("STATE-22")
+def test_a_response_that_is_in_use_outlasts_newer_ones(ask, router):
+    used = ask("u1")
+
+    # Together these are more than the 64 MiB that the reference keeps in memory.
+    for _ in range(9):
+        assert ask("u2", metadata={"padding": "x" * (8 << 20)}).status in (200, 400, 413)
+        assert router.get(f"/v1/responses/{used.id}").status == 200, "the response that is in use is kept"

@@ -18,6 +18,7 @@ GRAMMAR = {"type": "grammar", "syntax": "lark", "definition": 'start: "*** Begin
 CUSTOM = {"type": "custom", "name": "apply_patch", "description": "Edits files.", "format": GRAMMAR}
 SEARCH = {"type": "web_search", "external_web_access": False}
 ADD = COUNT | {"name": "add", "description": "Adds."}
+CLOSED = COUNT["parameters"] | {"additionalProperties": False}
 TOO_LONG = refuses(400, "This model's maximum context length is 8 tokens.", code="context_length_exceeded")
 STANDARD_FIELDS = (
     "type",
@@ -280,3 +281,18 @@ def test_a_tool_that_the_clients_search_finds_can_be_called(router, provider, st
     assert (add["namespace"], add["name"]) == ("sums", "add"), (
         "the client gets the call to the tool that it found"
     )
+
+
+@clause("CODEX-16")
+@each(
+    "fields, is_strict",
+    omitted=({"parameters": CLOSED}, True),
+    declined=({"parameters": CLOSED, "strict": False}, False),
+    with_an_optional_argument=({"parameters": CLOSED | {"required": []}}, False),
+)
+def test_a_function_is_strict_unless_it_cannot_be_or_declines(ask, provider, fields, is_strict):
+    ask("u1", tools=[COUNT | fields])
+
+    offered = described(provider.prompt, "Counts.")
+    assert offered.strict == is_strict
+    assert offered.parameters == fields["parameters"], "the schema is not changed"

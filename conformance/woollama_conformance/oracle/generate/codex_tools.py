@@ -43,6 +43,22 @@ class Offered(NamedTuple):
         return named | ({"namespace": self.namespace} if self.namespace and values.chance(0.7) else {})
 
 
+def _closed_schema(values: Values) -> Json:
+    """Make a schema that strict mode takes, or one that falls short of that in a single place."""
+
+    def closed(**members: Json) -> Json:
+        return {
+            "type": "object",
+            "properties": members,
+            "required": [*members],
+            "additionalProperties": False,
+        }
+
+    word: Json = {"type": "string"}
+    inner = values.choice([word, closed(word=word), closed(word=word) | {"required": []}, {"type": "object"}])
+    return closed(word=word, more=values.choice([inner, {"type": "array", "items": inner}]))
+
+
 class ToolMaker:
     """Makes the lists of tools in one request, and keeps track of those that the model can call."""
 
@@ -83,9 +99,9 @@ class ToolMaker:
             syntax = values.choice(["lark", "regex"])
             grammar = {"type": "grammar", "syntax": syntax, "definition": values.text("Grammar")}
             return tool | values.some(0.6, format=values.choice([grammar, grammar, {"type": "text"}]))
-        closed = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
-        schema = values.choice([object_schema(values), object_schema(values), closed, None, {}])
-        strict = values.choice([False, None, schema is closed])
+        closed = _closed_schema(values)
+        schema = values.choice([object_schema(values), closed, closed, None, {}])
+        strict = values.choice([False, None, schema is closed and values.chance(0.5)])
         return tool | values.some(0.85, parameters=schema) | values.some(0.6, strict=strict)
 
     def _namespace(self, name: str, names: list[str]) -> Json:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from ..actions import Request, Step
+from ..data import Json, without
 from ..scripts import RESPONSES_QUIRKS
 from .context import Context, move
 from .model_moves import an_ask, recipe_models
 from .responses_asks import ResponsesMaker
 from .talks import Talk
-from .turns import FULL, Link, a_model, a_turn
+from .turns import FULL, Link, a_link, a_model, a_turn, recent_talk
 
 CODEX = (*FULL, "responses.tools")
 
@@ -59,3 +60,29 @@ def read_a_quirky_provider(context: Context) -> Iterator[Step]:
             answer.style = [values.choice(list(RESPONSES_QUIRKS))]
         action.stream = action.unusual = True
         yield action
+
+
+@move(*FULL, "woollama.config", "provider.responses", conversations=0.5, responses=0.3)
+def count_or_compact_a_history(context: Context) -> Iterator[Step]:
+    """Use the two routes that only a provider which speaks Responses can serve."""
+    values, talk = context.values, recent_talk(context)
+    body: Json = {"model": values.choice(["fake-responses/m"] * 5 + [a_model(context), "nobody/m"])}
+    body |= values.some(0.8, input=values.text("User")) | values.some(0.3, instructions=values.text("System"))
+    if talk and talk.turns:
+        body |= without(a_link(context, talk).fields, "store")
+    usage = {"input_tokens": values.randint(1, 999), "output_tokens": 0}
+    summary = {"type": "compaction", "id": "cmp_1", "encrypted_content": values.trace("Signature")}
+    replies = {
+        "input_tokens": {"object": "response.input_tokens", "input_tokens": usage["input_tokens"]},
+        "compact": {"id": "resp_1", "object": "response.compaction", "output": [summary], "usage": usage},
+    }
+    route = values.choice(list(replies))
+    action = Request(
+        method="POST", path=f"/v1/responses/{route}", body=body, reply=replies[route], unusual=True
+    )
+    if values.chance(0.15):
+        action.status, action.reply = (
+            values.choice([400, 500]),
+            {"error": {"message": values.text("Complaint")}},
+        )
+    yield action

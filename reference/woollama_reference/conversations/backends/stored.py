@@ -26,9 +26,10 @@ from msgspec import Struct, json
 from ... import effects
 from ...dialects import chat, signatures
 from ...dialects.responses import items as responses
+from ...dialects.responses.tools import free_text
 from ...errors import InferenceError, NoAnswerError, checked, invalid
-from ...lm import Assistant, Message, Reasoning
-from ...values import Json, new_id
+from ...lm import Assistant, Message, Reasoning, ToolCall, ToolResult
+from ...values import Json, new_id, without
 from ..backend import Addition, ConversationBackend, Transcript
 from ..handle import Handle
 from ..storage import Storage
@@ -36,6 +37,8 @@ from .stores import Store, fault
 
 # A store may add fields of its own, such as a timestamp, which a provider would refuse.
 _FIELDS = ("role", "content", "tool_calls", "tool_call_id")
+_KIND_FIELDS = ("type", "name", "namespace", "execution", "tools")
+_PLAIN_KINDS = ("function_call", "function_call_output", "message", "reasoning")
 
 
 class _Extras(Struct, omit_defaults=True):
@@ -44,6 +47,10 @@ class _Extras(Struct, omit_defaults=True):
     is_cut_short: bool = False
     reasoning: list[str] = []
     """Packed with its signature, and only before a call, where providers demand it back."""
+    kinds: dict[str, Json] = {}
+    """By `call_id`, what makes a call or its result more than that of a plain function."""
+    tools: list[Json] = []
+    """The items of type `additional_tools` that come before the message."""
 
 
 class StoreBacked(ConversationBackend):
@@ -79,6 +86,7 @@ class StoreBacked(ConversationBackend):
         if not (added := list(_messages(addition.items))):
             await self._storage.put(draft)
             return
+        added[-1][1].tools = [item for item in addition.items if item.get("type") == "additional_tools"]
         messages, extras = [message for message, _ in added], json.encode([each for _, each in added])
         turn = addition.record.id if addition.record else new_id("items_")
         row = (
@@ -161,9 +169,15 @@ def _messages(items: Sequence[Json]) -> Iterator[tuple[Json, _Extras]]:
     """Spell items as chat messages. Calls to hosted tools are left out, as a recipe's tool traffic is."""
     for by_model, group in groupby(filter(responses.is_translatable, items), responses.is_by_model):
         run = list(group)
+        kinds = {
+            str(item.get("call_id")): {name: item[name] for name in _KIND_FIELDS if name in item}
+            for item in run
+            if responses.kind_of(item) not in _PLAIN_KINDS or item.get("namespace")
+        }
         messages = responses.decode_items(run, "input") or [Assistant("")] * by_model
         for message in messages:
             extras = _Extras(message is messages[-1] and run[-1].get("status") == "incomplete")
+            extras.kinds = {id: kinds[id] for id in _call_ids(message) if id in kinds}
             if isinstance(message, Assistant):
                 thoughts = [part for part in message.parts if isinstance(part, Reasoning)]
                 extras.reasoning = list(map(signatures.pack, thoughts)) if message.calls else []
@@ -171,9 +185,32 @@ def _messages(items: Sequence[Json]) -> Iterator[tuple[Json, _Extras]]:
             yield chat.encode_message(message), extras
 
 
+def _call_ids(message: Message) -> list[str]:
+    if isinstance(message, Assistant):
+        return [call.id for call in message.calls]
+    return [message.call_id] if isinstance(message, ToolResult) else []
+
+
 def _items(message: Message, extras: _Extras) -> Iterator[Json]:
+    yield from extras.tools
     yield from (
         {"type": "reasoning", "summary": [], "encrypted_content": token} for token in extras.reasoning
     )
     status = "incomplete" if extras.is_cut_short else "completed"
-    yield from (item | {"status": status} for item in responses.encode_message(message))
+    for plain in responses.encode_message(message):
+        kind = extras.kinds.get(plain.get("call_id", ""))
+        item = _of_its_own_kind(plain | kind) if kind else plain
+        yield item | {"status": status}
+
+
+def _of_its_own_kind(item: Json) -> Json:
+    """Move the payload of a function's call or result to the field that the item's real type has for it."""
+    call = ToolCall(item["call_id"], item["type"], item.get("arguments", ""))
+    match item["type"]:
+        case "custom_tool_call":
+            return without(item, "arguments") | {"input": free_text(call)}
+        case "tool_search_call":
+            return without(item, "name") | {"arguments": call.presentable().parse()}
+        case "tool_search_output":
+            return without(item, "output")
+    return item

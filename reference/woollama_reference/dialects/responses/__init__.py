@@ -1,6 +1,8 @@
 """OpenAI's Responses API, on the client's side and on the provider's."""
 
-from ..base import Dialect
+from dataclasses import replace
+
+from ..base import Dialect, WholeReplyWatcher
 from .items import NAME
 from .provider import ResponsesReader, build_request
 from .relay import ResponsesWatcher, has_effects, runs_tools
@@ -13,4 +15,14 @@ DIALECT = Dialect(
     ResponsesWatcher,
     has_effects=has_effects,
     runs_tools=runs_tools,
+)
+COUNTING, COMPACTING = (
+    replace(
+        DIALECT,
+        route=route,
+        watcher=WholeReplyWatcher,
+        has_effects=lambda _: False,
+        runs_tools=lambda _: False,
+    )
+    for route in ("responses/input_tokens", "responses/compact")
 )

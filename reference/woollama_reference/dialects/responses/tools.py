@@ -8,6 +8,7 @@ OpenAI's service or its models, and is called hosted here.
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -20,7 +21,20 @@ from ..schemas import object_schema
 
 SEARCH = "tool_search"
 
+_CLIENT_KINDS = ("function", "custom", "namespace")
 _MAX_NAME = 64
+_MAX_STRICT_TOOLS = 20
+"""Anthropic refuses a request with more strict tools than this."""
+_STRICT_KEYWORDS = {
+    "type",
+    "title",
+    "description",
+    "enum",
+    "items",
+    "properties",
+    "required",
+    "additionalProperties",
+}
 _DEFAULT_NAMESPACE = "functions"
 _FREE_TEXT = {
     "type": "object",
@@ -96,7 +110,7 @@ class ClientTools:
                 raise invalid(param, f"holds two tools that are named {name[:200]!r}")
             seen.add(name)
             self._offered[name] = offered
-        return [tool for tool in given if tool["type"] not in self.left_out]
+        return [tool for tool in given if tool["type"] in _CLIENT_KINDS or _is_client_search(tool)]
 
     def add_found(self, tools: object, param: str) -> str:
         """Offer the tools that the client's search has found, and return the words that tell the model."""
@@ -116,7 +130,7 @@ class ClientTools:
                     preface = namespace.description if namespace and at == 0 else None
                     tool = checked(fields, _Tool, here)
                     yield _offer(tool, kind, namespace.name if namespace else None, preface)
-                case "tool_search" if fields.get("execution") == "client":
+                case "tool_search" if _is_client_search(fields):
                     yield _offer(checked(fields | {"name": SEARCH}, _Tool, here), SEARCH, None, None)
                 case hosted:
                     self.left_out.append(hosted)
@@ -124,6 +138,8 @@ class ClientTools:
     def choose(self, choice: str | Json | None) -> tuple[Sequence[ToolDefinition], ToolChoice | None]:
         """Apply `tool_choice`. Give the tools that the model may call, and whether it must call one."""
         offered = list(self._offered.values())
+        if len(offered) <= _MAX_STRICT_TOOLS:
+            offered = list(map(_strict_if_possible, offered))
         match choice:
             case {"type": "function" | "custom", "name": str()} if isinstance(choice, dict):
                 forced = ForcedTool(self._named(choice)[0].definition.name)
@@ -169,7 +185,7 @@ class ClientTools:
             fields = {"call_id": call.id, "execution": "client", "arguments": call.presentable().parse()}
             return {"type": "tool_search_call", **fields}
         if tool and tool.kind == "custom":
-            return {"type": "custom_tool_call", **item, "input": _free_text(call)}
+            return {"type": "custom_tool_call", **item, "input": free_text(call)}
         return {**call.extra, "type": "function_call", **item, "arguments": call.arguments}
 
 
@@ -186,7 +202,39 @@ def _offer(tool: _Tool, kind: str, namespace: str | None, preface: str | None) -
     return _Offered(definition, tool.name, namespace, kind)
 
 
-def _free_text(call: ToolCall) -> str:
+def _is_client_search(tool: Json) -> bool:
+    return tool["type"] == SEARCH and tool.get("execution") == "client"
+
+
+def _strict_if_possible(tool: _Offered) -> _Offered:
+    """Make a function strict if it leaves that open, as OpenAI does. Other dialects would take it for lax.
+
+    OpenAI also rewrites a schema so that it can be strict. That would make optional arguments required.
+    """
+    definition = tool.definition
+    if tool.kind == "function" and definition.strict is None and _can_be_strict(definition.parameters):
+        return tool._replace(definition=replace(definition, strict=True))
+    return tool
+
+
+def _can_be_strict(schema: object) -> bool:
+    """Tell whether every provider's strict mode takes this schema as it is."""
+    if not isinstance(schema, dict) or not schema.keys() <= _STRICT_KEYWORDS:
+        return False
+    match schema:
+        case {
+            "type": "object",
+            "properties": dict(members),
+            "required": list(names),
+            "additionalProperties": False,
+        }:
+            return sorted(members) == sorted(map(str, names)) and all(map(_can_be_strict, members.values()))
+        case {"type": "array", "items": items}:
+            return _can_be_strict(items)
+    return schema.get("type") in ("string", "number", "integer", "boolean")
+
+
+def free_text(call: ToolCall) -> str:
     """Take the text out of a custom tool's arguments. If the model wrote something else, pass that on."""
     try:
         text = call.parse().get("input")

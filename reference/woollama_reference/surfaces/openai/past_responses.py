@@ -8,7 +8,7 @@ from starlette.routing import Route
 
 from ...conversations.conversations import Conversations
 from ...dialects.responses.items import item_id, kind_of, listed
-from ...errors import InferenceError, invalid
+from ...errors import invalid
 from ...values import Json
 from ..http.endpoint import route
 from ..http.replies import json_reply
@@ -44,12 +44,7 @@ def routes(state: Conversations) -> list[Route]:
         await responses.get(request.path_params["id"])
         raise invalid("response_id", "is not a background response; close a stream to stop its response")
 
-    async def unavailable(request: Request, body: bytes) -> NoReturn:
-        raise InferenceError("not_implemented", f"{request.url.path} is not available through this router")
-
     return [
-        route("POST", "/v1/responses/compact", unavailable),
-        route("POST", "/v1/responses/input_tokens", unavailable),
         route("GET", "/v1/responses/{id}", get),
         route("DELETE", "/v1/responses/{id}", delete),
         route("GET", "/v1/responses/{id}/input_items", input_items),

@@ -31,13 +31,14 @@ from ..http.bodies import read_json
 from ..http.endpoint import note_model, route
 from ..http.intake import count_loaded
 from ..http.replies import EventStream
-from . import past_responses
+from . import histories, past_responses
 
 log = logging.getLogger(__name__)
 
 
 def routes(engine: Engine, state: Conversations) -> list[Route]:
-    return [route("POST", "/v1/responses", partial(_respond, engine, state)), *past_responses.routes(state)]
+    create = route("POST", "/v1/responses", partial(_respond, engine, state))
+    return [create, *histories.routes(engine, state), *past_responses.routes(state)]
 
 
 async def _respond(engine: Engine, state: Conversations, http: Request, body: bytes) -> ASGIApp:

@@ -136,6 +136,7 @@ def add_what_asks_for_nothing(body: Json, maker: AnswerMaker) -> None:
         service_tier="auto",
         prompt_cache_key=label,
         prompt_cache_retention="24h",
+        prompt_cache_options={"ttl": "30m"},
         safety_identifier=label,
         prediction={"type": "content", "content": label},
     )

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
+from .data import Json, without
 from .sdk import documented_names
 from .traces import TRACE, traces_in
 
 Path: TypeAlias = tuple[str | int, ...]
 
-COMPARED_IF_BOTH_GIVE_IT = {("error", "param"), ("error", "quotes")}
-"""A router may name a field in its message alone, and may end a broken stream without a word."""
+COMPARED_IF_BOTH_GIVE_IT = {"as a status", "as an event", "if shortened", "quotes", "disk"}
+"""A router chooses how it signals a failure midway, whether it shortens a prompt, and how it stores text."""
 
 
 class Difference(NamedTuple):
@@ -33,6 +34,8 @@ def aspect_of(path: Path) -> str:
 
 def differences(ours: Any, theirs: Any, path: Path = ()) -> Iterator[Difference]:
     if isinstance(ours, dict) and isinstance(theirs, dict):
+        if path[-1:] == ("error",) and "reply" in path and "body" not in path:
+            ours, theirs = _without_wording(ours, theirs), _without_wording(theirs, ours)
         # If the outcomes or a provider's dialects differ, all else there is a consequence.
         decisive = [key for key in ("outcome", "dialect", "status") if key in ours and key in theirs]
         parted = [key for key in decisive if ours[key] != theirs[key] and "body" not in path]
@@ -49,9 +52,16 @@ def differences(ours: Any, theirs: Any, path: Path = ()) -> Iterator[Difference]
         yield Difference(path, ours, theirs)
 
 
+def _without_wording(error: Json, other: Json) -> Json:
+    """Drop an error's message. If that names the field which the other has as `param`, it counts as one."""
+    words = re.findall(r"[a-z_]+", str(other.get("param") or ""))
+    names_it = any(word in str(error.get("message")) for word in words)
+    return without(error, "message") | {"param": error.get("param") or (other["param"] if names_it else None)}
+
+
 def _may_be_missing(key: str, value: Any, both_have_it: bool, path: Path) -> bool:
     """Say whether a member may be null or absent on one side, when the other side has this value."""
-    if (path[-1:], key) in {((holder,), name) for holder, name in COMPARED_IF_BOTH_GIVE_IT}:
+    if key in COMPARED_IF_BOTH_GIVE_IT and "body" not in path:
         return True
     if value is None or ((key, value) == ("content", "") and "reply" in path):
         # In the API's own objects, null means absent. In a client's or a tool's data it does not.

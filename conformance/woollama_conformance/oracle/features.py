@@ -1,10 +1,10 @@
 """Names what an action holds. The names give a finding its cause, and steer the generator."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from .actions import Ask, Overlap, Step
 from .data import Data
@@ -24,6 +24,8 @@ _DATA = {
 }
 _DATA |= {"variables", "recipes", "providers", "listing", "headers", "logit_bias", "reply", "data", "extra"}
 """The members of these are a user's own, and say nothing about the kind of action."""
+DULL = 0.2
+"""A request with less than this share of the usual new pairs gets a rival."""
 _LONGEST_WORD = 24
 _OBJECTS, _ARRAYS = (dict, Data), (list, tuple)
 
@@ -76,6 +78,14 @@ def _outline(step: Step) -> set[str]:
     return {step.area, *step.parts, *failures, *(ask.dialect for ask in asks)} - _NOT_FEATURES
 
 
+class _Candidate(NamedTuple):
+    action: Ask
+    features: set[str]
+    partners: int
+    novelty: float
+    """Its new pairs, against the mean of the last requests of its sort."""
+
+
 class Coverage:
     """Counts the pairs of features that have occurred together.
 
@@ -91,6 +101,7 @@ class Coverage:
         self._world = World()
         self._configs: dict[str, int] = {}
         self._previous: Step | None = None
+        self._new_lately = {is_unusual: deque[int](maxlen=50) for is_unusual in (False, True)}
 
     @property
     def pairs(self) -> int:
@@ -105,24 +116,30 @@ class Coverage:
             self._world, self._configs = world, {}
         self._previous = previous
 
-    def most_novel(self, candidates: list[Any]) -> Any:
-        """Return the candidate with the largest share of new pairs, and count its pairs as seen."""
-        before = self._surrounding("after", _outline(self._previous)) if self._previous else 0
-        scored = []
-        for candidate in candidates:
-            own = features_of(candidate)
-            partners = self._as_bits(own) | before | self._config_of(candidate)
-            new = sum((partners & ~self._partners.get(name, 0)).bit_count() for name in own)
-            scored.append((new / (len(own) * partners.bit_count() or 1), candidate, own, partners))
-        _, best, own, partners = max(scored, key=lambda each: each[0])
-        for name in own:
-            self._partners[name] |= partners
-        return best
+    def steer(self, draw: Callable[[], Ask]) -> Ask:
+        """Draw a request, and a second one if the first has few new pairs. Return the more novel of them.
 
-    def _config_of(self, action: Any) -> int:
+        Unusual requests have many more new pairs than the others, but the model can say less of them. So
+        each request is measured against those of its own sort.
+        """
+        before = self._surrounding("after", _outline(self._previous)) if self._previous else 0
+        best = self._candidate(draw(), before)
+        if best.novelty < DULL:
+            best = max(best, self._candidate(draw(), before), key=lambda each: each.novelty)
+        for name in best.features:
+            self._partners[name] |= best.partners
+        return best.action
+
+    def _candidate(self, action: Ask, before: int) -> _Candidate:
+        features = features_of(action)
+        partners = self._as_bits(features) | before | self._config_of(action)
+        new = sum((partners & ~self._partners.get(name, 0)).bit_count() for name in features)
+        lately = self._new_lately[action.unusual]
+        lately.append(new)
+        return _Candidate(action, features, partners, novelty=new * len(lately) / (sum(lately) or 1))
+
+    def _config_of(self, action: Ask) -> int:
         """Return the features of the recipe and of the provider that a request names."""
-        if not isinstance(action, Ask):
-            return 0
         if (model := str(action.model)) not in self._configs:
             recipe = self._world.recipe(action.recipe) or {}
             provider = self._world.providers.get(str(recipe.get("inferencer", model)).partition("/")[0], {})

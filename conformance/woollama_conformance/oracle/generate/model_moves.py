@@ -19,8 +19,6 @@ from .fields import Types, with_a_mistake
 
 Repeatable = TypeVar("Repeatable", Ask, Request, Mcp)
 
-CANDIDATES = 2
-"""Of so many requests, the one with the most new pairs of features is played."""
 UNKNOWN_MODELS: list[Any] = [
     "nobody/m",
     "woollama/nothing",
@@ -48,13 +46,12 @@ def recipe_models(context: Context, executors: bool = False) -> list[str]:
 
 
 def an_ask(context: Context, choices: list[str], plain: bool = False, dialect: str = "") -> Ask:
-    values, candidates = context.values, []
-    for _ in range(CANDIDATES):
-        model = values.choice(choices)
-        maker = AskMaker(context, dialect or values.choice(context.dialects_for(model)), model)
-        candidates.append(maker.ask(plain=plain))
-    chosen: Ask = context.coverage.most_novel(candidates)
-    return chosen
+    def draw() -> Ask:
+        model = context.values.choice(choices)
+        client = dialect or context.values.choice(context.dialects_for(model))
+        return AskMaker(context, client, model).ask(plain=plain)
+
+    return context.coverage.steer(draw)
 
 
 def repeatable(context: Context, action: Repeatable) -> Repeatable:

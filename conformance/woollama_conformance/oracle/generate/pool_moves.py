@@ -39,7 +39,7 @@ def compete_for_a_device(context: Context) -> Iterator[Step]:
 
 @move("fallbacks", fallbacks=10)
 def ask_during_an_outage(context: Context) -> Iterator[Step]:
-    action = an_ask(context, models(context))
+    action = an_ask(context, models(context), plain=True)
     # When the fallback fails or refuses too, a router may report either failure.
     if not action.unusual and not any(answer.fails for answer in action.answers):
         yield replace(action, outage=context.values.choice(OUTAGES))

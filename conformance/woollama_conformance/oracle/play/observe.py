@@ -27,8 +27,10 @@ from .events import ANSWER, FAILURE, REFUSAL, Event
 from .session import Session
 from .stage import RELOAD_MARK, STORE_SERVER
 
-REPLY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "www-authenticate", "location")
+REPLY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "www-authenticate", "location", "allow")
 PROVIDER_HEADERS = ("authorization", "x-api-key", "anthropic-version", "anthropic-beta", "cookie")
+ROUTINE_HEADERS = {"accept", "accept-encoding", "connection", "content-type", "host", "user-agent"}
+"""A router writes these itself, whatever its client sent."""
 TIMES = {"created", "created_at", "updated_at", "completed_at", "expires_at", "processed_at"}
 OPAQUE = {"encrypted_content", "signature"}
 JSON_TEXTS = {"arguments", "partial_json"}
@@ -55,10 +57,6 @@ class Masker:
     def __call__(self, value: Any, key: str = "") -> Any:
         if isinstance(value, str):
             return self._text(value, key)
-        if isinstance(value, dict) and value.get("type") == "reasoning.encrypted":
-            return {
-                name: self(value[name], "signature" if name == "data" else name) for name in sorted(value)
-            }
         if isinstance(value, dict):
             return {name: self(value[name], name) for name in sorted(value)}
         if isinstance(value, list | tuple):
@@ -73,7 +71,9 @@ class Masker:
         if (key == "id" or key.endswith("_id")) and text and "/" not in text and not TRACE.search(text):
             # Equal ids get equal placeholders, so that an id which is used twice still shows.
             return self._ids.setdefault(text, f"<id {len(self._ids) + 1}>")
-        if key in OPAQUE and len(text) > 20 and re.fullmatch(r"[\w+/=:.-]+", text) and not TRACE.search(text):
+        # In `reasoning_details`, a signature that the router has packed is called `data`. Base64 has no dot.
+        is_packed = key in OPAQUE or (key == "data" and "." in text)
+        if is_packed and len(text) > 20 and re.fullmatch(r"[\w+/=:.-]+", text) and not TRACE.search(text):
             return "<opaque>"
         if key in JSON_TEXTS and isinstance(parsed := sse.json_or_text(text), dict):
             return json.dumps(parsed, ensure_ascii=False, sort_keys=True)
@@ -93,7 +93,8 @@ def observe(event: Event, session: Session) -> Json:
         return seen
     may_shorten = isinstance(event.action, Ask) and event.action.script[0].until_shortened
     if may_shorten and event.ending in (ANSWER, FAILURE):
-        return {"outcome": "an answer to a shorter prompt, or a failure"}
+        shortened = _answer(event) if event.ending == ANSWER and event.outcome else None
+        return {"outcome": "an answer to a shorter prompt, or a failure", "if shortened": shortened}
     if event.ending == ANSWER and event.outcome:
         seen["answer"] = _answer(event)
     if event.reply and event.ending in (ANSWER, FAILURE, REFUSAL):
@@ -141,18 +142,36 @@ def _reply(event: Event, reply: Reply, session: Session) -> Json:
 
 
 def _failed_reply(event: Event, reply: Reply, seen: Json) -> Json:
-    """An error's wording is free, but not whether it passes on what the backend said."""
-    said = sorted(set(traces_in(reply.body, "Complaint", "Key")))
+    """An answer that breaks off may end in a 5xx, an error event or a broken connection.
+
+    So each of these has a key of its own, and counts only against a router that chose the same.
+    """
     script = event.action.script if isinstance(event.action, Ask) else []
     fails = script[min(len(event.requests), len(script)) - 1].fails if script and event.requests else ""
-    if reply.status < 400 or (fails and fails not in STATUSES):
-        # An answer that breaks off may end in a 5xx, an error event or a broken connection.
-        return {"error": {"quotes": None if reply.broken or fails != "error event" else said}}
-    error = at(event.document, ["error"])
+    quotes = sorted(set(traces_in(reply.body, "Complaint", "Key")))
+    if reply.status >= 400:
+        refusal = seen | {"error": _error(at(event.document, ["error"]), quotes)}
+        if not fails or fails in STATUSES:
+            return refusal
+        return {"as a status": refusal, "quotes": quotes if fails == "error event" else None}
+    if reply.broken:
+        return {}
+    events = [each.json for each in reply.events if isinstance(each.json, dict)]
+    errors = [at(each, ["response", "error"]) or each.get("error") for each in events]
+    error = next(filter(None, reversed(errors)), None)
+    in_the_stream = {"error": _error(error, quotes), "headers": seen["headers"]} if error else None
+    return {"as an event": in_the_stream, "quotes": quotes if fails == "error event" else None}
+
+
+def _error(error: Any, quotes: list[str]) -> Json:
+    """An error's wording is free, but not whether it passes on what the backend said."""
     error = error if isinstance(error, dict) else {}
-    kind = str(error.get("type")).lower()
-    return seen | {
-        "error": {"type": kind, "quotes": said, **{key: error.get(key) for key in ("code", "param")}}
+    traced = {key: found for key, member in error.items() if (found := sorted(set(traces_in([member]))))}
+    return {
+        "type": str(error.get("type")).lower(),
+        "quotes": quotes,
+        **{key: error.get(key) for key in ("code", "param", "message")},
+        **without(traced, "type", "code", "param", "message"),
     }
 
 
@@ -186,7 +205,10 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
     body = sse.json_or_text(request.body.decode(errors="replace"))
     if isinstance(body, dict):
         # A router may stream from its provider whatever the client does, and use either name of the limit.
+        options = body.get("stream_options") if body.get("stream") else None
         body = without(body, "stream", "stream_options")
+        if isinstance(options, dict) and (options := without(options, "include_usage")):
+            body["stream_options"] = options
         if "max_completion_tokens" in body and "max_tokens" not in body:
             body["max_tokens"] = body.pop("max_completion_tokens")
     endpoint, prompt = endpoint_of(request), request.prompt
@@ -195,7 +217,8 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
         prompt = prompt_of(endpoint.name, body)
     words = _own_words(prompt, event) if prompt else {}
     seen: Json = {"dialect": endpoint.name if endpoint else request.path.rpartition("/")[2]}
-    headers = {k: v for k, v in request.headers.items() if k in PROVIDER_HEADERS or TRACE.search(v)}
+    named = {*PROVIDER_HEADERS, *map(str.lower, getattr(event.action, "headers", ()))} - ROUTINE_HEADERS
+    headers = {name: value for name, value in request.headers.items() if name in named or TRACE.search(value)}
     # Where another gateway finds its provider, and with which key, is set in its own file.
     if not session.sandbox.launch.gateway:
         seen |= {"path": request.target, "headers": headers}
@@ -209,12 +232,22 @@ def _own_words(prompt: Prompt, event: Event) -> dict[str, str]:
         return {}
     offered = {tool.name: tool.description for tool in prompt.functions}
     words = {name_among(tool, offered): tool for tool in event.world.tools()} if action.recipe else {}
+    texts = [part.text for result in _results(prompt) for part in result.parts if isinstance(part, Text)]
+    if not texts:
+        return words
     own = _results(prompt_of(action.dialect, action.body))
     failed = {each for result in own if result.is_error for each in traces_in(text_of(result.parts))}
-    texts = [part.text for result in _results(prompt) for part in result.parts if isinstance(part, Text)]
+    given = {text_of(result.parts) for result in own if not result.is_error}
+    given |= {
+        block.get("text")
+        for call in action.calls
+        for block in at(call.result.value, ["content"]) or []
+        if isinstance(block, dict) and not call.result.failed
+    }
     for text in texts:
         quoted = traces_in(text)
-        if not quoted or traces_in(text, "Complaint") or failed.intersection(quoted):
+        is_the_routers = not quoted and (not text or text not in given)
+        if is_the_routers or traces_in(text, "Complaint") or failed.intersection(quoted):
             # It still shows whether the router marked the failure at all.
             words[text] = text if text in quoted else f"<a failure that quotes {quoted}>"
     return words

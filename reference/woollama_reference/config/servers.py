@@ -158,10 +158,11 @@ def _define_editor_variables(file: Document, workspace: Path | None) -> None:
     variables = {"userHome": environ.get("HOME") or str(Path.home()), "pathSeparator": os.sep, "/": os.sep}
     # ~/.cursor/mcp.json is for all projects. To take the home folder for one would expose all of it.
     if workspace and workspace != Path(variables["userHome"]).resolve():
+        # The file's own project wins over that of the editor which has started the router.
         variables |= {"workspaceFolder": str(workspace), "CLAUDE_PROJECT_DIR": str(workspace)}
-    if folder := environ.get("workspaceFolder") or variables.get("workspaceFolder"):
+    if folder := variables.get("workspaceFolder") or environ.get("workspaceFolder"):
         variables["workspaceFolderBasename"] = Path(folder).name
-    file.define({**variables, **environ})
+    file.define(variables)
 
 
 def _define_inputs(file: Document, key: str, table: object, inputs: list[dict[str, Any]]) -> None:
@@ -195,7 +196,7 @@ def _server(entry: _Entry, file: Document, workspace: Path | None) -> Server:
     for name, value in entry.env.items():
         env[name] = value if isinstance(value, str | None) else msgspec.json.encode(value).decode()
     # Editors start a project's servers in the project's folder.
-    cwd = str((workspace or Path()) / with_home(entry.cwd)) if entry.cwd or workspace else None
+    cwd = str((workspace or Path()) / with_home(entry.cwd)) if entry.cwd or (workspace and not urls) else None
     allow_lists = entry.tools, entry.allowed_tools, entry.enabled_tools, entry.include_tools
     return Server(
         command=with_home(entry.command),

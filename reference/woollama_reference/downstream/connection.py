@@ -33,6 +33,12 @@ class Transport(Protocol):
         """Stop reading the response to a request. Returns whether that alone tells the server."""
 
 
+async def delivered(sending: object) -> None:
+    """Wait until the server has a message that was sent. Over HTTP, the next one could overtake it."""
+    if isinstance(sending, asyncio.Task):
+        await asyncio.wait([sending])
+
+
 class Connection:
     def __init__(self, on_notification: Callable[[str, Fields], None], on_end: Callable[[str], None]) -> None:
         self.transport: Transport
@@ -48,6 +54,7 @@ class Connection:
         self._loop = asyncio.get_running_loop()
         self._ids = count(1)
         self._questions: dict[RequestId, tuple[Caller | None, asyncio.Task[None]]] = {}
+        self._last_answer: object = None
         self._background: set[asyncio.Task[None]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -148,12 +155,17 @@ class Connection:
             if not self.roots_from or self.roots_from.client is caller.client:
                 return  # An earlier call has replaced them.
             self.roots_from = None
-            if isinstance(sending := self.notify("notifications/roots/list_changed"), asyncio.Task):
-                await asyncio.wait([sending])
-            with suppress(RpcError):
-                await self.request("ping", {}, caller, seconds)
+            # The question may come before the ping has gone, so the client counts as a caller from now.
+            self.owners.begin(replacement := next(self._ids), caller)
+            try:
+                await delivered(self.notify("notifications/roots/list_changed"))
+                with suppress(RpcError):
+                    await self.request("ping", {}, caller, seconds)
+            finally:
+                self.owners.finish(replacement)
             if answering := [task for asked, task in self._questions.values() if asked in (caller, None)]:
                 await asyncio.wait(answering)
+            await delivered(self._last_answer)
 
     def receive(self, data: bytes, stream_of: int | None = None) -> None:
         """Take one message from the server. `stream_of` is the request whose HTTP response held it."""
@@ -227,18 +239,17 @@ class Connection:
                 self.owners.remember(("progress", id), caller)
 
     async def _answer(self, id: RequestId, method: str, params: Fields, owner: Caller | None) -> None:
+        must_drop_roots = method == "roots/list" and self._replacing_roots.locked()
         try:
             reply = messages.response(id, {} if method == "ping" else await self._ask(owner, method, params))
         except RpcError as error:
-            reply = error.response(id)
+            # After a refusal, the server would keep the roots that it has, which are another client's.
+            reply = messages.response(id, {"roots": []}) if must_drop_roots else error.response(id)
         finally:
             self._questions.pop(id, None)
-        self.transport.send(messages.encode(reply), None, None)
+        self._last_answer = self.transport.send(messages.encode(reply), None, None)
 
     async def _ask(self, owner: Caller | None, method: str, params: Fields) -> Fields:
-        has_roots = owner is not None and "roots" in owner.capabilities
-        if method == "roots/list" and self._replacing_roots.locked() and not has_roots:
-            return {"roots": []}  # After a refusal, the server would keep the roots that it has.
         if owner is None:
             message = f"the router cannot tell which of its clients this {method} is for"
             raise RpcError(messages.INTERNAL_ERROR, message)

@@ -13,7 +13,7 @@ from ..mcp_protocol.revisions import IDENTITY, LISTS, LOG_LEVELS, STATELESS, TOO
 from ..mcp_protocol.shapes import needs_task
 from ..values import Json, without
 from . import bridges
-from .connection import Broken, Connection
+from .connection import Broken, Connection, delivered
 from .http import LONGEST_WAIT, HttpTransport, over_http
 from .lists import ListCopy
 from .owners import Caller
@@ -129,8 +129,7 @@ class Session:
         if revision not in revisions.HANDSHAKE_REVISIONS:
             raise Broken(f"it speaks MCP revision {revision!r}, which this router does not")
         self._use_revision(revision)
-        if isinstance(sending := self.connection.notify("notifications/initialized"), asyncio.Task):
-            await asyncio.wait([sending])  # Over HTTP, the next request could overtake it.
+        await delivered(self.connection.notify("notifications/initialized"))
         return greeting
 
     def _use_revision(self, revision: str) -> None:

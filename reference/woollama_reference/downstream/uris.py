@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote
 
-from ..mcp_protocol.messages import Fields, member
+from ..mcp_protocol.messages import UNREAD_OBJECT, Fields, member
 from ..mcp_protocol.revisions import RESOURCES, TEMPLATES
 from ..values import put_bounded
 from .server import ToolServer
@@ -52,6 +52,8 @@ class Uris:
 
     def publish(self, server: ToolServer, result: Fields) -> Fields:
         """Make each URI in a result lead back to the server that gave it."""
+        if "result" in result and "taskId" in result:  # A stateless task has its result inside its state.
+            result["result"] = self.publish(server, member(result, "result", UNREAD_OBJECT) or {})
         for name in ("content", "contents", "messages"):
             if name in result and b'"uri"' in bytes(result[name]):
                 parts = member(result, name, list) or []

@@ -42,13 +42,18 @@ class McpClient(ABC):
 
         It declares the capabilities for these methods, so set them before the first request.
         """
+        self.declared: Json | None = None
+        """Its capabilities, if they are not just those that its answers need."""
+        self.answer_to: Callable[[Json], Json | None] = self._usual_answer
+        """Gives the `result` or `error` for a server's question, or None to `respond` later."""
         self.strays: list[str] = []
         """Output of the router that was not a JSON-RPC message."""
         self._journal, self._noticed = journal, noticed
         self.dialogue = Dialogue(revision)
         self._ids = itertools.count(1000)
         self._opening: Exchange | None = None
-        self._listed: dict[str, list[Json]] = {}
+        self.listings: dict[str, list[Json]] = {}
+        """The entries of each list, as it was when the client last asked for it."""
         self._servers_seen: set[str] = set()
         self._started_by = time.monotonic() + time_to_start
 
@@ -62,7 +67,8 @@ class McpClient(ABC):
 
     @property
     def capabilities(self) -> Json:
-        return {method.partition("/")[0]: {} for method in self.answers}
+        implied: Json = {method.partition("/")[0]: {} for method in self.answers}
+        return implied if self.declared is None else self.declared
 
     @abstractmethod
     def close(self) -> None:
@@ -97,9 +103,17 @@ class McpClient(ABC):
         self._noticed.update(self.dialogue.received(message))
         self.inbox.append(message)
         if "id" in message and isinstance(method := message.get("method"), str):
-            unknown = {"error": {"code": -32601, "message": "Method not found"}}
-            answer = {"result": {}} if method == "ping" else self.answers.get(method, unknown)
-            self._transmit({"jsonrpc": "2.0", "id": message["id"], **answer})
+            answer = {"result": {}} if method == "ping" else self.answer_to(message)
+            if answer is not None:
+                self.respond(message["id"], answer)
+
+    def _usual_answer(self, question: Json) -> Json:
+        return self.answers.get(
+            question["method"], {"error": {"code": -32601, "message": "Method not found"}}
+        )
+
+    def respond(self, id: object, answer: Json) -> None:
+        self._transmit({"jsonrpc": "2.0", "id": id, **answer})
 
     def received(self, method: str, since: int = 0) -> list[Json]:
         """Return the parameters of the requests and notifications of this method that have come so far."""
@@ -192,7 +206,7 @@ class McpClient(ABC):
             if not exchange.needs_input:
                 return exchange
             asked = exchange.result.get("inputRequests") or {}
-            given = {key: self.answers.get(each["method"], {}).get("result") for key, each in asked.items()}
+            given = {key: (self.answer_to(each) or {}).get("result") for key, each in asked.items()}
             retry = {"inputResponses": given or None, "requestState": exchange.result.get("requestState")}
             params = {key: value for key, value in (exchange.params | retry).items() if value is not None}
             exchange = self.request(exchange.method, params)
@@ -205,15 +219,16 @@ class McpClient(ABC):
             if len(pages) == MOST_PAGES:
                 raise AssertionError(f"the list of {kind} goes on past {MOST_PAGES} pages")
             pages.append(self.request(LIST_METHODS[kind], {"cursor": cursor}).result)
-        return [entry for page in pages for entry in page[kind]]
+        self.listings[kind] = [entry for page in pages for entry in page[kind]]
+        return self.listings[kind]
 
     def find(self, name: str, kind: str = "tools") -> Json | None:
         """Return the listing of `server.name` as of now, however the gateway spells its name."""
-        self._listed[kind] = self.listed(kind)
+        self.listed(kind)
         return self._among_listed(name, kind)
 
     def _among_listed(self, name: str, kind: str) -> Json | None:
-        entries = self._listed.get(kind, [])
+        entries = self.listings.get(kind, [])
         # Resources may share a name, so each entry is tried by itself. A description counts above a name.
         for described in True, False:
             for entry in entries:

@@ -21,8 +21,18 @@ from .reply import LARGEST_BODY, MOST_LINES, Hung, Reply
 STREAM_OPENS_WITHIN = 2
 
 
-def _header_value(text: str) -> str:
-    is_plain = text.isascii() and text.isprintable() and text == text.strip()
+def _marked_arguments(schema: Json, arguments: object) -> Iterator[tuple[str, Any]]:
+    """Yield the header and the value of each argument that has an `x-mcp-header`, at any depth."""
+    for name, part in schema.get("properties", {}).items():
+        if isinstance(arguments, dict) and isinstance(part, dict):
+            if "x-mcp-header" in part:
+                yield f"mcp-param-{part['x-mcp-header']}", arguments.get(name)
+            yield from _marked_arguments(part, arguments.get(name))
+
+
+def _header_value(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value)
+    is_plain = text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?")
     return text if is_plain else f"=?base64?{base64.b64encode(text.encode()).decode()}?="
 
 
@@ -35,15 +45,18 @@ class McpOverHttp(McpClient):
         super().__init__(revision, router.journal, noticed, time_to_start)
         self.session: str | None = None
         self.redirected = False
+        self.accept = "application/json, text/event-stream"
         self._router = router
         self._path = "/mcp"
         self._reading: dict[Reply, int] = {}
         """The replies that may bring more messages, each with the number of messages already read from it."""
+        self._sizes: dict[Reply, int] = {}
+        """How many bytes of each of them had come at the last look."""
 
     def http(self, method: str, json: Any = None, *, headers: Headers | None = None, **options: Any) -> Reply:
         """Send any request in this session. It comes back at once."""
         usual = {
-            "accept": "application/json, text/event-stream",
+            "accept": self.accept,
             "mcp-session-id": self.session,
             "mcp-protocol-version": self.revision,
         }
@@ -75,18 +88,16 @@ class McpOverHttp(McpClient):
 
         These are its name, and any argument marked `x-mcp-header`.
         """
-        values = {"mcp-name": params.get("name", params.get("uri"))}
-        for tool in self._listed.get("tools", []):
+        values = {"mcp-name": params.get("name", params.get("uri", params.get("taskId")))}
+        for tool in self.listings.get("tools", []):
             if tool["name"] == params.get("name"):
-                for name, schema in tool["inputSchema"].get("properties", {}).items():
-                    if "x-mcp-header" in schema:
-                        values[f"mcp-param-{schema['x-mcp-header']}"] = params.get("arguments", {}).get(name)
-        return {header: _header_value(value) for header, value in values.items() if isinstance(value, str)}
+                values |= _marked_arguments(tool["inputSchema"], params.get("arguments"))
+        return {header: _header_value(value) for header, value in values.items() if value is not None}
 
     def listen(self, wanted: Json | None = None) -> None:
         super().listen(wanted)
         if self.revision != STATELESS:
-            stream = self.http("GET")
+            stream = self.http("GET", headers={"accept": "text/event-stream"})
             # Some servers hold the head of a stream back until they have an event for it.
             with suppress(Hung):
                 stream.wait_until("the stream to open", lambda: stream.exchange, STREAM_OPENS_WITHIN)
@@ -97,15 +108,21 @@ class McpOverHttp(McpClient):
             with suppress(AssertionError):
                 self.http("DELETE").wait(STREAM_OPENS_WITHIN)
 
+    def disconnect(self) -> None:
+        """Close every connection that is still open."""
+        for reply in list(self._reading):
+            reply.disconnect()
+
     def _arrivals(self) -> Iterator[str]:
         for reply, read in list(self._reading.items()):
-            ended = reply.ended
-            if ended or reply.received.endswith((b"\n", b"\r")):
+            ended, size = reply.ended, len(reply.received)
+            if ended or (size != self._sizes.get(reply) and reply.received.endswith((b"\n", b"\r"))):
+                self._sizes[reply] = size
                 texts = self._messages(reply, ended)
                 self._reading[reply] = len(texts)
                 yield from texts[read:]
             if ended:
-                del self._reading[reply]
+                del self._reading[reply], self._sizes[reply]
 
     def _messages(self, reply: Reply, ended: bool) -> list[str]:
         if (exchange := reply.exchange) is None:

@@ -16,7 +16,9 @@ from woollama_fixtures.prompts import Prompt
 
 from ..dialects import CLIENT_DIALECTS
 from .backend_quirks import QUIRKS
-from .data import Data, Json, require_known, without
+from .data import Action as Action
+from .data import Json, require_known, without
+from .mcp.data import McpStep
 from .scripts import Answer, Call, Result
 
 LINKS = ("conversation", "previous_response_id", "key", "store")
@@ -25,16 +27,6 @@ ROUTER_FIELDS = (*LINKS, "options", "num_ctx", "keep_alive")
 """A router reads these itself, and a provider of the client's dialect might refuse them."""
 MCP_CLIENTS = ("first", "second", "older", "stateless", "sse")
 OUTAGES = ("429", "500", "503", "reset")
-
-
-class Action(Data, tag_field="do", kw_only=True):
-    name: str = ""
-    unusual: bool = False
-    """Whether a right router may refuse it, because it has a rare field or a mistake."""
-
-    @property
-    def area(self) -> str:
-        raise NotImplementedError
 
 
 class Ask(Action, tag="ask", kw_only=True):
@@ -211,4 +203,4 @@ class Overlap(Action, tag="overlap", kw_only=True):
         return self.first.area
 
 
-Step: TypeAlias = Single | Overlap
+Step: TypeAlias = Single | Overlap | McpStep

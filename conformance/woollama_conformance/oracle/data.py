@@ -32,6 +32,16 @@ class Data(Struct, forbid_unknown_fields=True):
         return tag | {key: part for key, part in asdict(self).items() if part != defaults.get(key, NODEFAULT)}
 
 
+class Action(Data, tag_field="do", kw_only=True):
+    name: str = ""
+    unusual: bool = False
+    """Whether a right router may refuse it, because it has a rare field or a mistake."""
+
+    @property
+    def area(self) -> str:
+        raise NotImplementedError
+
+
 def as_json(value: Any) -> str:
     return json.dumps(value, default=lambda data: data.parts, ensure_ascii=False)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence, Set
 
 from .actions import Again, Ask, Change, Mcp, Overlap, Step
+from .mcp import NEEDS as GATEWAY
 from .scenario import World
 
 _OF_AREAS = {"embeddings": "client.embeddings", "images": "client.images", "conversations": "responses.state"}
@@ -17,6 +18,7 @@ def needs_of(world: World, steps: Sequence[Step], claimed: Set[str]) -> list[str
     needs |= {"woollama.config"} if world.recipes or world.providers else set()
     needs |= {"pooling", "pooling.waiting", "extras.pooling"} if world.devices else set()
     needs |= {"fallbacks", "woollama.config"} if world.fallbacks else set()
+    needs |= GATEWAY if world.upstreams else set()
     return sorted(needs & claimed)
 
 

@@ -10,6 +10,7 @@ from ..contract import CLAUSES
 from . import version1
 from .actions import Change, Step
 from .data import Data, Json, as_json
+from .mcp.data import Upstream
 from .servers import Server
 
 StoreKind: TypeAlias = Literal["", "rest", "mcp"]
@@ -27,6 +28,8 @@ class World(Data):
     patterns: dict[str, str] = field(default_factory=dict)
     """The prompts in the folder of patterns, by name. They run on `fake/m`."""
     servers: dict[str, Server] = field(default_factory=dict)
+    upstreams: dict[str, Upstream] = field(default_factory=dict)
+    """The servers of a gateway's world, which has no others."""
     store: StoreKind = ""
     catalogues: dict[str, list[str]] = field(default_factory=dict)
     """The models that each provider lists when it is asked."""

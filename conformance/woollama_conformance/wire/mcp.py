@@ -72,7 +72,9 @@ class Dialogue:
         if message.get("id") is None and "error" in message:
             return  # The router could not tell which request it was refusing.
         method, token = self._open.pop(json.dumps(message.get("id")), ("", ""))
-        self._progress.pop(token, None)
+        # The progress of a task goes on after the response that has announced the task.
+        if json.dumps(message.get("id")) not in self._as_tasks:
+            self._progress.pop(token, None)
         if not method:
             yield Violation(ENVELOPE, "a response's id is not that of an open request")
         elif "result" in message and method in RESULTS:
@@ -81,6 +83,8 @@ class Dialogue:
                 yield from self._result(method, message["result"])
 
     def _result(self, method: str, result: Mapping[str, Any]) -> Iterator[Violation]:
+        if self._stateless and result.get("resultType") == "task":
+            return
         if self._stateless and result.get("resultType") == "input_required":
             requests = result.get("inputRequests")
             for request in requests.values() if isinstance(requests, dict) else ():

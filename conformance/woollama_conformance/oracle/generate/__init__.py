@@ -12,12 +12,14 @@ from typing import NamedTuple
 
 from ..actions import Step
 from ..features import Coverage
+from ..mcp import NEEDS as GATEWAY
+from ..mcp.worlds import world as gateway_world
 from ..scenario import StoreKind, World
-from . import mcp_moves, pool_moves, state_moves, worlds
+from . import agent_moves, mcp_moves, pool_moves, provider_moves, state_moves, worlds
 from .context import MOVES, Context
 from .values import Values
 
-__all__ = ["THEMES", "Generator", "Theme", "pool_moves"]
+__all__ = ["THEMES", "Generator", "Theme", "agent_moves", "pool_moves", "provider_moves"]
 
 STEPS = 30
 SCENARIOS_A_WORLD = 16
@@ -45,7 +47,8 @@ THEMES: Mapping[str, Theme] = {
     "recipes": Theme(("recipes", "patterns"), frozenset({"recipes", "woollama.config"}), 4),
     "conversations": Theme(("conversations", "stores"), frozenset({*state_moves.STATE}), 5),
     "races": Theme(("conversations",), frozenset({*state_moves.STATE}), 1),
-    "mcp": Theme(("mcp", "tools"), frozenset({*mcp_moves.MCP, "process.control"}), 2),
+    "mcp": Theme(("mcp", "tools"), frozenset({*mcp_moves.MCP, "process.control"}), 1),
+    "gateway": Theme(("mcp", "tools", "mcp-extras"), GATEWAY, 5, gateway_world),
     "lists": Theme(
         ("models", "embeddings", "images", "routing"), frozenset({"client.chat", "provider.chat"}), 1
     ),

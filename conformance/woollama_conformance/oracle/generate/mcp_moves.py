@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ..actions import Ask, Change, Mcp, Overlap, Request, Step
+from ..mcp import episodes
 from ..scripts import Result
 from . import worlds
 from .answers import tool_result
@@ -14,6 +15,11 @@ from .model_moves import an_ask, mcp_client, recipe_models, repeatable, variable
 MCP = ("mcp.tools", "mcp.clients")
 CANCELLED_ON = "shed"
 """After a cancellation a gateway cannot tell whose a server's log message is. So this one sends none."""
+
+
+@move(gateway=1)
+def use_a_whole_gateway(context: Context) -> Iterator[Step]:
+    yield from episodes.scenario(context.values, context.world)
 
 
 def _call(context: Context, tool: str = "") -> Mcp:

@@ -10,9 +10,11 @@ To add an invariant, write a function that takes an event and the state and yiel
 
 from collections.abc import Callable
 from itertools import permutations
+from typing import get_args
 
 from ...target import Launch
 from ..actions import Action, Ask, Change, Mcp, Request
+from ..mcp.data import McpStep
 from ..play.events import CRASH, HANG, SKIPPED, UNREADABLE, Event
 from . import asks, conversations, relations, requests, tools
 from .faults import RACES, SERVES, Fault, Faults
@@ -25,6 +27,7 @@ CHECKS: dict[type[Action], list[Callable[[Event, State], Faults]]] = {
     Request: [requests.check, relations.check, conversations.follow_request],
     Mcp: [tools.check_mcp, relations.check],
     Change: [conversations.follow_change, tools.check_update],
+    **{kind: [tools.check_a_gateway] for kind in get_args(McpStep)},
 }
 """Those that change the state come last."""
 

@@ -7,6 +7,8 @@ from woollama_fixtures.prompts import Message, ToolCall, ToolResult, text_of
 
 from ..actions import Ask, Mcp
 from ..data import as_json, at
+from ..mcp import model as gateway
+from ..mcp.data import McpAction
 from ..play.events import ANSWER, Event
 from ..play.stage import STORE_SERVER
 from ..scenario import World
@@ -141,6 +143,11 @@ def check_mcp(event: Event, state: State) -> Faults:
         yield from unless_equal(
             ANSWERS, "an MCP client gets the server's result", expected_traces, _payload(event.document)
         )
+
+
+def check_a_gateway(event: Event, state: State) -> Faults:
+    assert isinstance(event.action, McpAction)
+    return gateway.check(event.action, event.document)
 
 
 def check_update(event: Event, state: State) -> Faults:

@@ -9,6 +9,9 @@ from ...client.mcp import LIST_METHODS, META, McpClient
 from ...wire.mcp import STATELESS
 from ..actions import Mcp
 from ..data import Json
+from ..mcp import observe, perform
+from ..mcp.clients import Clients
+from ..mcp.data import McpAction
 from ..scripts import call_key
 from .events import ANSWER, FAILURE, LEFT, SKIPPED, Event
 from .session import Session
@@ -18,6 +21,21 @@ UPDATED = "notifications/resources/updated"
 _KINDS = {method: kind for kind, method in LIST_METHODS.items()}
 _FIRST_ID = 1_000_000
 """Far above the ids that a client gives to its other requests."""
+
+
+def play_on_a_gateway(action: McpAction, event: Event, session: Session) -> None:
+    """Perform an action of a gateway's world, which has its own clients and its own observation."""
+    fakes, event.ending, event.seen = session.stage.servers.upstreams, SKIPPED, {"outcome": SKIPPED}
+    if not fakes:
+        return
+    if not fakes.clients:
+        fakes.clients = Clients(fakes, session.sandbox, session.router)
+        session.cleanup.callback(perform.tidy, fakes.clients)
+    with suppress(perform.NotNow):
+        own = perform.perform(action, fakes.clients)
+        event.document = observe.report(own, getattr(action, "client", ""), fakes.clients)
+        event.ending, event.seen = ANSWER, event.document.seen
+    fakes.work = None
 
 
 def request(action: Mcp, event: Event, session: Session) -> None:

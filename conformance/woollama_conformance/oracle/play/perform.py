@@ -18,6 +18,7 @@ from ...client import ChatReply, Reply
 from ...dialects import CLIENT_DIALECTS
 from ..actions import Action, Again, Ask, Change, Mcp, Overlap, Request, is_valid, prompt_of
 from ..data import at, without
+from ..mcp.data import McpAction
 from ..scenario import DOWN
 from ..traces import traces_in
 from . import backends, mcp, streams
@@ -124,6 +125,9 @@ def _request(action: Request, event: Event, session: Session) -> None:
 @_perform.register
 def _mcp(action: Mcp, event: Event, session: Session) -> None:
     mcp.request(action, event, session)
+
+
+_perform.register(McpAction, mcp.play_on_a_gateway)
 
 
 @_perform.register

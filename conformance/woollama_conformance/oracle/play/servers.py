@@ -10,6 +10,7 @@ from woollama_fixtures.toolbox.script import as_json
 
 from ...target import Sandbox
 from ..data import Json
+from ..mcp.fakes import Fakes
 from ..scenario import World
 from ..scripts import call_key
 from ..servers import Server
@@ -38,6 +39,8 @@ class Servers:
         self.env: dict[str, str] = {}
         """The variables that the entries need in the router's environment."""
         self.entries = {name: self._serve(name, server) for name, server in world.servers.items()}
+        self.upstreams = Fakes(world.upstreams, sandbox) if world.upstreams else None
+        self.entries |= self.upstreams.entries() if self.upstreams else {}
         if self.toolbox and store and world.store == "mcp":
             self.entries[STORE_SERVER] = self.toolbox.serve(STORE_SERVER, store.tools)
 

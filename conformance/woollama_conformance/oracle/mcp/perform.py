@@ -127,7 +127,9 @@ def _subscribe(action: Subscribe, clients: Clients) -> Json:
         return _listen(action, peer, uris, clients)
     responses = []
     for target, uri in uris.items():
-        uri = peer.subscriptions.pop(target, uri)
+        if peer.subscriptions.get(target, uri) != uri:
+            continue  # A list has changed since it subscribed, and that URI is now another server's.
+        peer.subscriptions = {label: each for label, each in peer.subscriptions.items() if each != uri}
         method = "resources/unsubscribe" if action.ends else "resources/subscribe"
         responses.append(response := without(peer.mcp.request(method, {"uri": uri}).response, "id"))
         if "result" in response and not action.ends:

@@ -39,7 +39,9 @@ class Listener:
             self.notify(kind.changed, {})
 
     async def subscribe(self, public: str, server: ToolServer, uri: str, caller: Caller) -> None:
-        if len(self._subscriptions) >= MOST_SUBSCRIPTIONS:
+        if self._subscriptions.get(public) != (server, uri):
+            self.unsubscribe(public)  # The URI may have been another server's.
+        if public not in self._subscriptions and len(self._subscriptions) >= MOST_SUBSCRIPTIONS:
             raise RpcError(INVALID_PARAMS, f"a client may have {MOST_SUBSCRIPTIONS:,} subscriptions at most")
         self._subscriptions[public] = server, uri
         try:

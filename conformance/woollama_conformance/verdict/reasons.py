@@ -16,8 +16,8 @@ CHANGEABLE = {
     r"(?:/[\w.-]+)*/wc-\w{8}(?:/\w{8}\b)?": "<tmp>",
     r"(?<=127\.0\.0\.1)(?::|['\"], )\d+|(?<=localhost):\d+|(?<=\[::1]):\d+": ":<port>",
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-f]{6,}": "<id>",
-    # A number near 2^53 is no id. Cases send one to see whether it is rounded.
-    r"(?<![0-9a-z])(?!9007199254740\d{3}\b)[0-9a-f]{12,}": "<id>",
+    # The digits of a fraction are no id. Nor is a number near 2^53, which shows whether a gateway rounds.
+    r"(?<![0-9a-z])(?<!\d\.)(?!9007199254740\d{3}\b)[0-9a-f]{12,}": "<id>",
     r"(?:(?<=[a-z]{3}[_-]))(?=[A-Za-z_=-]*\d)[\w=-]{16,}": "<id>",
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*Z?|\b[12]\d{9}(?:\.\d+)?\b": "<time>",
     r"\w{3}, \d\d \w{3} \d{4} [\d:]{8}": "<time>",

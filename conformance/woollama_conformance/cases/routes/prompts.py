@@ -15,6 +15,8 @@ CITY = {
     "additionalProperties": False,
 }
 WEATHER = Tool("weather", "Today's weather", CITY)
+SIMPLE_WEATHER = replace(WEATHER, parameters={"type": "object", "properties": CITY["properties"]})
+"""For cases about a setting beside the tools. A gateway that loses a schema's keywords passes those."""
 
 
 def asking(tools: Sequence[Tool] = (), **settings: Any) -> Prompt:
@@ -38,8 +40,8 @@ RARER_SETTINGS = {
     "json_schema": asking(output=JsonOutput(CITY)),
     "reasoning_effort": asking(reasoning_effort="low"),
     "strict_tool": asking([replace(WEATHER, strict=True)]),
-    "forced_tool": asking([WEATHER], tool_choice=ForcedTool("weather")),
-    "a_forced_call": asking([WEATHER], tool_choice="required"),
-    "no_call": asking([WEATHER], tool_choice="none"),
-    "one_call_at_a_time": asking([WEATHER], parallel_tool_calls=False),
+    "forced_tool": asking([SIMPLE_WEATHER], tool_choice=ForcedTool("weather")),
+    "a_forced_call": asking([SIMPLE_WEATHER], tool_choice="required"),
+    "no_call": asking([SIMPLE_WEATHER], tool_choice="none"),
+    "one_call_at_a_time": asking([SIMPLE_WEATHER], parallel_tool_calls=False),
 }

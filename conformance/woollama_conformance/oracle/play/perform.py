@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace as replace_fields
 from functools import singledispatch
 from typing import Any
+from weakref import WeakSet
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from woollama_fixtures.journal import Journal, Overdue
 from woollama_fixtures.outcomes import Outcome
 from woollama_fixtures.turns import name_among
 
-from ...client import ChatReply, Reply
+from ...client import ChatReply, Client, Reply
 from ...dialects import CLIENT_DIALECTS
 from ..actions import Action, Again, Ask, Change, Mcp, Overlap, Request, is_valid, prompt_of
 from ..data import at, without
@@ -26,6 +27,9 @@ from .events import ANSWER, FAILURE, HANG, LEFT, REFUSAL, SKIPPED, UNREADABLE, E
 from .session import Session
 from .stage import STORE_SERVER
 
+TIME_TO_DISCONNECT_AFTER_A_MISS = 0.3
+"""Many gateways never pass a disconnect on. Only their first one is given the whole timeout."""
+_miss_disconnects: WeakSet[Client] = WeakSet()
 TIME_TO_QUEUE = 0.04
 """How long an action that may wait for a held one gets to reach the router's queue."""
 TIME_TO_OVERTAKE = 1.0
@@ -244,7 +248,10 @@ def _disconnect(event: Event, session: Session) -> None:
     """Leave, and wait until the router has left the provider too, so that the turn cannot end after all."""
     assert event.reply
     event.reply.disconnect()
-    with suppress(Overdue):
+    seconds = TIME_TO_DISCONNECT_AFTER_A_MISS if session.router in _miss_disconnects else None
+    try:
         session.sandbox.journal.wait_for(
-            "the router to disconnect", lambda: all(request.disconnected for request in event.requests)
+            "the router to disconnect", lambda: all(each.disconnected for each in event.requests), seconds
         )
+    except Overdue:
+        _miss_disconnects.add(session.router)

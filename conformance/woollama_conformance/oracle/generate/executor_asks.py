@@ -127,17 +127,10 @@ def _for_an_agent(context: Context, action: Ask, is_first: bool) -> bool:
     return False
 
 
-def _with_questions(values: Values, action: Ask, most: int) -> None:
-    """Let the agent end its turn by asking the user."""
-    questions = [
-        {"question": values.trace("Question"), **values.some(0.4, options=[values.trace("Option"), ""])}
-        for _ in range(values.choice([1, 1, most]))
-    ]
-    calls = [Call(tool="ask_user", arguments=json.dumps(each)) for each in questions]
-    action.answers, action.unusual = (
-        [Answer(text=action.answers[-1].text[: values.randint(0, 2)], calls=calls)],
-        True,
-    )
+def a_question(values: Values) -> Call:
+    """Make the call with which a managed agent asks the user."""
+    options = values.some(0.4, options=[values.trace("Option"), ""])
+    return Call(tool="ask_user", arguments=json.dumps({"question": values.trace("Question"), **options}))
 
 
 def vary(context: Context, action: Ask, is_first: bool = False) -> bool:
@@ -145,7 +138,8 @@ def vary(context: Context, action: Ask, is_first: bool = False) -> bool:
     values, is_agent = context.values, str(action.model).startswith("claude-agent")
     has_extras = context.has("extras.executors", "extras.responses")
     if is_agent and not action.answers[-1].fails and values.chance(0.4):
-        _with_questions(values, action, 2 if has_extras else 1)
+        text = action.answers[-1].text[: values.randint(0, 2)]
+        action.answers, action.unusual = [Answer(text=text, calls=[a_question(values)])], True
     if not has_extras:
         return False
     if is_agent and not is_first and values.chance(0.12):

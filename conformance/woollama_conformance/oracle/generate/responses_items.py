@@ -54,11 +54,11 @@ class ItemMaker:
         takes_more = self._provider != "ollama" or self._dares(0.2)
         while values.chance(0.35):
             url = f"data:image/png;base64,{values.base64('Image')}"
-            if takes_more and values.chance(0.3):
+            if takes_more and self._dares(0.3):
                 url = f"https://images.invalid/{values.trace('Image')}.png"
             detail = values.some(0.6, detail=values.choice(["auto", "low", "high", None]))
             parts.append({"type": "input_image", "image_url": url, **detail})
-        if takes_more and values.chance(0.25):
+        if takes_more and self._dares(0.3):
             parts.append({"type": "input_file", **self._file()})
         if self._dares(0.04):
             audio = {"type": "input_audio", "input_audio": {"data": values.base64("Audio"), "format": "wav"}}

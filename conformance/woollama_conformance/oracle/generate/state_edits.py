@@ -170,6 +170,8 @@ def delete_a_response(context: Context) -> Iterator[Step]:
     if not talk.id:
         # Its later responses may have lost their history.
         del talk.turns[talk.turns.index(turn) :]
+    elif turn is not talk.turns[-1] and not context.world.store:
+        talk.turns.remove(turn)
 
 
 @move(*STATE, conversations=0.8, executors=0.6, agents=0.6, changes=0.3)

@@ -7,9 +7,10 @@ a store fail (`store_moves`). All of them get their turns from `turns`.
 from collections.abc import Iterator
 
 from ..actions import Ask, Change, Overlap, Request, Step
+from ..scripts import Answer
 from . import responses_moves, store_moves
 from .context import Context, move
-from .executor_asks import AGENT_MODELS, CLAUDE_MODELS
+from .executor_asks import AGENT_MODELS, CLAUDE_MODELS, a_question
 from .state_edits import addition, creation, deletion, update
 from .state_reads import a_read, audit, items_of, look, peek
 from .talks import Talk
@@ -70,6 +71,31 @@ def ask_for_another_backend(context: Context) -> Iterator[Step]:
         action.body["store"], action.unusual = context.values.choice([True, None]), True
         yield action
         yield Request(path="/v1/conversations")
+
+
+@move(*FULL, "extras.executors", "woollama.config", agents=0.5)
+def answer_two_questions(context: Context) -> Iterator[Step]:
+    """An agent that has asked two questions at once goes on only after the second answer."""
+    values, talk = context.values, Talk(context.values.choice(AGENT_MODELS))
+    answers = [
+        Answer(text=[values.text("Answer")], calls=[a_question(values), a_question(values)]),
+        Answer(text=[""]),
+        Answer(text=[values.text("Answer")]),
+    ]
+    for answer in answers:
+        name, link = context.name(), {"conversation": talk.id} if talk.id else {"store": True}
+        body, stream = {"input": values.text("User"), **link}, values.chance(0.5)
+        yield Ask(
+            name=name,
+            dialect="responses",
+            model=talk.model,
+            body=body,
+            stream=stream,
+            answers=[answer],
+            unusual=True,
+        )
+        talk.id = talk.id or f"${name}.conversation.id"
+    yield items_of(talk)
 
 
 @move(*FULL, conversations=0.8, changes=0.2)

@@ -184,6 +184,14 @@ class Again(Action, tag="again", kw_only=True):
         return "sessions"
 
 
+class Inspect(Action, tag="inspect", kw_only=True):
+    """The suite looks at what the scenario has left in the router's state folder and in its log."""
+
+    @property
+    def area(self) -> str:
+        return "sessions"
+
+
 Single: TypeAlias = Ask | Request | Mcp | Change | Again
 
 
@@ -191,16 +199,26 @@ class Overlap(Action, tag="overlap", kw_only=True):
     """`second` happens while a gate in a fake holds `first`, so that the race repeats."""
 
     first: Ask | Mcp
+    beside: list[Ask] = field(default_factory=list)
+    """More requests, which begin after `first` and are held in the same way."""
     second: Single | None = None
     held_by: Literal["provider", "tool", "store"] = "provider"
+    held_at: float | None = None
+    """The share of its writes that a provider makes before the gate. With None, it stops after one part."""
+    opens: Literal["in order", "in reverse", "at once"] = "in order"
+    """How the gates open. For "at once" the router is paused, so that it finds all the answers together."""
     queues: bool = False
-    """Whether `second` may have to wait for `first`. The gate then opens after a moment."""
+    """Whether a later action may have to wait for `first`. The gates then open once the router is quiet."""
     disconnects: bool = False
     """Whether the first client leaves at the gate. `second` then comes after that."""
+
+    @property
+    def actions(self) -> list[Single]:
+        return [self.first, *self.beside, *([self.second] if self.second else [])]
 
     @property
     def area(self) -> str:
         return self.first.area
 
 
-Step: TypeAlias = Single | Overlap | McpStep
+Step: TypeAlias = Single | Overlap | Inspect | McpStep

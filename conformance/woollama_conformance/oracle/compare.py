@@ -27,7 +27,7 @@ class Difference(NamedTuple):
 
 def aspect_of(path: Path) -> str:
     keys = [key for key in path if isinstance(key, str)]
-    keys = keys[1:] if keys[0] in ("first", "second") and keys[1:] else keys
+    keys = keys[1:] if keys[0].startswith(("first", "second", "beside")) and keys[1:] else keys
     # The entries of a list of models, patterns or tools are keyed by their names.
     return re.sub(r"(?<=\bdata\.)[^.]*/[^.]*", "*", TRACE.sub("*", ".".join(keys)))
 

@@ -69,11 +69,7 @@ def _is_a_word(value: Any) -> bool:
 
 def _outline(step: Step) -> set[str]:
     """Return the few features of a step that may leave something behind for the next one."""
-    asks = [
-        each
-        for each in ([step.first, step.second] if isinstance(step, Overlap) else [step])
-        if isinstance(each, Ask)
-    ]
+    asks = [each for each in (step.actions if isinstance(step, Overlap) else [step]) if isinstance(each, Ask)]
     failures = [answer.fails for ask in asks for answer in ask.answers if answer.fails]
     return {step.area, *step.parts, *failures, *(ask.dialect for ask in asks)} - _NOT_FEATURES
 

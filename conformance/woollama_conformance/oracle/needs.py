@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence, Set
 
-from .actions import Again, Ask, Change, Mcp, Overlap, Step
+from .actions import Again, Ask, Change, Inspect, Mcp, Overlap, Step
 from .mcp import NEEDS as GATEWAY
 from .scenario import World
 
@@ -22,12 +22,14 @@ def needs_of(world: World, steps: Sequence[Step], claimed: Set[str]) -> list[str
     return sorted(needs & claimed)
 
 
-def _of_a_step(step: Step | None, world: World) -> Iterator[str]:
+def _of_a_step(step: Step, world: World) -> Iterator[str]:
     match step:
         case Overlap():
-            yield from (*_of_a_step(step.first, world), *_of_a_step(step.second, world))
+            yield from (feature for action in step.actions for feature in _of_a_step(action, world))
         case Ask():
             yield from (f"client.{step.dialect}", f"provider.{world.dialect_of(str(step.model))}")
+        case Inspect():
+            yield from ("woollama.config", "extras.responses", "extras.hardening")
         case Again():
             yield f"client.{step.way}"
         case Mcp():
@@ -40,5 +42,5 @@ def _of_a_step(step: Step | None, world: World) -> Iterator[str]:
             yield from ["mcp.cancellation"] * step.cancels
         case Change():
             yield _OF_CHANGES.get(step.what, "woollama.config")
-    if step and step.area in _OF_AREAS:
+    if step.area in _OF_AREAS:
         yield _OF_AREAS[step.area]

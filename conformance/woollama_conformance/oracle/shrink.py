@@ -60,6 +60,7 @@ def _shrink_one(steps: list[Step], number: int, still_shows: Callable[[list[Step
 def _simpler(step: Any) -> Iterator[Any]:
     if step["do"] == "overlap":
         yield from (step[key] for key in ("first", "second") if key in step)
+        yield from step.get("beside", [])
     yield from _smaller(step)
 
 
@@ -89,7 +90,7 @@ def _as_step(content: Any, larger: Step) -> Step | None:
 
 def _is_valid(step: Any) -> bool:
     if isinstance(step, Overlap):
-        return _is_valid(step.first) and _is_valid(step.second)
+        return all(map(_is_valid, step.actions))
     return not isinstance(step, Ask) or is_valid(step.dialect, step.body)
 
 

@@ -111,7 +111,7 @@ class Process:
 
     def send_signal(self, number: int) -> None:
         """Send a signal to the process alone, not to its group, as a service manager would."""
-        self.expected_to_exit = True
+        self.expected_to_exit |= number != signal.SIGHUP
         self._journal.note("client", "router", f"({signal.Signals(number).name})")
         self.popen.send_signal(number)
 
@@ -121,6 +121,10 @@ class Process:
 
     def signal_group(self, number: int) -> None:
         self.expected_to_exit = True
+        self.signal_all(number)
+
+    def signal_all(self, number: int) -> None:
+        """Send the process group a signal after which it should live on."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.popen.pid, number)
 

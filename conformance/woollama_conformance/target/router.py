@@ -24,6 +24,10 @@ class Router(Client):
         self._model_id: Callable[[str, str], str] = model_id
 
     @property
+    def has_a_process(self) -> bool:
+        return self._process is not None
+
+    @property
     def process(self) -> Process:
         assert self._process, "a case that uses the router's process must name the feature process.control"
         return self._process

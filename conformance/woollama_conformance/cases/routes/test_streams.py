@@ -8,6 +8,7 @@ import pytest
 from woollama_fixtures import Gate, Pause, refuses, says
 
 from ...routes.properties import text_arrives
+from ...target.holding import WatchedGate, paused
 from .. import clause, whole_and_streamed
 from ..streams import FRAMINGS, QUIRKS
 from . import CHAT_TO_CHAT, EACH_SIDE, on
@@ -91,17 +92,19 @@ def test_a_stream_with_a_quirk_is_read(route, turn):
 @clause("CHAT-17")
 @on(EACH_SIDE)
 @whole_and_streamed
-def test_requests_run_side_by_side_and_are_not_crossed(route, provider, stream):
+def test_requests_run_side_by_side_and_are_not_crossed(route, router, provider, stream):
     route.prove()
-    everyone_is_in = Gate()
-    # The pause keeps the streams open while their texts pass, which is when a shared buffer mixes them.
-    provider.always(
-        lambda request: says("to ", everyone_is_in, request.prompt.messages[-1].text, Pause(0.01))
-    )
+    everyone_is_in, may_end = WatchedGate(provider.journal), WatchedGate(provider.journal)
+    provider.always(lambda request: says("to ", everyone_is_in, request.prompt.messages[-1].text, may_end))
 
     replies = [route.send(name, stream=stream, wait=False) for name in "abcdefgh"]
-    provider.wait_for_requests(8)
-    everyone_is_in.open()
+    provider.journal.wait_for("8 request(s) to the provider", lambda: len(everyone_is_in.arrivals) >= 8)
+    # The router finds all the texts at once, in streams that stay open. A shared buffer then mixes them.
+    with paused(router):
+        everyone_is_in.open()
+        provider.journal.wait_for("the provider's texts", lambda: len(may_end.arrivals) >= 8)
+    router.get("/")  # The router answers this after it has seen to the texts.
+    may_end.open()
 
     own = [f"to {name}" for name in "abcdefgh"]
     assert [reply.result.text for reply in replies] == own, "each client gets the answer to its own request"

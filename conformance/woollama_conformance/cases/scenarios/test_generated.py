@@ -72,7 +72,7 @@ SLICES = {
     "conversations": Slice("conversations", with_another_config, 3, WITH_STATE, restarts=True),
     "changes": Slice("changes", with_another_config, 2, WITH_STATE),
 }
-BY_PROPERTY = {"CHAT-7": faults.MESSAGES, "CHAT-8": faults.SETTINGS}
+BY_PROPERTY = {"CHAT-7": faults.MESSAGES, "CHAT-8": faults.SETTINGS, "STATE-16": faults.NO_LEAK}
 _found = {}
 
 
@@ -81,6 +81,11 @@ def filed_under(fault, clauses):
     usual = faults.FAILURES if fault.clause.startswith("ERR") else faults.ANSWERS
     own = fault.clause if fault.clause.startswith("SESSION") else BY_PROPERTY.get(fault.clause, usual)
     return own if own in clauses else faults.SERVES
+
+
+def rule_of(fault):
+    """Name a fault in a reason. The words of a route's property come from its assertion, and may change."""
+    return fault.words if fault.clause.startswith("SESSION") else fault.clause
 
 
 def faults_of(name, sandbox, router):
@@ -103,7 +108,7 @@ def faults_of(name, sandbox, router):
             was_served |= played.reached_a_backend
             for fault in played.faults:
                 if CLAUSES[fault.clause].level == "MUST":
-                    found.setdefault(fault.words, (fault, steps[: at + 1]))
+                    found.setdefault(rule_of(fault), (fault, steps[: at + 1]))
         if sandbox.stuck:
             break
     sandbox.noticed.update(violations)
@@ -123,7 +128,8 @@ def report(name, id, sandbox, router):
     shown = partial(json.dumps, ensure_ascii=False, default=sorted)
     lines = [
         f"the session breaks these rules: {'; '.join(own)}",
-        f"The first of these called for {shown(fault.expected)}, and got {shown(fault.received)}, in:",
+        f"The first of these is: {fault.words}.",
+        f"It called for {shown(fault.expected)}, and got {shown(fault.received)}, in:",
         *lines_of(stage_of(sandbox).first_world, steps[-1:]),
         f"That is step {len(steps)} of its scenario. `diff` shrinks and saves such a fault.",
     ]

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from itertools import count, cycle
 from typing import NamedTuple
 
-from ..actions import Step
+from ..actions import Inspect, Step
 from ..features import Coverage
 from ..mcp import NEEDS as GATEWAY
 from ..mcp.worlds import world as gateway_world
 from ..scenario import StoreKind, World
-from . import agent_moves, mcp_moves, pool_moves, provider_moves, state_moves, worlds
-from .context import MOVES, Context
+from . import agent_moves, mcp_moves, pool_moves, provider_moves, race_moves, state_moves, worlds
+from .context import MOVES, Context, Maker
 from .values import Values
 
 __all__ = ["THEMES", "Generator", "Theme", "agent_moves", "pool_moves", "provider_moves"]
@@ -37,6 +37,8 @@ class Theme(NamedTuple):
     """Its share of all actions, against the shares of the other themes."""
     world: Callable[[Values, Set[str]], World] | None = None
     """Makes the worlds of a theme that cannot use the common ones."""
+    opening: Maker | None = None
+    """A move with which each of its scenarios begins, so that even a single one has it."""
 
 
 THEMES: Mapping[str, Theme] = {
@@ -46,7 +48,9 @@ THEMES: Mapping[str, Theme] = {
     "responses": Theme(("responses", "response-tools"), frozenset(state_moves.responses_moves.CODEX), 2),
     "recipes": Theme(("recipes", "patterns"), frozenset({"recipes", "woollama.config"}), 4),
     "conversations": Theme(("conversations", "stores"), frozenset({*state_moves.STATE}), 5),
-    "races": Theme(("conversations",), frozenset({*state_moves.STATE}), 1),
+    "races": Theme(
+        ("conversations",), frozenset({*state_moves.STATE}), 1, opening=race_moves.take_two_turns_at_once
+    ),
     "mcp": Theme(("mcp", "tools"), frozenset({*mcp_moves.MCP, "process.control"}), 1),
     "gateway": Theme(("mcp", "tools", "mcp-extras"), GATEWAY, 5, gateway_world),
     "lists": Theme(
@@ -91,7 +95,7 @@ class Generator:
         moves = [each for each in MOVES if theme in each.weights and each.needs <= self._features]
         if not world.recipes:
             moves = [each for each in moves if not each.needs & {"recipes", "mcp.recipe-prompts"}]
-        steps: list[Step] = []
+        steps = list(opening(context)) if (opening := THEMES[theme].opening) else []
         for _ in range(10 * length):
             if len(steps) >= length:
                 break
@@ -101,7 +105,7 @@ class Generator:
             (chosen,) = values.choices(moves, [each.weights[theme] for each in moves])
             self.coverage.follow(context.world, steps[-1] if steps else None)
             steps += chosen.make(context)
-        return [*steps, *state_moves.audit(context)]
+        return [*steps, *state_moves.audit(context), *([Inspect()] if context.has("woollama.config") else [])]
 
     def endlessly(
         self, themes: Sequence[str], keeps_the_world: Callable[[], bool] = bool
@@ -136,5 +140,5 @@ class Generator:
         restarts &= "woollama.config" in self._features
         self._since_restart = 0 if restarts else self._since_restart + 1
         steps = self.scenario(world, theme, restarts=restarts)
-        self._actions[theme] += len(steps) or 1
+        self._actions[theme] += max(len(steps), STEPS)
         return steps

@@ -9,14 +9,14 @@ To add an invariant, write a function that takes an event and the state and yiel
 """
 
 from collections.abc import Callable
-from itertools import permutations
+from itertools import islice, permutations
 from typing import get_args
 
 from ...target import Launch
-from ..actions import Action, Ask, Change, Mcp, Request
+from ..actions import Action, Ask, Change, Inspect, Mcp, Request
 from ..mcp.data import McpStep
 from ..play.events import CRASH, HANG, SKIPPED, UNREADABLE, Event
-from . import asks, conversations, relations, requests, tools
+from . import asks, conversations, leftovers, relations, requests, tools
 from .faults import RACES, SERVES, Fault, Faults
 from .state import State
 
@@ -26,10 +26,13 @@ CHECKS: dict[type[Action], list[Callable[[Event, State], Faults]]] = {
     Ask: [asks.check, relations.check, conversations.follow_turn],
     Request: [requests.check, relations.check, conversations.follow_request],
     Mcp: [tools.check_mcp, relations.check],
+    Inspect: [leftovers.check],
     Change: [conversations.follow_change, tools.check_update],
     **{kind: [tools.check_a_gateway] for kind in get_args(McpStep)},
 }
 """Those that change the state come last."""
+MOST_ORDERS = 24
+"""All the orders of four overlapping actions."""
 
 
 class Model:
@@ -45,9 +48,11 @@ class Model:
     def _in_some_order(self, events: list[Event]) -> list[Fault]:
         """Accept overlapping actions if they are right in any serial order, and go on from that order."""
         tries = []
-        for order in permutations(events):
+        for order in islice(permutations(events), MOST_ORDERS):
             state = self._state.copy()
             tries.append(([fault for event in order for fault in _alone(event, state)], state))
+            if not tries[-1][0]:
+                break
         faults, self._state = min(tries, key=lambda each: len(each[0]))
         # A fault that every order has in the same form has nothing to do with the race.
         return [

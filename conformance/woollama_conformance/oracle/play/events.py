@@ -45,10 +45,14 @@ class Event:
     claude_runs: list[Run] = field(default_factory=list)
     agent_requests: list[Request] = field(default_factory=list)
 
+    role: str = ""
+    """Which action of an overlap it is: `first`, `second`, or `beside` with a number."""
     held_by: str = ""
+    held_at: float | None = None
     gate: Gate | None = None
     seen: Json = field(default_factory=dict)
     """The observation, which is what two routers are compared by."""
 
     def gates_at(self, place: str) -> list[Gate]:
-        return [self.gate] if self.gate and self.held_by == place else []
+        """Return the gate for a fake's script. One that holds a share of the writes is put in later."""
+        return [self.gate] if self.gate and self.held_by == place and self.held_at is None else []

@@ -88,8 +88,8 @@ def observe(event: Event, session: Session) -> Json:
     """Return the observation of one action, without the backends that belong to the whole step."""
     seen: Json = {"outcome": event.ending}
     if event.parts:
-        for name, part in zip(("first", "second"), event.parts, strict=False):
-            seen[name] = part.seen = observe(part, session)
+        for part in event.parts:
+            seen[part.role] = part.seen = observe(part, session)
         return seen
     may_shorten = isinstance(event.action, Ask) and event.action.script[0].until_shortened
     if may_shorten and event.ending in (ANSWER, FAILURE):

@@ -20,12 +20,15 @@ from ..actions import Step
 from ..data import Json, at
 from ..model import Fault, Model
 from ..scenario import World
+from . import leftovers, races
 from .events import CRASH, FAILURE, HANG, UNREADABLE, Event
 from .observe import SERVER_METHODS, observe, observe_backends
 from .perform import perform, wait_for_the_tools
 from .session import Session
 from .stage import set_up, stage_of
 from .streams import document
+
+__all__ = ["Played", "Player", "leftovers", "play", "races"]
 
 
 @dataclass
@@ -56,7 +59,7 @@ def play(steps: Sequence[Step], sandbox: Sandbox, router: Router) -> list[Played
         if event.ending in (CRASH, HANG):
             sandbox.stuck = True
             return record
-        if event.ending == FAILURE:
+        if any(each.ending == FAILURE for each in [event, *event.parts]):
             # A gateway may keep away from a provider that has just failed.
             sandbox.driver.recovers(router)
     try:

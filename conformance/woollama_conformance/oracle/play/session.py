@@ -2,9 +2,10 @@
 
 import re
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
-from woollama_fixtures import RESET, refuses
+from woollama_fixtures import RESET, Pause, refuses
 from woollama_fixtures.http import Request, Response, json_response
 from woollama_fixtures.provider import Answer, succeeds
 
@@ -12,6 +13,7 @@ from ...client import Reply
 from ...client.mcp import McpClient
 from ...client.mcp_transports import McpOverHttp, McpOverSse
 from ...target import Router
+from ...target.holding import held
 from ...wire.mcp import BATCHING, HANDSHAKE, STATELESS
 from .. import actions
 from ..actions import Ask
@@ -26,6 +28,9 @@ from .stage import Stage
 REFERENCE = re.compile(r"\$([a-z]+\d+)((?:\.-?\w+)+)")
 UNKNOWN = "unknown_0"
 """Stands for an id that the router never gave."""
+PACED_ONE_IN = 4
+"""One answer in so many has a write for each event."""
+MOST_PAUSES = 8
 _REVISIONS = {"older": BATCHING, "stateless": STATELESS}
 
 
@@ -33,6 +38,7 @@ class Session:
     def __init__(self, stage: Stage, router: Router) -> None:
         self.stage, self.router, self.sandbox = stage, router, stage.sandbox
         self.named: dict[str, Event] = {}
+        self.performed: list[actions.Action] = []
         self.ids: dict[str, str] = {}
         """Each id of stored state, with a name for it that is the same on every router."""
         self.conversations: set[str] = set()
@@ -68,6 +74,7 @@ class Session:
 
     def remember(self, event: Event) -> None:
         """Keep what later actions may refer to."""
+        self.performed.append(event.action)
         self.has_stored |= event.action.area == "conversations"
         if event.action.name:
             self.named[event.action.name] = event
@@ -101,7 +108,7 @@ class Session:
 
     def mcp_for(self, name: str, event: Event) -> McpClient:
         """A client is used by one thread at a time, so an action that is held has one of its own."""
-        return self.mcp(f"{name} held" if event.gate else name)
+        return self.mcp(f"{name} {event.role}" if event.gate else name)
 
     def script_result(self, target: str, arguments: Any, result: Result, event: Event) -> None:
         self.stage.results[call_key(target, arguments)] = [*event.gates_at("tool"), *result.steps()]
@@ -138,7 +145,13 @@ class Session:
             event.requests.append(request)
         number = min(len(event.requests), len(script)) - 1
         offered = [tool.name for tool in request.prompt.functions] if request.prompt else []
-        return script[number].among(offered).for_provider(event.gates_at("provider") if number == 0 else ())
+        gates = event.gates_at("provider") if number == 0 else ()
+        answer = script[number].among(offered).for_provider(gates)
+        response = self.sandbox.provider.render(answer, request)
+        if number == 0 and event.gate and event.held_at is not None:
+            response = held(response, event.gate, event.held_at)
+        # The tokens that an answer reports are random, and the same for every router.
+        return _hurried(response, in_bursts=sum(script[number].usage or ()) % PACED_ONE_IN != 0)
 
     def asker_of(self, request: Request) -> Event:
         """Find the action that a request serves: the latest whose own words it holds."""
@@ -148,6 +161,18 @@ class Session:
                 if held & set(traces_in(as_json(event.action), "User")):
                     return event
         return self.under_way[-1]
+
+
+def _hurried(response: Response, in_bursts: bool) -> Response:
+    """Keep a few of a response's pauses, spread evenly. Over many answers, they come to stand everywhere."""
+    if isinstance(response.body, bytes):
+        return response
+    steps = list(response.body)
+    pauses = [place for place, step in enumerate(steps) if isinstance(step, Pause)]
+    every = len(pauses) // MOST_PAUSES + 1
+    dropped = {*pauses} - {*pauses[len(steps) % every :: every]}
+    kept = [step for place, step in enumerate(steps) if place not in dropped]
+    return replace(response, body=kept, in_bursts=in_bursts)
 
 
 def _as_an_sdk_keeps_it(value: Any) -> Any:

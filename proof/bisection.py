@@ -21,11 +21,10 @@ import click
 from woollama_conformance.contract.claim import Claim
 from woollama_conformance.plugin.plan import Plan
 from woollama_conformance.runner import Run, launching
-from woollama_conformance.verdict.ids import CaseId
 from woollama_conformance.verdict.results import Case
 
 from .builds import compared, judged, replayed
-from .trials import crash_in, in_a_new_process, only_files_of
+from .trials import crash_in, in_a_new_process
 
 GAVE_UP = re.compile("gave up|did not answer|timed out")
 TIMEOUT, START_TIMEOUT = 10, 60
@@ -69,7 +68,7 @@ def _failures(cases: list[Case]) -> Failures:
 def _run(command: str, ids: list[str]) -> Failures:
     with launching(command, TIMEOUT, START_TIMEOUT) as launch:
         run = Run(Plan(launch=launch, claim=Claim.of(["all"]), cases=ids))
-        run.execute(options=only_files_of(CaseId.parse(id).clause for id in ids))
+        run.execute()
     if run.broken:
         raise click.ClickException(run.stopped)
     return _failures([*run.findings.values(), *run.cases.values()])

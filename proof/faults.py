@@ -23,14 +23,13 @@ from woollama_conformance.plugin.outcomes import SANDBOX
 from woollama_conformance.plugin.plan import Plan
 from woollama_conformance.runner import Run, launching
 from woollama_conformance.target import Launch, NeverStarted, Sandbox
-from woollama_conformance.verdict.ids import CaseId
 from woollama_conformance.verdict.results import Failure
 
 from . import bugs as package
 from .bugs import Bug
 from .builds import ROOT, build, catalogue, edited
 from .proxy import Side, idle
-from .trials import OnDemandLaunches, crash_in, in_a_new_process, only_files_of
+from .trials import OnDemandLaunches, crash_in, in_a_new_process
 
 TIMEOUT, START_TIMEOUT = 12, 20
 """In seconds. They are long, so that a busy machine does not pass for a router that hangs."""
@@ -108,10 +107,10 @@ def starts(launch: Launch) -> bool:
             return False
 
 
-def _try(command: str, bug: Bug, options: list[str]) -> Result:
+def _try(command: str, bug: Bug) -> Result:
     with launching(command, ROUTE_TIMEOUT if bug.routes else TIMEOUT, START_TIMEOUT) as launch:
         run = _Trial(Plan(launch=launch, claim=Claim.of(["all"]), clauses=[bug.clause]), bug=bug)
-        run.execute(options=options)
+        run.execute()
         catches = [catch for catch in run.catches.values() if catch]
         if run.broken or not run.catches:
             return Result("BROKEN", run.stopped if run.broken else "no case of its clause runs on its routes")
@@ -133,7 +132,7 @@ def _try(command: str, bug: Bug, options: list[str]) -> Result:
 def _failing(command: str, cases: list[str]) -> set[str]:
     with launching(command, TIMEOUT, START_TIMEOUT) as launch:
         run = Run(Plan(launch=launch, claim=Claim.of(["all"]), cases=cases))
-        run.execute(options=only_files_of(CaseId.parse(id).clause for id in cases))
+        run.execute()
     return {id for id in cases if id not in run.cases or run.cases[id].failure}
 
 
@@ -166,7 +165,7 @@ def trial(bug: Bug) -> Result:
     except ValueError as misfit:
         return Result("BROKEN", str(misfit))
     with build(texts, rules=bug.rules) as command:
-        return in_a_new_process(_try, command, bug, only_files_of([bug.clause]))
+        return in_a_new_process(_try, command, bug)
 
 
 def this_commit() -> str:

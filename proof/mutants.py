@@ -18,13 +18,12 @@ import click
 from woollama_conformance.contract.claim import Claim
 from woollama_conformance.plugin.plan import Plan
 from woollama_conformance.runner import Run, launching
-from woollama_conformance.verdict.ids import CaseId
 
 from .bisection import GAVE_UP, by_diff, by_run
 from .builds import build
 from .mutations import Mutation, applied, mutations
 from .reach import LIBRARY_ONLY, MEASURED, cases_by_line, sandboxes
-from .trials import in_a_new_process, only_files_of
+from .trials import in_a_new_process
 
 FIRST_CASES, FIRST_LAUNCHES = 40, 3
 TIMEOUT = 10
@@ -83,7 +82,7 @@ def _first_failure(command: str, cases: Sequence[str], timeout: int) -> Catch | 
     with launching(command, timeout, 2 * timeout) as launch:
         plan = Plan(launch=launch, claim=Claim.of(["all"]), cases=list(cases))
         run = Run(plan, lambda _, case: "A case failed." if case.failure else None)
-        run.execute(options=only_files_of(CaseId.parse(case).clause for case in cases))
+        run.execute()
     for case in *run.cases.values(), *run.findings.values():
         if failure := case.failure:
             timed_out = failure.hung or bool(GAVE_UP.search(failure.reason))

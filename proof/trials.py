@@ -2,17 +2,14 @@
 
 import multiprocessing
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
-from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
 import pytest
 
 from woollama_conformance.plugin.plan import PLAN
-from woollama_conformance.runner import CASES
 from woollama_conformance.target.pool import Pool
 from woollama_conformance.verdict.reasons import CRASH
 from woollama_conformance.verdict.results import Failure
@@ -39,23 +36,6 @@ def in_a_new_process(function: Callable[..., T], *arguments: object) -> T:
     context.set_forkserver_preload([f"{__package__}.preloaded"])
     with ProcessPoolExecutor(1, context) as process:
         return process.submit(function, *arguments).result()
-
-
-@cache
-def _case_files() -> dict[Path, str]:
-    return {path: path.read_text(encoding="utf-8") for path in CASES.rglob("test_*.py")}
-
-
-def only_files_of(clauses: Iterable[str]) -> list[str]:
-    """Return the options that keep pytest from loading files in which none of these clauses is named."""
-
-    def naming(pattern: str) -> set[Path]:
-        return {path for path, text in _case_files().items() if re.search(pattern, text)}
-
-    # A clause that no file spells out belongs to one that computes its clauses.
-    wanted = set[Path]().union(*(naming(f'"{id}"') or naming(r'clause\((?!")') for id in set(clauses)))
-    folders = {path.parent for path in _case_files()} - {folder for path in wanted for folder in path.parents}
-    return [f"--ignore={path}" for path in [*folders, *_case_files().keys() - wanted]]
 
 
 class OnDemandLaunches:

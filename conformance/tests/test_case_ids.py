@@ -1,9 +1,6 @@
 """Public case ids, and the way from every earlier id to a case of today."""
 
-import json
 import re
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -19,39 +16,14 @@ from woollama_conformance.verdict.renamed import (
     version_1_ids,
 )
 
-COLLECT = """
-import json, sys
-from woollama_conformance import live
-from woollama_conformance.plugin.ids import case_id
-from woollama_conformance.contract.claim import Claim
-from woollama_conformance.plugin.plan import Plan
-from woollama_conformance.runner import CASES, Run, launching
-
-class Collector(Run):
-    def pytest_itemcollected(self, item):
-        found.append([case_id(item), str(item.path)])
-
-found = []
-with launching("unused") as launch:
-    for folder in CASES, live.FOLDER:
-        Collector(Plan(launch=launch, claim=Claim())).execute(options=["--collect-only"], folder=folder)
-json.dump(found, sys.stdout)
-"""
-
 
 @pytest.fixture(scope="module")
-def collected():
-    """Return the id and the file of every case."""
-    return json.loads(subprocess.run([sys.executable, "-c", COLLECT], capture_output=True, check=True).stdout)
+def ids(cases):
+    return [case["public_id"] for case in cases]
 
 
-@pytest.fixture(scope="module")
-def ids(collected):
-    return [id for id, _ in collected]
-
-
-def test_a_run_of_one_clause_loads_every_file_that_has_a_case_of_it(collected):
-    places = {(id.partition("/")[0], Path(file)) for id, file in collected}
+def test_a_run_of_one_clause_loads_every_file_that_has_a_case_of_it(cases):
+    places = {(case["clause"], Path(case["file"])) for case in cases}
 
     assert [(clause, file) for clause, file in places if not may_hold(file, [clause])] == []
 

@@ -1,42 +1,13 @@
-import json
-import subprocess
-import sys
 import tomllib
 from collections import Counter
 from pathlib import Path
 
-import pytest
 from click.testing import CliRunner
 
 from woollama_conformance import contract
 from woollama_conformance.cli import main
 from woollama_conformance.contract import AREAS, CLAUSES, SOURCES, claimed_areas
 from woollama_conformance.plugin.golden import TRANSCRIPTS
-
-COLLECT = """
-import json, sys
-from woollama_conformance import live
-from woollama_conformance.contract.claim import Claim
-from woollama_conformance.plugin.plan import Plan
-from woollama_conformance.runner import CASES, Run, launching
-
-class Collector(Run):
-    def pytest_itemcollected(self, item):
-        marker = item.get_closest_marker("clause")
-        golden = "golden" in item.fixturenames
-        found.append({"id": item.nodeid, "clause": marker and marker.args[0], "golden": golden})
-
-found = []
-with launching("unused") as launch:
-    for folder in CASES, live.FOLDER:
-        Collector(Plan(launch=launch, claim=Claim())).execute(options=["--collect-only"], folder=folder)
-json.dump(found, sys.stdout)
-"""
-
-
-@pytest.fixture(scope="module")
-def cases():
-    return json.loads(subprocess.run([sys.executable, "-c", COLLECT], capture_output=True, check=True).stdout)
 
 
 def test_every_case_has_a_clause_and_every_clause_a_case(cases):

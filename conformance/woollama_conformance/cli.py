@@ -1,5 +1,6 @@
 """The `woollama-conformance` command."""
 
+import gc
 import traceback
 from importlib import import_module
 from typing import Any
@@ -20,6 +21,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        gc.set_threshold(50_000)  # Imports make many objects that live on, and need not be scanned often.
         command: click.Command = getattr(import_module(f".commands.{cmd_name}", __package__), cmd_name)
         return command
 

@@ -1,6 +1,7 @@
 """The command line. Each command imports only what it needs, so that all of them start quickly."""
 
 import argparse
+import gc
 import logging
 
 from .config import Config, ConfigError, Settings, load_config
@@ -11,6 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def main() -> int:
+    gc.disable()  # Start-up makes no garbage, and looking for it adds a tenth. serving/tuning.py enables it.
     parser = argparse.ArgumentParser(
         prog="woollama-reference",
         description="Route OpenAI and MCP clients to models and tools. With no command, serve HTTP.",

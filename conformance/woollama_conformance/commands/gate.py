@@ -12,7 +12,7 @@ import click
 
 from .. import files
 from ..contract import CLAUSES
-from ..reports import github, junit, page, terminal
+from ..reports import github, junit, terminal
 from ..runner import Run
 from ..verdict import baseline as baselines
 from ..verdict import generated
@@ -127,6 +127,8 @@ def publish(report: Report, json_file: Path | None, junit_file: Path | None, htm
         if junit_file:
             files.write(junit_file, junit.render(report))
         if html_file:
+            from ..reports import page  # Its template engine is slow to import.
+
             files.write(html_file, page.of_report(report))
     finally:
         terminal.show(report)

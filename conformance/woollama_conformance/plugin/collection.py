@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ..verdict.ids import CaseId
-from ..verdict.renamed import may_have_moved
+from ..verdict.renamed import may_have_moved, public_id
 from .plan import PLAN
 
 _NEEDED = pytest.StashKey[set[Path]]()
@@ -24,7 +24,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     plan = session.config.stash[PLAN]
     if plan.lists_all_cases or plan.after or any(map(may_have_moved, plan.cases)):
         return
-    if clauses := {*plan.clauses, *(CaseId.parse(id).clause for id in plan.cases)}:
+    if clauses := {*plan.clauses, *(CaseId.parse(public_id(id)).clause for id in plan.cases)}:
         files = {file for file in session.config.rootpath.rglob("test_*.py") if may_hold(file, clauses)}
         session.config.stash[_NEEDED] = files.union(*(path.parents for path in files))
 

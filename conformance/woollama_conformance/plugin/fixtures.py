@@ -19,9 +19,6 @@ OFFLINE = ". It tried to reach the network, which the suite refuses: name a prog
 @pytest.fixture(scope="session")
 def pool(pytestconfig: pytest.Config) -> Iterator[Pool]:
     with closing(Pool(pytestconfig.stash[PLAN].launch)) as pool:
-        # A gateway for MCP alone may have nothing to serve on the plain config.
-        if pool.launch.serves_models:
-            _start_shared(pytestconfig, pool, plain)
         yield pool
 
 
@@ -32,10 +29,18 @@ def _start_shared(config: pytest.Config, pool: Pool, setup: Setup) -> None:
         sandbox = pool.sandbox(setup)
         pool.router(sandbox)
     except NeverStarted as failure:
+        if setup is not plain:
+            _check_that_it_serves(config, pool)
         if not pool.has_served or pool.launch.is_running:
             offline = OFFLINE if sandbox and sandbox.outside.requests else ""
             config.stash[NEVER_STARTED] = f"{failure}{offline}\n{failure.output}".strip()
         raise
+
+
+def _check_that_it_serves(config: pytest.Config, pool: Pool) -> None:
+    """Try the plain config, unless the target has served. One for MCP alone has nothing to serve on it."""
+    if not pool.has_served and pool.launch.serves_models:
+        _start_shared(config, pool, plain)
 
 
 @pytest.fixture
@@ -49,6 +54,8 @@ def setup(request: pytest.FixtureRequest) -> Setup:
 def sandbox(request: pytest.FixtureRequest, pool: Pool, setup: Setup) -> Iterator[Sandbox]:
     """Give the sandbox that the cases of this set-up share, or a new one if the case asks for `target`."""
     if "target" in request.fixturenames:
+        # A command that never starts would pass every case in which it should refuse to.
+        _check_that_it_serves(request.config, pool)
         own = request.node.stash[SANDBOX] = Sandbox(pool.launch)
         try:
             own.configure(setup(own))
@@ -56,6 +63,8 @@ def sandbox(request: pytest.FixtureRequest, pool: Pool, setup: Setup) -> Iterato
         finally:
             own.close()
         return
+    if pool.launch.is_running:
+        _start_shared(request.config, pool, setup)  # Even its sandbox can fail, if the fakes' port is taken.
     shared = request.node.stash[SANDBOX] = pool.sandbox(setup)
     shared.reset()
     if pool.launch.serves_http:

@@ -10,6 +10,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
 
+import psutil
+
 from woollama_fixtures.backend import Backend
 from woollama_fixtures.journal import Journal, Overdue
 from woollama_fixtures.provider import Provider
@@ -41,6 +43,7 @@ class Sandbox(Folders):
     def __init__(self, launch: Launch) -> None:
         super().__init__(Path(tempfile.mkdtemp(prefix="", dir=launch.scratch)))
         self.launch = launch
+        self._older_processes = set(psutil.pids())
         self.journal = Journal(launch.timeout)
         self.processes: list[Process] = []
         self.replies: list[Reply] = []
@@ -212,6 +215,6 @@ class Sandbox(Folders):
             self._disconnect_all()
         for process in self.processes:
             process.end()
-        kill_strays(self.folder)
+        kill_strays(self.folder, self._older_processes)
         self.cleanup.close()
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -8,19 +8,22 @@ guard runs this file as a script.
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 
-def kill_strays(folder: Path) -> None:
-    """End every process whose home is in this temporary folder, whichever process group it is in."""
+def kill_strays(folder: Path, older: Set[int] = frozenset()) -> None:
+    """End every process whose home is in this temporary folder, whichever process group it is in.
+
+    Reading an environment is slow. So `older` may give the ids of processes that are older than the folder.
+    """
     began = psutil.Process().create_time()
-    for process in psutil.process_iter():
+    for pid in set(psutil.pids()) - older:
         with suppress(psutil.Error):
-            # Reading an environment is slow, and a process that is older than this one is not its stray.
+            process = psutil.Process(pid)
             home = process.environ().get("HOME", "") if process.create_time() >= began else ""
             if f"{home}/".startswith(f"{folder}/"):
                 process.kill()

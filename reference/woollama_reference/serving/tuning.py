@@ -14,6 +14,7 @@ def spare_memory_work() -> None:
     """Tune the garbage collector and glibc's allocator, once the router has started."""
     gc.freeze()  # What start-up made lives for ever, and need not be scanned again.
     gc.set_threshold(20_000)  # Most of what a request makes is then gone before a scan.
+    gc.enable()
     # By default glibc returns each large buffer to the kernel, and the next request has to fault one in.
     # Keeping some halves the CPU time of a 200 kB request, and cuts that of a 4 MiB one to a third.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):

@@ -64,8 +64,8 @@ def _version_1_stems() -> dict[str, str]:
 
 def may_have_moved(id: str) -> bool:
     """Tell whether the cases that this id stands for may belong to another clause than the one it names."""
-    case, changes = CaseId.parse(id), recorded_changes()
-    return "::" in id or id in changes.cases or case.stem in changes.cases or case.clause in changes.clauses
+    case, changes = CaseId.parse(public_id(id)), recorded_changes()
+    return str(case) in changes.cases or case.stem in changes.cases or case.clause in changes.clauses
 
 
 class Successors:

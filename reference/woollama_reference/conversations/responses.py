@@ -20,6 +20,15 @@ MAX_REFERRED_BYTES = 64 << 20
 """The most that one request may refer to. It is the same as the limit on a request's body."""
 _BYTES_PER_ID = 300
 """About what Python spends on one entry of an index. It counts toward the limit."""
+# One query for the whole chain, because each trip to the database's thread costs as much as a small request.
+_STORED_CHAIN = """
+WITH RECURSIVE chain (record) AS (
+    SELECT record FROM responses WHERE id = ?
+    UNION ALL
+    SELECT responses.record FROM chain, responses
+    WHERE responses.id = json_extract(CAST(chain.record AS TEXT), '$.previous'))
+SELECT record FROM chain
+"""
 
 
 class Record(Struct):
@@ -108,10 +117,16 @@ class Responses:
         """Give the records that lead to this one, oldest first. Raise if one is missing."""
         records = [last]
         while previous := records[-1].previous:
-            if not (record := await self.find(previous)):
+            if not (earlier := await self._going_back_from(previous)):
                 raise not_kept(f"{previous}, which came before {last.id},", "previous_response_id")
-            records.append(record)
+            records += earlier
         return records[::-1]
+
+    async def _going_back_from(self, id: str) -> list[Record]:
+        """Give a record that is in memory, or a stored one and all the stored ones before it."""
+        if id in self._memory and (record := await self.find(id)):
+            return [record]
+        return [json.decode(row[0], type=Record) for row in await self._database.read(_STORED_CHAIN, id)]
 
     async def resolved(self, items: Sequence[Json], param: str = "input") -> list[Json]:
         """Replace each reference among a request's items by the item that it names."""

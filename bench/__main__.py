@@ -30,7 +30,7 @@ ISOLATED = "BENCH_ISOLATED"
 @click.option("--seconds", type=click.FloatRange(0.1, 30), default=0.3, help="The length of each round.")
 @click.option("--json", "path", type=Path, default=ROOT / "build/bench.json", help="Where the results go.")
 @click.option("--saved", is_flag=True, help="Measure nothing, and report the results already in that file.")
-@click.option("--write-docs", is_flag=True, help="Rewrite the table and the chart of docs/performance.md.")
+@click.option("--write-docs", is_flag=True, help="Rewrite the tables and the chart of docs/performance.md.")
 def main(
     router: tuple[str, ...],
     workload: tuple[str, ...],

@@ -7,6 +7,9 @@ from .results import Results
 from .routers import GATEWAYS
 from .workloads import ALL
 
+MCP_RATE = 2
+"""On MCP the goal is a rate instead: this many times woollamad's."""
+
 
 class Goal(NamedTuple):
     rivals: tuple[str, ...]
@@ -19,7 +22,7 @@ def goals_of(workload: str) -> list[Goal]:
         return [Goal(gateways, 1 / 3)]
     if workload in ("chat>chat,whole", "chat>chat,paced"):
         return [Goal(gateways, 1), Goal(("floor",), 1.15)]
-    if workload == "chat>chat,history" or ALL[workload].client == "mcp":
+    if workload == "chat>chat,history":
         return [Goal(gateways, 1 / 2)]
     return []
 
@@ -33,3 +36,9 @@ def limit(results: Results, workload: str) -> float | None:
             yield from (costs[rival] * goal.share for rival in goal.rivals if rival in costs)
 
     return min(limits(), default=None)
+
+
+def floor(results: Results, workload: str) -> float | None:
+    """Return what the bare relay spends on passing on this workload's provider's reply, untranslated."""
+    provider, size = ALL[workload].provider, ALL[workload].size
+    return results.costs(f"{provider}>{provider},{size}").get("floor")

@@ -13,8 +13,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from .processes import cpu_clock
 from .results import Sample
-from .routers import Running, cpu_clock, on_stdio
+from .routers import Running, on_stdio
 from .workloads import Workload, rpc
 
 CLIENTS = 4
@@ -44,7 +45,7 @@ def driver(router: Running, workload: Workload) -> Driver:
 def _first_tool(listing: str) -> str:
     """Find the router's own spelling of the first tool's name."""
     tools = json.loads(listing[listing.index('{"') : listing.rindex("}") + 1])["result"]["tools"]
-    return str(next(tool["name"] for tool in tools if tool["name"].endswith("t0")))
+    return str(next(tool["name"] for tool in tools if tool["name"].endswith("echo")))
 
 
 def _post(address: str, path: str, body: str, headers: Mapping[str, str]) -> tuple[str, Any]:
@@ -72,6 +73,8 @@ def _over_http(router: Running, workload: Workload) -> Driver:
             previous = json.loads(reply)["id"]
         body = body.replace("$PREVIOUS", str(previous))
 
+    cpu_seconds = cpu_clock(router.pid)
+
     def drive(seconds: float) -> Sample:
         with tempfile.NamedTemporaryFile("w") as file:
             print(body.replace(_SERIAL, "$SERIAL"), end="", file=file, flush=True)
@@ -80,9 +83,9 @@ def _over_http(router: Running, workload: Workload) -> Driver:
             argv += ["-s", str(Path(__file__).with_name("check.lua")), f"http://{address}", "--"]
             argv += [path, file.name, str(seconds)]
             argv += [str(word) for pair in workload.needles.items() for word in pair]
-            before = router.cpu_seconds()
+            before = cpu_seconds()
             answered, elapsed = _wrk(argv, seconds + TIMEOUT)
-            return Sample(answered, elapsed, router.cpu_seconds() - before)
+            return Sample(answered, elapsed, cpu_seconds() - before)
 
     return drive
 

@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager
 from http.client import HTTPException
 
 from . import load, routers
-from .results import Cell, Results
+from .processes import megabytes
+from .results import Cell, Footprint, Results
 from .routers import Contender, Running
 from .workloads import Workload
 
@@ -23,13 +24,21 @@ def measure(
 ) -> None:
     with ExitStack() as stack:
         backend = stack.enter_context(routers.backend())
-        started = [stack.enter_context(routers.running(contender, backend)) for contender in contenders]
+        started, megabytes_at_start = [], []
+        for contender in contenders:
+            with routers.running(contender, backend):
+                pass  # The start that is timed then finds its files in the disk's cache.
+            started.append(stack.enter_context(routers.running(contender, backend)))
+            megabytes_at_start.append(megabytes(started[-1].pid))
         warm_ups = dict(WARM_UPS)
         for workload in workloads:
             serving = [router for router in started if router.contender.serves(workload)]
             results.cells[workload.name] = _compare(serving, workload, seconds, warm_ups)
             results.loads.append(os.getloadavg()[0])
             _show(workload, results.cells[workload.name])
+        for router, at_start in zip(started, megabytes_at_start, strict=True):
+            footprint = Footprint(router.seconds_to_start, at_start, megabytes(router.pid))
+            results.footprints[router.contender.name] = footprint
 
 
 def _compare(

@@ -25,6 +25,19 @@ class Cell(Struct):
             return None
         return statistics.median(each.cpu_seconds / each.requests for each in self.samples) * 1e3
 
+    @property
+    def rate(self) -> float | None:
+        """Return the requests a second in the median round."""
+        if self.failure or not self.samples:
+            return None
+        return statistics.median(each.requests / each.seconds for each in self.samples)
+
+
+class Footprint(Struct):
+    seconds_to_start: float
+    megabytes_at_start: float
+    megabytes_at_end: float
+
 
 class Results(Struct):
     machine: str
@@ -32,6 +45,7 @@ class Results(Struct):
     """By workload, then by router."""
     loads: list[float] = []
     """The machine's load average after each workload."""
+    footprints: dict[str, Footprint] = {}
 
     def costs(self, workload: str) -> dict[str, float]:
         """Return the CPU milliseconds a request of each router that answered rightly."""

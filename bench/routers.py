@@ -1,18 +1,15 @@
 """Starts each router with its default settings, in the suite's sandbox, in front of the cheap backend."""
 
-import ctypes
 import json
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
-import psutil
 from msgspec.structs import replace
 
 from woollama_conformance.routes.driver import NATIVE_OLLAMA
@@ -23,9 +20,9 @@ from woollama_conformance.target.launch import REFERENCE
 
 from . import peers
 from .bodies import MODEL, Json
+from .programs import PROGRAMS, tool_server
 from .workloads import PATHS, TOOLS, Workload
 
-PROGRAMS = Path(__file__).parent / "programs"
 GATEWAYS = {
     "cliproxyapi": "CLIProxyAPI",
     "tensorzero": "TensorZero",
@@ -62,7 +59,9 @@ class Contender(NamedTuple):
             return (workload.client, workload.provider) in self.gateway.ways_in
         if self.name == "reference":
             return True
-        return workload.route in (_RELAYED if self.name == "floor" else _WOOLLAMAD)
+        if self.name == "floor":
+            return workload.route in _RELAYED or workload.name in ("mcp,call", "mcp,stdio")
+        return workload.route in _WOOLLAMAD
 
 
 def contender(name: str) -> Contender:
@@ -80,9 +79,11 @@ class Running:
 
     def __init__(self, contender: Contender, box: Sandbox) -> None:
         self.contender, self.box = contender, box
+        began = time.perf_counter()
         self._router = box.start()
+        self.seconds_to_start = time.perf_counter() - began
         self.address = self._router.address
-        self.cpu_seconds = cpu_clock(self._router.process.popen.pid)
+        self.pid = self._router.process.popen.pid
         self.headers = dict(HEADERS)
         if isinstance(box.driver, DescribedDriver):
             self.headers |= box.driver.templates.table("headers", box.driver.gateway.headers)
@@ -143,23 +144,9 @@ def _config(router: Contender, url: str) -> Config:
     providers: dict[str, Json] = {"fake": chat, "pooled": {**chat, "management_url": url, "parallel": 64}}
     if router.name == "reference":
         providers |= {f"fake-{name}": {**chat, "dialect": name} for name in ("responses", "messages")}
-    server = {"command": sys.executable, "args": ["-IS", str(PROGRAMS / "tool_server.py"), str(TOOLS)]}
     return Config(
         providers=providers,
-        recipes={"calling": recipe("fake/m", ["box.t0"])},
-        servers={"box": server},
+        recipes={"calling": recipe("fake/m", ["box.echo"])},
+        servers={"box": tool_server(TOOLS)},
         env={"WOOLLAMA_OLLAMA_URL": url},
     )
-
-
-def cpu_clock(pid: int) -> Callable[[], float]:
-    """Return a clock of the CPU seconds that a process and its children, but not the tool server, have used.
-
-    It reads each process's own clock, because /proc counts only in hundredths of a second.
-    """
-    root, clocks = psutil.Process(pid), []
-    for process in root, *root.children(recursive=True):
-        if str(PROGRAMS / "tool_server.py") not in process.cmdline():
-            ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock := ctypes.c_int()))
-            clocks.append(clock.value)
-    return lambda: sum(map(time.clock_gettime, clocks))

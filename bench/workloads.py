@@ -6,8 +6,7 @@ from typing import Literal
 
 from . import bodies
 from .bodies import MODEL, Json
-from .programs.backend import WORD
-from .programs.tool_server import RESULT
+from .programs.backend import TOOL_RESULT, WORD
 
 PATHS = {
     "chat": "/v1/chat/completions",
@@ -39,6 +38,10 @@ class Workload:
     @property
     def route(self) -> str:
         return f"{self.client}>{self.provider}"
+
+    @property
+    def size(self) -> str:
+        return self.name.partition(",")[2]
 
     @property
     def is_translated(self) -> bool:
@@ -86,9 +89,9 @@ def _workloads() -> Iterator[Workload]:
     yield Workload("recipe", "chat", "recipe", bodies.small("chat", script("chat", "call", FEW_WORDS)), words)
 
     call = rpc("tools/call", name="$TOOL", arguments={"text": "hi"})
-    yield Workload("mcp,call", "mcp", "tools", call, {RESULT: 1})
+    yield Workload("mcp,call", "mcp", "tools", call, {TOOL_RESULT.decode(): 1})
     yield Workload("mcp,list", "mcp", "tools", rpc("tools/list"), {"Takes": TOOLS})
-    yield Workload("mcp,stdio", "mcp", "tools", call, {RESULT: 1}, "stdio")
+    yield Workload("mcp,stdio", "mcp", "tools", call, {TOOL_RESULT.decode(): 1}, "stdio")
 
 
 ALL = {workload.name: workload for workload in _workloads()}

@@ -28,7 +28,7 @@ WORD = "Quip"  # JSON holds no other Q, so wrk finds the words quickly.
 PACE = 0.002
 DIMENSIONS = 3072
 LAST_NUMBER = 1.5e-20
-TOOL_RESULT = b"tool-ran"
+TOOL_RESULT = b"ran hi"
 
 _SCRIPT = re.compile(rb"script:(\w+):(\w+):(\d+)")
 _STREAM = re.compile(rb'"stream": ?true')

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from bench import bodies, chart, load, report, routers
-from bench.results import Cell, Results, Sample
+from bench.results import Cell, Footprint, Results, Sample
 from bench.workloads import ALL, script
 
 
@@ -63,6 +63,25 @@ def test_the_median_round_is_held_to_the_strictest_goal_among_the_routers_that_a
 
     assert "| `chat>chat,whole` | 1.2 |  | 2 |  | 1 | 1.1, **missed** |" in lines
     assert "| `chat>messages,whole` | 1 | 6 | 30 | failed |  | 2, met |" in lines
+
+
+def test_a_goal_that_the_bare_relay_misses_too_is_marked():
+    cells = {
+        "chat>chat,whole": {"floor": cell(2)},
+        "messages>chat,whole": {"reference": cell(3), "cliproxyapi": cell(3)},
+    }
+
+    assert "| 1, **missed**, below the bare relay |" in report.markdown(Results("here", cells, [1.0]))
+
+
+def test_mcp_is_judged_by_its_rate_and_each_router_has_a_footprint():
+    rates = {"reference": Cell([Sample(3000, 1, 1)]), "woollamad": Cell([Sample(4000, 2, 1)])}
+    results = Results("here", {"mcp,call": rates}, [1.0], {"reference": Footprint(0.314, 50, 60)})
+
+    lines = report.markdown(results).splitlines()
+
+    assert "| `mcp,call` | 3000 | 2000 |  | 1.5 times, **missed** |" in lines
+    assert "| Seconds until it answers | 0.31 |" in lines
 
 
 def test_the_chart_puts_a_larger_lead_further_right():

@@ -5,21 +5,19 @@ import json
 import re
 import shlex
 import signal
-import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, closing
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import aiohttp
 import psutil
 from aiohttp import web
 
+from bench.programs import CHILD, tool_server
 from woollama_conformance.target import Config, Launch, Process, Sandbox, recipe
 
 from .backend import Backend
 
-CHILD = [sys.executable, "-IS", str(Path(__file__).with_name("child.py"))]
 TIMEOUT = 60
 
 
@@ -77,7 +75,7 @@ class World:
         config = Config(
             providers={"fake": {"base_url": f"{self._url}/v1"}},
             recipes=recipes | ({"tools": recipe(tools=["box.echo"])} if tools else {}),
-            servers={"box": {"command": CHILD[0], "args": CHILD[1:]}} if tools else {},
+            servers={"box": tool_server(1)} if tools else {},
             store={"type": "http", "url": self._url},
             env={"WOOLLAMA_OLLAMA_URL": self._url, "WOOLLAMA_REQUEST_LOG": "0"},
         )

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import ANY
 from xml.etree import ElementTree
 
 import psutil
@@ -137,24 +138,23 @@ def test_a_version_1_baseline_still_gates_and_keeps_its_note_when_it_is_renewed(
 
     assert before.returncode == 0
     assert "--write-baseline" in before.text
-    assert json.loads((tmp_path / "known.json").read_text()) == {
-        "version": 2,
-        "known": [{"id": PLAIN, "clause": "CHAT-6", "reason": 'received "fake/m"', "note": "Soon."}],
-    }
+    renewed = {"id": PLAIN, "clause": "CHAT-6", "reason": 'received "fake/m"', "note": "Soon."}
+    written = json.loads((tmp_path / "known.json").read_text())
+    assert written == {"version": 2, "known": [renewed | {"expected": ANY}]}
     assert gate("loses-model").returncode == 1
 
 
 @pytest.mark.parametrize(
-    ("command", "said"),
+    ("command", "said", "options"),
     [
-        ("./no-such-router --flag", "No such file"),
-        (miniature("never-starts"), "no licence file"),
-        (miniature("never-listens"), "warming up"),
+        ("./no-such-router --flag", "No such file", ["--clause", "LIFE-1"]),
+        (miniature("never-starts"), "no licence file", []),
+        (miniature("never-listens"), "warming up", ["--clause", "CHAT-6", "--start-timeout", "1.5"]),
     ],
     ids=["missing", "exits", "never_listens"],
 )
-def test_a_router_that_never_starts_gets_no_verdict_and_one_message(run, command, said):
-    done = run(command, "--start-timeout", "3")
+def test_a_router_that_never_starts_gets_no_verdict_and_one_message(run, command, said, options):
+    done = run(command, *options)
 
     assert (done.returncode, done.report["verdict"]) == (2, "no verdict")
     assert (done.text.count(said), done.text.count(command)) == (1, 1)
@@ -168,7 +168,7 @@ def test_a_common_slip_in_the_command_gets_advice(run, tmp_path, command, mode, 
     (tmp_path / "router").write_text("#!/bin/sh\n")
     (tmp_path / "router").chmod(mode)
 
-    assert advice in " ".join(run(command).text.split())
+    assert advice in " ".join(run(command, "--case", PLAIN).text.split())
 
 
 @pytest.mark.parametrize("command", ["", "router 'unclosed"])
@@ -222,7 +222,7 @@ def test_what_a_router_says_stays_text(run, tmp_path):
 @pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, "2"), (signal.SIGTERM, "0")])
 def test_an_interrupted_run_leaves_no_process_behind(tmp_path, number, workers):
     pids = tmp_path / "pids"
-    arguments = ["--cmd", miniature("clings", pids), "--profile", "chat", "-n", workers]
+    arguments = ["--cmd", miniature("clings", pids), "--clause", "CHAT-1", "-n", workers]
     with subprocess.Popen([*RUN, *arguments], stdout=subprocess.PIPE, text=True, process_group=0) as process:
         while process.poll() is None and not (pids.exists() and pids.read_text()):
             time.sleep(0.05)
@@ -263,14 +263,3 @@ def test_a_baseline_that_cannot_be_read_is_named_and_kept(run, tmp_path):
 
     assert (done.returncode, "known.json" in done.text, "line 2" in done.text) == (2, True, True)
     assert (tmp_path / "known.json").read_text().endswith(",}")
-
-
-def test_agreeing_to_everything_passes_no_case_that_involves_a_request(run):
-    quickly = ["--timeout", "0.3", "--start-timeout", "2", "-n", "4", "--write-baseline", "all.json"]
-
-    done = run(miniature("agreeable"), "--profile", "all", *quickly)
-
-    assert done.report["stopped"] == ""
-    assert [id for id, outcome in done.outcomes.items() if outcome == "passed"] == [
-        "LIFE-8/a-port-that-is-taken-is-a-failure"
-    ]

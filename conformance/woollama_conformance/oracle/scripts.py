@@ -248,9 +248,10 @@ class Answer(Data):
                 writes.insert(place, self._error_event(request))
 
         turn = structs.replace(self, fails="").as_turn()
-        # Cuts join the events, so they come last.
-        quirks = sorted([*turn.quirks, Quirk("wire", interrupt)], key=lambda quirk: quirk.about == "cuts")
-        return replace(turn, quirks=quirks)
+        # An error event is framed like the others. An ending is no event, and only a cut can work around it.
+        own = Quirk("wire", interrupt)
+        quirks = [*turn.quirks, own] if self.fails in ENDINGS else [own, *turn.quirks]
+        return replace(turn, quirks=sorted(quirks, key=lambda quirk: quirk.about == "cuts"))
 
 
 @dataclass(frozen=True)
@@ -280,7 +281,8 @@ class _TurnWithFields(turns.Turn):
 def _with_more(choice: Json, answer: Answer) -> list[Json]:
     """Return the choices of a chat reply or chunk, with the parts that only some providers send."""
     key = "delta" if "delta" in choice else "message"
-    said = choice[key]
+    if (said := choice.get(key)) is None:
+        return [choice]
     if answer.thinks_in == "reasoning_details" and said.get("reasoning"):
         said = said | {
             "reasoning_details": [{"type": "reasoning.text", "text": said["reasoning"], "index": 0}]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from woollama_fixtures.prompts import Message, Prompt, Text, ToolCall, ToolResult
+from woollama_fixtures.prompts import Message, Prompt, Reasoning, Text, ToolCall, ToolResult
 
 from ...dialects import CLIENT_DIALECTS
 from ..actions import Ask, Step
@@ -18,18 +18,28 @@ from ..scripts import Answer
 from ..traces import TRACE
 from .asks import AskMaker
 from .context import Context, move
-from .model_moves import models
+from .model_moves import models, recipes_without_tools
+from .provider_moves import CLAUDES
 
 HISTORY = {"chat": "messages", "messages": "messages", "responses": "input"}
 
 
-@move(routes=2)
+@move(routes=2.5)
 def work_as_an_agent(context: Context) -> Iterator[Step]:
     values = context.values
     model = values.choice(models(context))
+    recipes = recipes_without_tools(context, context.world.dialect_of(model))
+    is_claude = context.has("woollama.config", "provider.messages", "translation") and values.chance(0.2)
+    if is_claude:
+        model = f"fake-messages/{values.choice(CLAUDES)}"
+    elif recipes and values.chance(0.35):
+        model = values.choice(recipes)
     dialects = [each for each in context.dialects_for(model) if each in HISTORY]
     maker = AskMaker(context, dialect := values.choice(dialects), model)
     maker.needs_tools = True
+    if is_claude:
+        # Whether Claude may go on thinking depends on what became of its earlier thoughts.
+        maker.focus, maker.shuns = {"reasoning_effort"}, {"temperature", "top_p", "tool_choice", "max_tokens"}
     action = maker.ask(history=values.chance(0.3), plain=True)
     tools, key = [tool.name for tool in maker.prompt.functions], HISTORY[dialect]
     if not tools or not isinstance(action.body[key], list):
@@ -39,7 +49,8 @@ def work_as_an_agent(context: Context) -> Iterator[Step]:
     for _ in range(values.randint(1, 3)):
         answer = _calling_answer(maker, tools)
         yield (action := replace(action, name=context.name(), answers=[answer], unusual=True))
-        turn = _as_received(action) if keeps_everything else _written(dialect, [_text_and_calls(answer)])
+        rebuilt = _without_signatures(answer, with_reasoning=dialect == "chat" and values.chance(0.4))
+        turn = _as_received(action) if keeps_everything else _written(dialect, [rebuilt])
         results = [
             Message("tool", [ToolResult(str(call.id), [Text(values.text("Result"))])])
             for call in answer.calls
@@ -68,9 +79,10 @@ def _written(dialect: str, messages: list[Message]) -> list[Json]:
     return written
 
 
-def _text_and_calls(answer: Answer) -> Message:
+def _without_signatures(answer: Answer, with_reasoning: bool) -> Message:
     calls = [ToolCall(str(call.id), call.tool, call.parsed) for call in answer.calls]
-    return Message.of("assistant", *filter(None, ["".join(answer.text)]), *calls)
+    thought = [Reasoning("".join(answer.thought))] * with_reasoning
+    return Message.of("assistant", *thought, *filter(None, ["".join(answer.text)]), *calls)
 
 
 def _as_received(action: Ask) -> list[Json | str]:

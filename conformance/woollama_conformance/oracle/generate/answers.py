@@ -85,7 +85,11 @@ class AnswerMaker:
         for answer in answers:
             if not plain and (self.is_eager or values.chance(0.5 if len(answers) == 1 else 0.25)):
                 self.add_styles(answer, prompt)
-        if not plain and not self.context.keeps_history and values.chance(0.18):
+        if (
+            not plain
+            and not self.context.keeps_history
+            and values.chance(0.4 if self.route.may_relay else 0.18)
+        ):
             answers[-1] = self._with_a_rare_failure(last, prompt)
         elif values.chance(0.12 if plain else 0.05):
             answers[-1] = failures.usual_failure(values, last.text)
@@ -156,6 +160,9 @@ class AnswerMaker:
             answer.finish = "content_filter"
         elif values.chance(0.06) and self._can_answer({"refusal"}):
             answer.text, answer.refusal = [], values.text("Refusal")
+        elif self.is_eager and values.chance(0.15) and self.route.provider in ("chat", "responses"):
+            # Messages has no place for a refusal's words but the text.
+            answer.refusal = values.text("Refusal")
         elif values.chance(0.03):
             answer.text = [""]
 
@@ -180,7 +187,7 @@ class AnswerMaker:
     def _with_a_rare_failure(self, answer: Answer, prompt: Prompt) -> Answer:
         values, dialect, world = self.values, self.route.provider, self.context.world
         self.unusual = True
-        if values.chance(0.3):
+        if values.chance(0.35):
             failures.spoil(answer, values, dialect)
         elif prompt.stream and values.chance(0.65):
             failures.interrupt(answer, values, dialect)

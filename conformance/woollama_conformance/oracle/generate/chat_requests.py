@@ -214,7 +214,7 @@ def use_the_providers_own_settings(body: Json, maker: AnswerMaker) -> None:
         body["options"] = body.get("options", {}) | options
 
 
-@variation("chat", 0.12)
+@variation("chat", 0.15)
 def ask_for_what_few_routes_carry(body: Json, maker: AnswerMaker) -> None:
     values = maker.values
     allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": []}}
@@ -235,6 +235,12 @@ def ask_for_what_few_routes_carry(body: Json, maker: AnswerMaker) -> None:
         {"response_format": {"type": "json_object", "schema": object_schema(values)}},
         {"response_format": {"type": "json_schema", "json_schema": {"name": "answer"}}},
         {"temperature": 1.5},
+        {"max_tokens": 0},
+        {"max_tokens": values.whole_number(), "max_completion_tokens": 0},
+        {"response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": {}}}},
+        {"output_config": "max"},
+        {"stream": "false"},
+        {"messages": values.choice([[], [{"role": "user", "content": None}]])},
         {"num_ctx": values.choice(["8192", 8192.5, True])},
     ]
     parts: list[Json] = [

@@ -51,6 +51,8 @@ def rare_refusal(values: Values, dialect: str, key: str) -> Answer:
     if dialect == "ollama" and values.chance(0.3):
         complaint += ": model 'org/m:7b' not found"
     error = _error_in_a_reply(values, dialect, complaint) if status == 200 else _error_body(values, complaint)
+    if status == 200 and values.chance(0.2):
+        error = {"id": "neither an answer nor an error"}
     if key and isinstance(error, dict) and values.chance(0.3):
         # JSON may spell any letter as an escape.
         error = json.dumps(error).replace(key, f"\\u{ord(key[0]):04x}{key[1:]}")
@@ -130,4 +132,5 @@ def spoil(answer: Answer, values: Values, dialect: str) -> None:
             and name.startswith((dialect, "wire"))
             and (answer.calls or quirk.about != "calls")
         ]
-        answer.style.append(values.choice(fitting))
+        of_calls = [name for name in fitting if QUIRKS[name].about == "calls" and values.chance(0.7)]
+        answer.style.append(values.choice(of_calls or fitting))

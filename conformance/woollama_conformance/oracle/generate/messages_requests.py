@@ -190,8 +190,7 @@ def ask_for_what_few_routes_carry(body: Json, maker: AnswerMaker) -> None:
     values = maker.values
     stored = {"type": values.choice(["image", "document"]), "source": {"type": "file", "file_id": "file_1"}}
     fields: list[Json] = [
-        {"max_tokens": 0},
-        {"max_tokens": 0},
+        *({"max_tokens": limit} for limit in (0, 0, 0, None)),
         {"container": values.trace("Field")},
         {"mcp_servers": [{"type": "url", "name": "own", "url": "https://mcp.invalid/"}]},
         {"inference_geo": "us"},

@@ -45,6 +45,16 @@ def recipe_models(context: Context, executors: bool = False) -> list[str]:
     return [f"woollama/{name}" for name in names if (name in worlds.CLAUDE_RECIPES) == executors]
 
 
+def recipes_without_tools(context: Context, dialect: str) -> list[str]:
+    """Return the recipes that take a client's tools, and that run on a provider of this dialect."""
+    world, found = context.world, []
+    for model in recipe_models(context) if context.has("recipes", "extras.recipes") else []:
+        recipe = world.recipe(model.removeprefix("woollama/")) or {}
+        if not recipe.get("tools") and world.dialect_of(recipe["inferencer"]) == dialect:
+            found.append(model)
+    return found
+
+
 def an_ask(context: Context, choices: list[str], plain: bool = False, dialect: str = "") -> Ask:
     def draw() -> Ask:
         model = context.values.choice(choices)

@@ -10,7 +10,7 @@ from ..scripts import Answer
 from .asks import AskMaker
 from .chat_requests import ollamas_fields
 from .context import Context, move
-from .model_moves import models, recipe_models
+from .model_moves import models, recipe_models, recipes_without_tools
 from .values import Values
 from .worlds import model_ids
 
@@ -77,9 +77,9 @@ def _about_a_setting(values: Values, model: str, limit: int) -> Answer:
     )
 
 
-@move("translation", routes=16)
-def translate_much_at_once(context: Context) -> Iterator[Step]:
-    """Send a request full of variations on a translated route, and answer with several quirks.
+@move("translation", routes=18)
+def vary_much_at_once(context: Context) -> Iterator[Step]:
+    """Send a request full of variations, mostly on a translated route, and answer with several quirks.
 
     Left to chance, a quirk of calls would seldom meet all that it needs: its dialect, tools and a stream.
     """
@@ -87,13 +87,18 @@ def translate_much_at_once(context: Context) -> Iterator[Step]:
     if not values.chance(context.rarity**3):
         return  # The model alone says little of such a request.
     (wanted,) = values.choices(list(SHARES), list(SHARES.values()))
-    model = values.choice(
-        [id for id in model_ids(world, context.features) if world.dialect_of(id) == wanted] or ["fake/m"]
-    )
-    if dialects := [each for each in context.dialects_for(model) if each != world.dialect_of(model)]:
-        maker = AskMaker(context, values.choice(dialects), model)
-        maker.is_eager, maker.needs_tools = True, values.chance(0.7)
-        yield maker.ask()
+    direct = [id for id in model_ids(world, context.features) if world.dialect_of(id) == wanted]
+    recipes = recipes_without_tools(context, wanted)
+    # Only a recipe makes a router read and write again what it would otherwise relay.
+    if recipes and values.chance(0.3):
+        model, keeps_the_dialect = values.choice(recipes), values.chance(0.85)
+    else:
+        model, keeps_the_dialect = values.choice(direct or ["fake/m"]), values.chance(0.15)
+    possible = context.dialects_for(model)
+    fitting = [each for each in possible if (each == wanted) == keeps_the_dialect]
+    maker = AskMaker(context, values.choice(fitting or possible), model)
+    maker.is_eager, maker.needs_tools = True, values.chance(0.7)
+    yield maker.ask()
 
 
 @move("translation", routes=2.5, recipes=0.5)
@@ -202,11 +207,21 @@ def overflow_the_context(context: Context) -> Iterator[Step]:
     # Ollama's own words would make the router choose a larger context for this model, from now on.
     complaint = TOO_LONG[1] if context.world.dialect_of(model) == "ollama" else values.choice(TOO_LONG)
     refusal = _refusal(complaint, values.choice([400, 400, 413]))
-    if body.get("truncation") == "auto":
+    if values.chance(0.2):
+        # Neither is a reason to try again: another mistake, or a failure after the answer has begun.
+        late = Answer(text=[values.text("Answer")], fails="error event", fails_after=-1, until_amended=True)
+        late.error = {"error": {"message": complaint, "code": 400}}
+        refusal = values.choice([_refusal(values.text("Complaint")), _refusal(complaint, 500), late])
+    elif body.get("truncation") == "auto":
         refusal = replace(refusal, until_amended=False, until_shortened=True)
     answers = [*[refusal] * values.randint(1, 2), Answer(text=[values.text("Answer")])]
     yield Ask(
-        dialect="responses", model=model, body=body, answers=answers, stream=values.chance(0.4), unusual=True
+        dialect="responses",
+        model=model,
+        body=body,
+        answers=answers,
+        stream=refusal.fails_after is not None or values.chance(0.4),
+        unusual=True,
     )
 
 

@@ -20,6 +20,7 @@ from .asks import AskMaker
 from .context import Context, move
 from .model_moves import models, recipes_without_tools
 from .provider_moves import CLAUDES
+from .worlds import model_ids
 
 HISTORY = {"chat": "messages", "messages": "messages", "responses": "input"}
 
@@ -58,7 +59,7 @@ def work_as_an_agent(context: Context) -> Iterator[Step]:
         more = [Message.of("user", values.text("User"))] * values.chance(0.2)
         history = [*action.body[key], *turn, *_written(dialect, [*results, *more])]
         action = replace(action, name="", body=action.body | {key: history})
-        if values.chance(0.35):
+        if values.chance(0.5):
             yield _nearly(action, context)
     yield replace(action, answers=[Answer(text=[values.text("Answer")])])
 
@@ -70,7 +71,8 @@ def _calling_answer(maker: AskMaker, tools: list[str]) -> Answer:
         # The agent names the calls by their ids, so they get no quirk that could change those.
         maker.add_styles(answer, maker.prompt)
         answer.calls, answer.finish = calls, ""
-        answer.style += maker.values.several(["chat: own fields in the last fragment"], 1, least=0)
+        more = ["chat: own fields in the last fragment", "messages: redacted thinking"]
+        answer.style += [name for name in more if maker.values.chance(0.3)]
     return answer
 
 
@@ -101,9 +103,17 @@ def _nearly(action: Ask, context: Context) -> Ask:
     """
     values = context.values
     action = replace(action, answers=[Answer(text=[values.text("Answer")])])
-    kind = values.choice(["", "", "User", "Result", "System"])
+    is_remembered = action.dialect == "chat"
+    kind = values.choice(["", "User", "User", "Result", "System"]) if is_remembered else ""
     text = json.dumps(action.body)
     if traces := [each for each in TRACE.findall(text) if kind and each.startswith(kind)]:
         return replace(action, body=json.loads(text.replace(traces[0], values.trace(kind))))
-    others = [each for each in models(context) if action.dialect in context.dialects_for(each)]
+    # A router that relays the request has to find its own signatures in it too.
+    relayed = [
+        id
+        for id in model_ids(context.world, context.features)
+        if context.world.dialect_of(id) == action.dialect
+    ]
+    candidates = relayed if values.chance(0.5) else models(context)
+    others = [each for each in candidates if action.dialect in context.dialects_for(each)]
     return replace(action, model=values.choice(others or [action.model]))

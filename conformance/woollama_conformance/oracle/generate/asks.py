@@ -77,8 +77,12 @@ class AskMaker(AnswerMaker):
         plain = self._is_plain = plain or not values.chance(self.context.rarity)
         may_vary = not (plain or self.is_executor)
         tools = [] if self.runs_tools else self._tools()
+        # A router may put a history in order for Anthropic even where it relays the request.
+        is_read = not self.route.may_relay or dialect == "messages"
+        is_bent = may_vary and history and values.chance(0.3 + 0.25 * self.is_eager if is_read else 0.1)
+        self.focus = self.focus | ({"tool_history"} if is_bent else set())
         messages = self._messages(history)
-        if may_vary and history and values.chance(0.1 if self.route.may_relay else 0.3 + 0.2 * self.is_eager):
+        if is_bent:
             self.unusual = True
             histories.bend(messages, values)
         prompt = self.prompt = Prompt(

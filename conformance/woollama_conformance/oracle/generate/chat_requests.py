@@ -76,7 +76,7 @@ def recall_a_refusal(body: Json, maker: AnswerMaker) -> None:
             message["refusal"] = maker.values.choice([None, maker.values.text("Earlier")])
 
 
-@variation("chat", 0.25)
+@variation("chat", 0.35)
 def attach_something(body: Json, maker: AnswerMaker) -> None:
     values = maker.values
     image, file = (
@@ -90,7 +90,10 @@ def attach_something(body: Json, maker: AnswerMaker) -> None:
         {"type": "file", "file": file},
         {"type": "file", "file": file | {"filename": f"{values.trace('File')}.pdf"}},
     ]
-    for message in values.several(_messages(body, "user", "user", "tool"), 2):
+    # Only Ollama takes an image that is not in base64, and it takes no file.
+    if values.chance(0.85):
+        parts = parts[:3] if maker.route.provider == "ollama" else [*parts[:2], *parts[3:]]
+    for message in values.several(_messages(body, "user", "tool"), 2):
         if maker.route.provider == "ollama" and values.chance(0.3):
             message["images"] = [values.base64("Image")]
         else:

@@ -16,7 +16,7 @@ FOREIGN_IDS = ["functions.f:0", "functions_f_0", "functions_f_0_2", "functions:f
 def bend(messages: list[Message], values: Values) -> None:
     """Change the history in one or more ways."""
     has_calls = any(message.role == "tool" for message in messages)
-    for change in values.several([*_OF_ANY_HISTORY, *_OF_CALLS * 2 * has_calls], 3):
+    for change in values.several([*_OF_ANY_HISTORY, *_OF_CALLS * has_calls], 4):
         change(messages, values)
 
 
@@ -158,6 +158,7 @@ _OF_CALLS: list[Bend] = [
     _results_in_another_order,
     _a_message_before_a_result,
     _a_result_that_no_call_waits_for,
+    _foreign_ids,
     _foreign_ids,
     _odd_arguments,
     _odd_results,

@@ -68,7 +68,7 @@ def attach_documents(body: Json, maker: AnswerMaker) -> None:
         _blocks(holder).append({"type": "document", "source": values.choice(sources), **about})
 
 
-@variation("messages", 0.25)
+@variation("messages", 0.3)
 def add_anthropics_own_blocks(body: Json, maker: AnswerMaker) -> None:
     values = maker.values
     found = {"type": "search_result", "source": "a", "title": "b", "content": [_text(values.text("Result"))]}

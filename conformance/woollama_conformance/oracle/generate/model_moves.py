@@ -77,7 +77,7 @@ def variables(context: Context) -> Json:
     }
 
 
-@move(routes=10, recipes=1, lists=2, changes=3)
+@move(routes=7, recipes=1, lists=2, changes=3)
 def ask_a_model(context: Context) -> Iterator[Step]:
     yield repeatable(context, an_ask(context, models(context)))
 

@@ -19,13 +19,14 @@ from ..traces import TRACE
 from .asks import AskMaker
 from .context import Context, move
 from .model_moves import models, recipes_without_tools
-from .provider_moves import CLAUDES
+from .provider_moves import CLAUDES, mostly_for_two_routers
 from .worlds import model_ids
 
 HISTORY = {"chat": "messages", "messages": "messages", "responses": "input"}
 
 
 @move(routes=2.5)
+@mostly_for_two_routers
 def work_as_an_agent(context: Context) -> Iterator[Step]:
     values = context.values
     model = values.choice(models(context))

@@ -1,6 +1,7 @@
 """Moves for what a router knows of its providers: which refusals it can avoid, and which API takes what."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import wraps
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from ..data import without
 from ..scripts import Answer
 from .asks import AskMaker
 from .chat_requests import ollamas_fields
-from .context import Context, move
+from .context import Context, Maker, move
 from .model_moves import models, recipe_models, recipes_without_tools
 from .values import Values
 from .worlds import model_ids
@@ -41,6 +42,16 @@ TOO_LONG_FOR_OLLAMA = [
     "the input length exceeds the context length",
     "the prompt is longer than the available context size",
 ]
+
+
+def mostly_for_two_routers(make: Maker) -> Maker:
+    """Make a move rare in the sessions that only the model judges, since that says little of it."""
+
+    @wraps(make)
+    def perhaps(context: Context) -> Iterable[Step]:
+        return make(context) if context.values.chance(context.rarity**3) else ()
+
+    return perhaps
 
 
 def _maker(context: Context, model: str, focus: set[str], *dialects: str) -> AskMaker:
@@ -78,14 +89,13 @@ def _about_a_setting(values: Values, model: str, limit: int) -> Answer:
 
 
 @move("translation", routes=18)
+@mostly_for_two_routers
 def vary_much_at_once(context: Context) -> Iterator[Step]:
     """Send a request full of variations, mostly on a translated route, and answer with several quirks.
 
     Left to chance, a quirk of calls would seldom meet all that it needs: its dialect, tools and a stream.
     """
     values, world = context.values, context.world
-    if not values.chance(context.rarity**3):
-        return  # The model alone says little of such a request.
     (wanted,) = values.choices(list(SHARES), list(SHARES.values()))
     direct = [id for id in model_ids(world, context.features) if world.dialect_of(id) == wanted]
     recipes = recipes_without_tools(context, wanted)
@@ -102,6 +112,7 @@ def vary_much_at_once(context: Context) -> Iterator[Step]:
 
 
 @move("translation", routes=2.5, recipes=0.5)
+@mostly_for_two_routers
 def meet_a_model_that_refuses_a_setting(context: Context) -> Iterator[Step]:
     values = context.values
     model = values.choice(
@@ -122,6 +133,7 @@ def meet_a_model_that_refuses_a_setting(context: Context) -> Iterator[Step]:
 
 
 @move("translation", "woollama.config", "provider.messages", routes=1.5)
+@mostly_for_two_routers
 def let_claude_think(context: Context) -> Iterator[Step]:
     values = context.values
     focus = THINKING | values.choice([set(), {"tool_history", "earlier_reasoning"}, {"tool_history"}])
@@ -134,6 +146,7 @@ def let_claude_think(context: Context) -> Iterator[Step]:
 
 
 @move("extras.ollama", "woollama.config", "client.chat", routes=1.5)
+@mostly_for_two_routers
 def ask_ollama_for_one_thing(context: Context) -> Iterator[Step]:
     """Give a chat request one field that Ollama's /v1 would ignore. With two, either could hide the other."""
     values = context.values
@@ -153,6 +166,7 @@ def ask_ollama_for_one_thing(context: Context) -> Iterator[Step]:
 
 
 @move("extras.ollama", "woollama.config", routes=0.5)
+@mostly_for_two_routers
 def outgrow_ollamas_context(context: Context) -> Iterator[Step]:
     """Let Ollama find prompts too long. The size that a router then chooses lasts, so the model is new."""
     values = context.values
@@ -226,6 +240,7 @@ def overflow_the_context(context: Context) -> Iterator[Step]:
 
 
 @move("client.messages", "translation", "woollama.config", routes=1, lists=1)
+@mostly_for_two_routers
 def count_tokens(context: Context) -> Iterator[Step]:
     values = context.values
     model = values.choice(

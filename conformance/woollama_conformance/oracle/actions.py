@@ -16,6 +16,7 @@ from woollama_fixtures.prompts import Prompt
 
 from ..dialects import CLIENT_DIALECTS
 from .backend_quirks import QUIRKS
+from .configs import Files, Happening, Probe
 from .data import Action as Action
 from .data import Json, require_known, without
 from .mcp.data import McpStep
@@ -192,6 +193,32 @@ class Inspect(Action, tag="inspect", kw_only=True):
         return "sessions"
 
 
+class Trial(Action, tag="trial", kw_only=True):
+    """The router gets another config, and small requests show what it makes of that."""
+
+    config: Files
+    probes: list[Probe]
+
+    @property
+    def area(self) -> str:
+        return "config"
+
+
+class Contest(Action, tag="contest", kw_only=True):
+    """The router gets a config with a pooled device, for which clients then compete."""
+
+    config: Files
+    """Its providers are `p` and perhaps `q`, with their keys of pooling."""
+    loaded: list[str] = field(default_factory=list)
+    reported: dict[str, list[str]] = field(default_factory=dict)
+    """The capabilities that the device reports for each model."""
+    happenings: list[Happening]
+
+    @property
+    def area(self) -> str:
+        return "pooling"
+
+
 Single: TypeAlias = Ask | Request | Mcp | Change | Again
 
 
@@ -221,4 +248,4 @@ class Overlap(Action, tag="overlap", kw_only=True):
         return self.first.area
 
 
-Step: TypeAlias = Single | Overlap | Inspect | McpStep
+Step: TypeAlias = Single | Overlap | Trial | Contest | Inspect | McpStep

@@ -13,6 +13,8 @@ from .traces import NUMBER_ENDING, TRACE
 
 _NOT_FEATURES = {"name", "of", "unusual", "queues", "complaint", "target", "path", "tool", "server"}
 _DATA = {
+    "config",
+    "reported",
     "arguments",
     "parameters",
     "schema",

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence, Set
 
-from .actions import Again, Ask, Change, Inspect, Mcp, Overlap, Step
+from .actions import Again, Ask, Change, Contest, Inspect, Mcp, Overlap, Step, Trial
+from .configs import NEEDS
 from .mcp import NEEDS as GATEWAY
 from .scenario import World
 
@@ -40,6 +41,8 @@ def _of_a_step(step: Step, world: World) -> Iterator[str]:
                 f"mcp.{step.method.partition('/')[0]}",
             )
             yield from ["mcp.cancellation"] * step.cancels
+        case Trial() | Contest():
+            yield from NEEDS
         case Change():
             yield _OF_CHANGES.get(step.what, "woollama.config")
     if step.area in _OF_AREAS:

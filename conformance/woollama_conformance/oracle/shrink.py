@@ -17,8 +17,10 @@ from .scenario import World
 KEPT = {"do", "name", "unusual", "queues", "dialect", "model", "through", "method", "target", "role", "type"}
 KEPT |= {"held_by", "text", "content", "id", "call_id", "tool_call_id", "arguments", "description", "reply"}
 KEPT |= {"code", "message", "level", "data", "progress", "inferencer", "inputSchema", "input", "prompt"}
+KEPT |= {"config", "path"}
 """Without one of these, a step would be another action or a malformed one, and not a smaller one."""
 _WHOLE = {
+    "config",
     "reply",
     "listing",
     "recipes",

@@ -16,6 +16,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -180,6 +181,7 @@ class Document:
         return variables.get(name) or default
 
 
+@cache
 def _struct_type(kind: type[Struct]) -> StructType:
     info = type_info(kind)
     assert isinstance(info, StructType)

@@ -7,13 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from ..config import Recipe
+from ..errors import checked
 from ..lm import GenParams
-from ..values import without
+from ..values import present, without
 
 _TOKEN = re.compile(r"\{\{ *([\w.-]+) *\}\}")
-# Each typed setting, with the names that providers have for it in `extra` or in Ollama's `options`.
+# Ollama and Anthropic keep several settings in one table. Each of them is overridden by itself.
+_GROUPS = ("options", "output_config")
+# Each typed setting, with the names that providers have for it in `extra` or in one of its groups.
 _SPELLINGS = {
-    "effort": ("reasoning", "think", "thinking"),
+    "effort": ("effort", "reasoning", "think", "thinking"),
     "format": ("format", "response_format"),
     "max_tokens": ("num_predict",),
     "parallel_tool_calls": (),
@@ -50,13 +53,19 @@ def overlay(under: GenParams, over: GenParams) -> GenParams:
         over = replace(over, effort=None, effort_is_hint=False, hints=None)  # A choice beats a hint.
     given = [name for name in _SPELLINGS if _sets(over, name)]
     overridden = [*over.extra, *(spelling for name in given for spelling in _SPELLINGS[name])]
-    extra = {**without(under.extra, *overridden, "options"), **without(over.extra, "options")}
-    if options := without(under.extra.get("options", {}), *overridden) | over.extra.get("options", {}):
-        extra["options"] = options
+    extra = {**without(under.extra, *overridden, *_GROUPS), **without(over.extra, *_GROUPS)}
+    for group in _GROUPS:
+        if members := without(_group(under, group), *overridden) | _group(over, group):
+            extra[group] = members
     return replace(
         over, extra=extra, **{name: getattr(under, name) for name in _SPELLINGS if name not in given}
     )
 
 
 def _sets(params: GenParams, name: str) -> bool:
-    return getattr(params, name) is not None or not params.extra.keys().isdisjoint(_SPELLINGS[name])
+    keys = {*params.extra, *_group(params, "output_config")}
+    return getattr(params, name) is not None or not keys.isdisjoint(_SPELLINGS[name])
+
+
+def _group(params: GenParams, name: str) -> dict[str, Any]:
+    return present(checked(params.extra.get(name, {}), dict[str, Any], name))

@@ -1,7 +1,17 @@
 """Configs that cases in several files share, so that one router serves them all."""
 
+from ...oracle.play.stage import set_up
+from ...oracle.scenario import World
+from ...oracle.servers import Server
 from ...target import KEY, Config, Sandbox, recipe
 from ...target.config import BUILT_IN_CLOUDS
+
+
+def reloadable(sandbox: Sandbox) -> Config:
+    """Give a router whose cases replace its providers and recipes with a reload."""
+    box = Server(tools={"ping": {"description": "The scripted tool box.ping"}}, transport="http")
+    keys = {f"{name.upper()}_API_KEY": f"key-of-{name}" for name in BUILT_IN_CLOUDS}
+    return set_up(World(servers={"box": box}, env=keys), sandbox)
 
 
 def many_providers(sandbox: Sandbox) -> Config:

@@ -11,15 +11,35 @@ from itertools import count, cycle
 from typing import NamedTuple
 
 from ..actions import Inspect, Step
+from ..configs import NEEDS
 from ..features import Coverage
 from ..mcp import NEEDS as GATEWAY
 from ..mcp.worlds import world as gateway_world
 from ..scenario import StoreKind, World
-from . import agent_moves, mcp_moves, pool_moves, provider_moves, race_moves, state_moves, worlds
+from . import (
+    agent_moves,
+    config_moves,
+    loop_moves,
+    mcp_moves,
+    pool_moves,
+    provider_moves,
+    race_moves,
+    state_moves,
+    worlds,
+)
 from .context import MOVES, Context, Maker
 from .values import Values
 
-__all__ = ["THEMES", "Generator", "Theme", "agent_moves", "pool_moves", "provider_moves"]
+__all__ = [
+    "THEMES",
+    "Generator",
+    "Theme",
+    "agent_moves",
+    "config_moves",
+    "loop_moves",
+    "pool_moves",
+    "provider_moves",
+]
 
 STEPS = 30
 SCENARIOS_A_WORLD = 16
@@ -33,10 +53,11 @@ class Theme(NamedTuple):
     areas: tuple[str, ...]
     """Naming one of these areas as a profile selects it."""
     needs: frozenset[str]
-    share: int
+    share: float
     """Its share of all actions, against the shares of the other themes."""
     world: Callable[[Values, Set[str]], World] | None = None
     """Makes the worlds of a theme that cannot use the common ones."""
+    steps: int = STEPS
     opening: Maker | None = None
     """A move with which each of its scenarios begins, so that even a single one has it."""
 
@@ -59,6 +80,8 @@ THEMES: Mapping[str, Theme] = {
     "changes": Theme(("lifecycle",), frozenset({"recipes", "woollama.config"}), 2),
     "pooling": Theme(("pooling",), frozenset({"pooling", "woollama.config"}), 1),
     "fallbacks": Theme(("fallbacks",), frozenset({"fallbacks", "woollama.config"}), 1),
+    # Each of its actions holds a reload and a dozen requests.
+    "configs": Theme(("config", "capabilities"), frozenset(NEEDS), 0.5, steps=10),
     "executors": Theme(("claude-code",), frozenset({"recipes", "woollama.config"}), 1),
     # A router may spend seconds on loading an SDK for its first managed agent, so only these worlds ask one.
     "agents": Theme(
@@ -139,6 +162,6 @@ class Generator:
         restarts = self._since_restart >= RESTARTS_EVERY and theme in ("conversations", "executors")
         restarts &= "woollama.config" in self._features
         self._since_restart = 0 if restarts else self._since_restart + 1
-        steps = self.scenario(world, theme, restarts=restarts)
+        steps = self.scenario(world, theme, THEMES[theme].steps, restarts)
         self._actions[theme] += max(len(steps), STEPS)
         return steps

@@ -13,10 +13,10 @@ from itertools import islice, permutations
 from typing import get_args
 
 from ...target import Launch
-from ..actions import Action, Ask, Change, Inspect, Mcp, Request
+from ..actions import Action, Ask, Change, Contest, Inspect, Mcp, Request, Trial
 from ..mcp.data import McpStep
 from ..play.events import CRASH, HANG, SKIPPED, UNREADABLE, Event
-from . import asks, conversations, leftovers, relations, requests, tools
+from . import asks, configs, conversations, leftovers, relations, requests, tools
 from .faults import RACES, SERVES, Fault, Faults
 from .state import State
 
@@ -27,6 +27,8 @@ CHECKS: dict[type[Action], list[Callable[[Event, State], Faults]]] = {
     Request: [requests.check, relations.check, conversations.follow_request],
     Mcp: [tools.check_mcp, relations.check],
     Inspect: [leftovers.check],
+    Trial: [configs.check_trial],
+    Contest: [configs.check_contest],
     Change: [conversations.follow_change, tools.check_update],
     **{kind: [tools.check_a_gateway] for kind in get_args(McpStep)},
 }

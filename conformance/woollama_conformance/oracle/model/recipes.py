@@ -8,7 +8,8 @@ from ..data import Json
 from ..scenario import World
 from ..scripts import Answer, Call
 
-VARIABLE = re.compile(r"\{\{(\w+)}}")
+VARIABLE = re.compile(r"\{\{ *([\w.-]+) *}}")
+CUT_SHORT = ("length", "content_filter")
 
 
 def rendered(recipe: Json, variables: Json) -> str:
@@ -17,7 +18,7 @@ def rendered(recipe: Json, variables: Json) -> str:
 
     def fill(match: re.Match[str]) -> str:
         value = values.get(match[1], match[0])
-        return value if isinstance(value, str) else json.dumps(value)
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
     return VARIABLE.sub(fill, recipe.get("system", ""))
 
@@ -32,8 +33,13 @@ def allowed_tools(action: Ask, world: World) -> list[str]:
 
 
 def turns_heard(action: Ask, world: World) -> list[Answer]:
+    """Return the turns up to the first that fails, calls no tool, or is cut short."""
     loops = bool(allowed_tools(action, world))
-    last = next(n for n, answer in enumerate(action.script) if answer.fails or not (loops and answer.calls))
+    last = next(
+        number
+        for number, answer in enumerate(action.script)
+        if answer.fails or answer.finish in CUT_SHORT or not (loops and answer.calls)
+    )
     return action.script[: last + 1]
 
 

@@ -17,12 +17,12 @@ from woollama_fixtures.turns import name_among
 
 from ...client import ChatReply, Client, Reply
 from ...dialects import CLIENT_DIALECTS
-from ..actions import Action, Again, Ask, Change, Mcp, Overlap, Request, is_valid, prompt_of
+from ..actions import Action, Again, Ask, Change, Contest, Mcp, Overlap, Request, Trial, is_valid, prompt_of
 from ..data import at, without
 from ..mcp.data import McpAction
 from ..scenario import DOWN
 from ..traces import traces_in
-from . import backends, mcp, streams
+from . import backends, contests, mcp, streams, trials
 from .events import ANSWER, FAILURE, HANG, LEFT, REFUSAL, SKIPPED, UNREADABLE, Event
 from .session import Session
 from .stage import STORE_SERVER
@@ -39,6 +39,8 @@ TIME_TO_OVERTAKE = 1.0
 def perform(event: Event, session: Session) -> Event:
     """Perform the event's action, and fill the event in. Whatever the router does, this returns."""
     try:
+        if not isinstance(event.action, Trial | Contest):
+            session.stage.take_back(session.router)
         _perform(event.action, event, session)
     except Overdue:
         event.ending = HANG
@@ -53,6 +55,10 @@ def perform(event: Event, session: Session) -> Event:
 @singledispatch
 def _perform(action: Action, event: Event, session: Session) -> None:
     raise NotImplementedError(type(action))
+
+
+_perform.register(Trial, trials.perform)
+_perform.register(Contest, contests.perform)
 
 
 @_perform.register

@@ -3,7 +3,7 @@
 import signal
 from dataclasses import replace
 
-import tomlkit
+import tomli_w
 
 from woollama_fixtures.agents import ManagedAgents
 from woollama_fixtures.claude import Claude
@@ -12,8 +12,10 @@ from woollama_fixtures.store import Store
 
 from ...target import Config, Router, Sandbox, recipe
 from ...target.devices import add_device
+from ..configs import Files
 from ..data import Json
 from ..scenario import DEVICE_MODELS, DOWN, World
+from . import staging
 from .servers import STORE_SERVER as STORE_SERVER
 from .servers import Servers
 from .servers import note_of as note_of
@@ -51,6 +53,9 @@ class Stage:
         self.is_warm = False
         """Whether the router has had the time to connect to its servers."""
         self._reloads = 0
+        self._is_lent = False
+        self._device_name = ""
+        self._variables = staging.prepare(sandbox) if "extras.hardening" in sandbox.launch.claimed else {}
         self._pooled = {
             name: add_device(sandbox, name, **traits) | {"models": list(DEVICE_MODELS)}
             for name, traits in world.devices.items()
@@ -60,7 +65,7 @@ class Stage:
             (sandbox.mkdir(f"patterns/{name}") / "system.md").write_bytes(text.encode())
 
     def config(self, **more_recipes: Json) -> Config:
-        world, env = self.world, self.world.env | self.servers.env
+        world, env = self.world, self._variables | self.world.env | self.servers.env
         if self.sandbox.launch.gateway:
             return Config(servers=self.servers.entries)
         if self.claude and self.agents:
@@ -79,7 +84,7 @@ class Stage:
         return replace(
             config,
             store=STORE_SERVER if world.store == "mcp" else store,
-            verbatim={"recipes.toml": tomlkit.dumps(recipes), **self.servers.files()},
+            verbatim={"recipes.toml": tomli_w.dumps(recipes), **self.servers.files()},
         )
 
     def change_tools(self, world: World) -> None:
@@ -89,10 +94,36 @@ class Stage:
 
     def reload(self, world: World, router: Router, server: str = "") -> None:
         """Write this world's config and have the router read it. `server` gets a new entry in mcp.json."""
-        self.world, self._reloads = world, self._reloads + 1
-        mark = f"{RELOAD_MARK}{self._reloads}"
+        self.world, self._is_lent, mark = world, False, self._next_mark()
         self.servers.before_reload(world, server, mark)
         self.sandbox.configure(self.config(**{mark: recipe()}))
+        self._signal_a_reload(router, mark)
+
+    def lend(self, files: Files, router: Router) -> None:
+        """Give the router an action's own providers and recipes, until `take_back`."""
+        self._is_lent, mark = True, self._next_mark()
+        inferencers, recipes = staging.documents(files, self.sandbox)
+        recipes["recipes"] = recipes["recipes"] | {mark: recipe("ollama/m")}
+        self.sandbox.write("inferencers.toml", tomli_w.dumps(inferencers))
+        self.sandbox.write("recipes.toml", tomli_w.dumps(recipes))
+        self._signal_a_reload(router, mark)
+
+    def take_back(self, router: Router) -> None:
+        """Give the router the world's config again, if it has an action's."""
+        if self._is_lent:
+            self.reload(self.world, router)
+
+    def new_device_name(self) -> str:
+        """Remove the last contest's device, and return a name that the router has never seen."""
+        self.sandbox.provider.devices.pop(self._device_name, None)
+        self._device_name = f"contested-{self._reloads}"
+        return self._device_name
+
+    def _next_mark(self) -> str:
+        self._reloads += 1
+        return f"{RELOAD_MARK}{self._reloads}"
+
+    def _signal_a_reload(self, router: Router, mark: str) -> None:
         self.sandbox.processes[-1].send_signal(signal.SIGHUP)
         self.sandbox.poll("the reload", lambda: mark.encode() in router.get("/w1/patterns").body)
 

@@ -1,0 +1,91 @@
+"""Makes contests: a pooled device with drawn limits, and clients that come and go."""
+
+from woollama_fixtures.device import CUSTOM_PROTOCOL, PLAIN_PROTOCOL
+
+from ..actions import Contest
+from ..configs import CHAT, EMBEDDINGS, IMAGES, MESSAGES, RESPONSES, Files, Happening
+from ..data import Json
+from .values import Values
+
+HAPPENINGS = 28
+MODELS = ("a", "b", "org/c:1b", "d")
+PROTOCOLS = {"custom": CUSTOM_PROTOCOL, "plain": PLAIN_PROTOCOL, "warm": {"kind": "ollama", "keep_alive": -1}}
+STYLES: dict[str, dict[str, float]] = {
+    "one at a time": {"ask": 10, "outsider": 1.5, "list": 0.5, "reload": 0.5},
+    "crowded": {"ask": 10, "finish": 7, "leave": 2, "reload": 0.7, "outsider": 0.3},
+    "slow": {"ask": 10, "finish": 6, "leave": 2, "stall": 4, "resume": 2.5, "reload": 0.4, "list": 0.3},
+    "faulty": {"ask": 10, "finish": 7, "stall": 3, "resume": 2, "break": 2, "mend": 3, "list": 0.7},
+    "named": {"ask": 10, "outsider": 3, "list": 1.5},
+}
+"""The weights of the happenings. Where no model finishes by chance, each does so as soon as it is asked."""
+
+
+def contest(values: Values, style: str) -> Contest:
+    protocol = values.choice(["device", "device", "ollama", "ollama", *PROTOCOLS])
+    files = Files(protocols={protocol: PROTOCOLS[protocol]} if protocol in PROTOCOLS else {})
+    if values.chance(0.1):
+        # A table with a built-in protocol's name is ignored.
+        files.protocols |= {"device": CUSTOM_PROTOCOL, "ollama": PLAIN_PROTOCOL}
+    for name in ["p", "q"][: values.choice([1, 1, 2])]:
+        files.providers[name] = _limits(values) | (
+            _names(values) if style == "named" or values.chance(0.3) else {}
+        )
+        files.providers[name] |= values.some(0.2, queue_timeout=values.choice([0, 0, 300]))
+    if protocol != "device" or values.chance(0.5):
+        files.providers["p"]["management_protocol"] = protocol
+    loaded = values.several([*MODELS, "embed"], values.choice([0, 0, 1, 3]), least=0)
+    words = [["chat"], ["Embedding"], ["tts", "image"], ["vision"], ["chat", "embedding"], ["rerank"], []]
+    reported = {model: values.choice(words) for model in (*MODELS, "embed") if protocol == "device"}
+    happenings, weights = [], STYLES[style]
+    while len(happenings) < HAPPENINGS:
+        (what,) = values.choices(list(weights), list(weights.values()))
+        happenings.append(_happening(values, what, files, style))
+        happenings += [Happening("finish")] * (what == "ask" and "finish" not in weights)
+    return Contest(config=files, loaded=loaded, reported=reported, happenings=happenings)
+
+
+def _limits(values: Values) -> Json:
+    limits = values.some(0.9, pool_max=values.choice([0, 1, 1, 2, 2, 2, 3]))
+    limits |= values.some(0.6, parallel=values.choice([0, 1, 2, 2, 3]))
+    return limits | values.some(0.35, queue_max=values.choice([0, 1, 2]))
+
+
+def _names(values: Values) -> Json:
+    # The target of an alias is not looked up again, and an alias may hide a model.
+    aliases = values.some(
+        0.6, fast=values.choice([*MODELS, "embed"]), default=values.choice(MODELS), d="a", e="fast"
+    )
+    kinds = values.some(
+        0.6, embedding=["embed", "fast"][: values.randint(1, 2)], chat=["a", "org/*"], image=["b"]
+    )
+    return values.some(
+        0.75, virtual=aliases, models=values.several([*MODELS, "embed"], 3, 0), capabilities=kinds
+    )
+
+
+def _happening(values: Values, what: str, files: Files, style: str) -> Happening:
+    happening = Happening(what)  # type: ignore[arg-type]
+    provider = values.choice(list(files.providers))
+    if what == "ask":
+        names, paths = (
+            [*MODELS, "a", "a", "b", "a:latest"],
+            [CHAT, CHAT, CHAT, MESSAGES, RESPONSES, EMBEDDINGS],
+        )
+        if style == "named":
+            names, paths = (
+                [*MODELS, *["default"] * 5, "fast", "fast", "e", "embed"],
+                [*paths, EMBEDDINGS, IMAGES],
+            )
+        happening.model, happening.path = f"{provider}/{values.choice(names)}", values.choice(paths)
+        happening.stream = happening.path not in (EMBEDDINGS, IMAGES) and values.chance(0.3)
+        happening.status = values.choice([400, 404, 429, 500, 502, 503]) if values.chance(0.15) else 200
+        happening.after_losing = values.choice(MODELS) if values.chance(0.15) else ""
+    elif what in ("finish", "leave"):
+        happening.client = values.choice([0, 0, 1, 2, -1])
+    elif what == "break":
+        happening.call = values.choice(["list", "load", "load", "unload"])
+    elif what == "outsider":
+        happening.model = values.choice([*MODELS, "embed", "foreign"])
+    elif what == "reload":
+        happening.limits = {provider: _limits(values)}
+    return happening

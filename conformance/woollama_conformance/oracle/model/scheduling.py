@@ -1,0 +1,246 @@
+"""Works out what a pooled device has to see as clients come and go, by the rules of docs/pooling.md.
+
+Each happening adds its effects as short sentences. The player waits for exactly these, so it needs no clock.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..configs import Files, Happening
+from ..data import Json
+from .tables import Provider, capability_for
+
+CRASHES = (404, 500, 502, 503)
+"""After one of these a model is loaded again."""
+NOT_CHAT = {"embedding", "rerank", "reranking", "tts", "asr", "speech"}
+
+
+class Undecided(Exception):
+    """The manual leaves the router a choice here, so the contest ends without a fault."""
+
+
+@dataclass(eq=False)
+class Client:
+    number: int
+    model: str
+    status: int
+
+
+class Call(NamedTuple):
+    """Describes a call to the device. `wanted` is the model that it helps to load."""
+
+    action: str
+    model: str
+    wanted: str
+
+
+def asked(number: int, model: str) -> str:
+    return f"{model} is asked by client {number}"
+
+
+def ended(number: int, status: int) -> str:
+    return f"client {number} gets {status}"
+
+
+def changed(action: str, model: str, loaded: list[str]) -> str:
+    return f"load {model} beside {sorted(loaded)}" if action == "load" else f"unload {model}"
+
+
+class Pool:
+    def __init__(
+        self, files: Files, is_ollama: bool, loaded: list[str], reported: Mapping[str, list[str]]
+    ) -> None:
+        self.files, self._is_ollama, self._reported = files, is_ollama, reported
+        self.on_the_device = [self.canonical(model) for model in loaded]
+        self.waiting: list[Client] = []
+        self.running: list[Client] = []
+        self.call: Call | None = None
+        self.is_stalled = False
+        self.broken: set[str] = set()
+        self.effects: list[str] = []
+        self.readings = 0
+        """How often the reference has read the device. Another router may need fewer readings."""
+        self._known: list[str] = []
+        """What the router has last read, the least recently used first."""
+        self._used: set[str] = set()
+        self._crashed: set[str] = set()
+        self._has_read = False
+
+    def canonical(self, model: str) -> str:
+        return f"{model}:latest" if self._is_ollama and ":" not in model else model
+
+    def _limit(self, key: str, usual: int | None) -> float:
+        """Return the strictest limit of the providers. Only `queue_max` can be 0."""
+        given = [table.get(key, usual) for table in self.files.providers.values()]
+        limits = [each if each or key == "queue_max" else usual for each in given]
+        return min((each for each in limits if each is not None), default=float("inf"))
+
+    def ask(self, number: int, happening: Happening) -> str | None:
+        """Let a client arrive. Return the model that an outsider unloads just before, if any."""
+        provider_name, _, name = happening.model.partition("/")
+        provider, path = Provider(provider_name, self.files, {}), happening.path
+        target = None if provider.is_for_other_things(name, path) else self._resolved(provider, name, path)
+        if not target or provider.is_for_other_things(target, path):
+            self.effects.append(ended(number, 400))
+            return None
+        model, lost = self.canonical(target), self.canonical(happening.after_losing)
+        ahead = sum(client.model == model for client in (*self.running, *self.waiting))
+        if ahead >= self._limit("parallel", 1) + self._limit("queue_max", None):
+            self.effects.append(ended(number, 503))
+            return None
+        will_read = not (
+            self.waiting or self.call or self.broken or name == "default" or self._is_ready(model)
+        )
+        is_lost = will_read and lost in self.on_the_device
+        if is_lost:
+            self.on_the_device.remove(lost)
+        self.waiting.append(Client(number, model, happening.status))
+        return lost if is_lost else None
+
+    def _resolved(self, provider: Provider, name: str, path: str) -> str | None:
+        preferred: str | None = provider.table.get("virtual", {}).get(name)
+        if name != "default":
+            return preferred or name
+        self.readings += 1
+        if "list" in self.broken or (self.call and not self.on_the_device):
+            raise Undecided
+        fit = [model for model in self.on_the_device if self._fits(provider, model, capability_for(path))]
+        own = [self.canonical(model) for model in provider.table.get("models", [])]
+        fit = [model for model in fit if model in own] or fit
+        if preferred and (not fit or self.canonical(preferred) in fit):
+            return preferred
+        if len(fit) > 1:
+            raise Undecided
+        return fit[0] if fit else None
+
+    def _fits(self, provider: Provider, model: str, capability: str) -> bool:
+        declared = provider.capabilities_of(model) or provider.capabilities_of(model.removesuffix(":latest"))
+        if declared:
+            return capability in declared
+        reported = {word.lower() for word in self._reported.get(model, [])}
+        return capability in reported or (capability == "chat" and not reported & NOT_CHAT)
+
+    def finish(self, client: Client) -> None:
+        self.effects.append(ended(client.number, client.status))
+        if client.status in CRASHES and client.model in self._known:
+            self._crashed.add(client.model)
+        self.leave(client)
+
+    def leave(self, client: Client) -> None:
+        if client in self.waiting:
+            self.waiting.remove(client)
+            return
+        self.running.remove(client)
+        if client.model in self._known:
+            self._known.remove(client.model)
+            self._known.append(client.model)
+            self._used.add(client.model)
+
+    def reload(self, limits: Mapping[str, Json]) -> None:
+        providers = {name: table | limits.get(name, {}) for name, table in self.files.providers.items()}
+        self.files = replace(self.files, providers=providers)
+
+    def listing(self) -> Json:
+        """Return what /v1/models says of each model beyond its id."""
+        listed: Json = {}
+        for name, table in self.files.providers.items():
+            self.readings += 1
+            is_known, own = "list" not in self.broken, table.get("models", [])
+            for model in own:
+                listed[f"{name}/{model}"] = [
+                    self.canonical(model) in self.on_the_device if is_known else None,
+                    None,
+                ]
+            others = set(self.on_the_device) - {self.canonical(model) for model in own}
+            listed |= {f"{name}/{model}": [True, True] for model in others if is_known}
+        return listed
+
+    def settle(self) -> None:
+        """Go on until only a client, a model or the stalled device can do the next thing."""
+        while True:
+            self.call = self.call or self._next_call()
+            self._admit()
+            if self.call and not (self.is_stalled and self.call.action != "list"):
+                self._end(self.call)
+            elif not self._time_out():
+                return
+
+    def _time_out(self) -> bool:
+        """With a `queue_timeout` of 0 in every provider, a client waits only for its own model's load."""
+        if any(table.get("queue_timeout", 30) for table in self.files.providers.values()):
+            return False
+        late = [client for client in self.waiting if not self.call or client.model != self.call.wanted]
+        self._refuse(late, 503)
+        return bool(late)
+
+    def _refuse(self, clients: list[Client], status: int) -> None:
+        self.effects += [ended(client.number, status) for client in clients]
+        self.waiting = [client for client in self.waiting if client not in clients]
+
+    def _is_ready(self, model: str) -> bool:
+        return model in self._known and model not in self._crashed
+
+    def _excess(self, model: str) -> float:
+        """Count the models that have to go before this one can be loaded."""
+        held = {model, *self._known, *(client.model for client in self.running)}
+        return 0 if model in self._known else max(len(held) - self._limit("pool_max", None), 0)
+
+    def _admit(self) -> None:
+        is_swapping = self.call and self.call.action != "list"
+        for client in list(self.waiting):
+            if not self._is_ready(client.model):
+                if self._excess(client.model) and not is_swapping:
+                    return  # Later clients are held back, so that a busy model becomes idle.
+            elif sum(other.model == client.model for other in self.running) < self._limit("parallel", 1):
+                self.waiting.remove(client)
+                self.running.append(client)
+                self.effects.append(asked(client.number, client.model))
+
+    def _next_call(self) -> Call | None:
+        first = next((client for client in self.waiting if not self._is_ready(client.model)), None)
+        if not first:
+            self._has_read = False
+            return None
+        if not self._has_read:
+            return Call("list", first.model, first.model)
+        action, model = (
+            ("unload", self._victim(first)) if self._excess(first.model) else ("load", first.model)
+        )
+        if not model:
+            return None
+        if action == "unload":
+            self._known.remove(model)
+        self.effects.append(changed(action, model, self.on_the_device))
+        return Call(action, model, first.model)
+
+    def _victim(self, first: Client) -> str | None:
+        """Choose the idle model that was used longest ago, and if possible one that nobody waits for."""
+        needed = {client.model for client in (*self.running, *self.waiting[: self.waiting.index(first)])}
+        idle = [model for model in self._known if model not in needed]
+        choices = [model for model in idle if all(client.model != model for client in self.waiting)] or idle
+        unused = [model for model in choices if model not in self._used]
+        if len(unused) > 1 and (len(unused) > self._excess(first.model) or self.is_stalled or self.broken):
+            raise Undecided
+        return choices[0] if choices else None
+
+    def _end(self, call: Call) -> None:
+        self.call = None
+        if call.action not in self.broken and call.action != "list":
+            others = [model for model in self.on_the_device if model != call.model]
+            self.on_the_device = others + [call.model] * (call.action == "load")
+        self.readings += call.action == "list" or call.action not in self.broken
+        self._has_read = not self.broken & {call.action, "list"}
+        if not self._has_read:
+            self._refuse([client for client in self.waiting if client.model == call.wanted], 502)
+            return
+        new = [model for model in self.on_the_device if model not in self._known]
+        self._known = new + [model for model in self._known if model in self.on_the_device]
+        self._used = self._used.intersection(self._known).difference(new)
+        self._crashed.intersection_update(self._known)
+        if call.action == "load":
+            self._crashed.discard(call.model)
+            # All who wait for this model share its load.
+            self.waiting.sort(key=lambda client: client.model != call.model)

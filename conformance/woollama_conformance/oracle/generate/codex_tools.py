@@ -54,7 +54,7 @@ def _closed_schema(values: Values) -> Json:
             "additionalProperties": False,
         }
 
-    word: Json = {"type": "string"}
+    word: Json = {"type": values.choice(["string", "integer", "number", "boolean"])}
     inner = values.choice([word, closed(word=word), closed(word=word) | {"required": []}, {"type": "object"}])
     return closed(word=word, more=values.choice([inner, {"type": "array", "items": inner}]))
 
@@ -69,6 +69,10 @@ class ToolMaker:
     def tools(self, may_search: bool = True) -> list[Json]:
         """Make one list. Its names may be those of an earlier list, whose tools they then replace."""
         values = self._values
+        if values.chance(0.04 * self._daring):
+            # A function that omits `strict` is strict only among at most 20.
+            many = range(values.randint(20, 21))
+            return [{"type": "function", "name": f"f{n}", "parameters": _closed_schema(values)} for n in many]
         names = values.sample(NAMES, len(NAMES))
         tools = [self._plain(names.pop(), None) for _ in range(values.randint(0, 2))]
         for name in values.several(NAMESPACES, 2, least=0 if tools else 1):

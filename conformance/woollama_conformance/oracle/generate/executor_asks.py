@@ -88,6 +88,7 @@ def _input(values: Values) -> list[Json]:
         [system, text("system"), text("user")],
         [text("user"), text("assistant"), system, text("user")],
         [text("user"), *calls, *results],
+        [text("user"), text("assistant")],
     ]
     return values.choice(choices)
 
@@ -100,7 +101,7 @@ def _for_claude(context: Context, action: Ask) -> bool:
     if action.recipe and not action.through and values.chance(0.25):
         # Only a recipe's run can be stopped at a limit. In a conversation the CLI goes on.
         action.body[_LIMITS[action.dialect]] = values.whole_number()
-        last.finish, action.unusual = values.choice(["length", "length", ""]), True
+        last.finish, action.unusual = values.choice(["length", "model_context_window_exceeded", ""]), True
         return False
     quirk = values.choice([*CLAUDE_RECOVERS, *CLAUDE_RECOVERS, *CLAUDE_FAILS])
     params = (context.world.recipe(action.recipe) or {}).get("params", {})

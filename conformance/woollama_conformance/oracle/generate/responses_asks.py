@@ -131,7 +131,13 @@ class ResponsesMaker:
             )
         if not called:
             self._vary_the_ending(answer)
-        if self._provider == "responses" and values.chance(0.6):
+        if values.chance(0.1 * self._daring):
+            # With calls, the failure comes while the last of them is open.
+            answer.fails, answer.complaint = "error event", values.text("Complaint")
+            answer.style = values.choice(
+                [[], ["failure as an error event"] * (self._provider == "responses")]
+            )
+        elif self._provider == "responses" and values.chance(0.6):
             quirks = [*_WELL_FORMED, "empty last output"] if self._relays and stream else RESPONSES_QUIRKS
             answer.style = [values.choice(list(quirks))]
         return answer

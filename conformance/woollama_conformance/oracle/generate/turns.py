@@ -66,10 +66,11 @@ def a_link(context: Context, talk: Talk) -> Link:
         0.15 if talk.id else 0.5, store=values.choice([True, True, False, None])
     )
     if (talk.is_rich or talk.has_executor) and values.chance(0.3):
-        # The second name is empty, agrees with the first, or is a key, which then does not count.
+        # The second name is empty, agrees with the first or not, or is a key, which then does not count.
         others: list[Json] = [{"conversation": None}, {"previous_response_id": None}, {"key": ""}]
         others += [{"key": values.choice(context.talks).key or values.text("Desk")}] * 2
         others += [{"conversation": talk.id}, {"model": None}, {"model": None}] if talk.id else []
+        others += [{"conversation": each.id} for each in context.talks[:1] if each.id]
         fields = values.choice(others) | fields
     return link._replace(fields=fields)
 

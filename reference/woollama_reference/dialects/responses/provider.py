@@ -199,10 +199,11 @@ class ResponsesReader(Reader):
     def _rest_of(self, item: Json, said: str) -> Iterator[ModelDelta]:
         if item.get("type") == "reasoning":
             reasoning = decode_reasoning(item, "item")
-            if reasoning.text and not said:
-                yield Text(reasoning.text, "reasoning")
+            if reasoning.text != said and reasoning.text.startswith(said):
+                yield Text(reasoning.text.removeprefix(said), "reasoning")
+                said = reasoning.text
             if reasoning.signature and self.params.detailed:
-                yield Reasoning(said or reasoning.text, reasoning.signature)
+                yield Reasoning(said, reasoning.signature)
         elif item.get("type") == "function_call" and item.get("status") != "incomplete":
             call = checked(item, _Call, "item")
             yield ToolCall(unique_id(call.call_id, self._call_ids), call.name, call.arguments or "{}")

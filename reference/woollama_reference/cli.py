@@ -4,6 +4,8 @@ import argparse
 import gc
 import logging
 
+from yarl import URL
+
 from .config import Config, ConfigError, Settings, load_config
 from .serving import logs
 from .version import VERSION
@@ -55,5 +57,6 @@ def _summarise(config: Config, settings: Settings) -> None:
         path = settings.config_dir / name
         origin = "" if path.exists() else " (absent, so the bundled one is used)"
         print(logs.printable(f"{path}{origin}: {', '.join(entries) or 'nothing'}"))
+    print(f"Ollama: {URL(config.inferencers['ollama'].base_url).with_user(None).with_query(None)}")
     print(logs.printable(f"example servers: {settings.examples_dir}"))
     print("config OK")

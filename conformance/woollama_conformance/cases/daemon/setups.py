@@ -6,12 +6,23 @@ from ...oracle.servers import Server
 from ...target import KEY, Config, Sandbox, recipe
 from ...target.config import BUILT_IN_CLOUDS
 
+TOKEN = "token-9d41c0ffee"
+LISTED_ORIGIN = "app://notes.invalid"
+ORIGINS = (
+    f"https://chat.invalid/, {LISTED_ORIGIN},https://port.invalid:8443 HTTPS://Upper.invalid,"
+    "http://localhost:*,http://[::1]:8080,vscode-webview://*,https://*.wild.invalid"
+)
+
+
+def guarded(sandbox: Sandbox) -> Config:
+    return Config(env={"WOOLLAMA_TOKEN": TOKEN, "WOOLLAMA_ORIGINS": f"https://other.invalid,{LISTED_ORIGIN}"})
+
 
 def reloadable(sandbox: Sandbox) -> Config:
     """Give a router whose cases replace its providers and recipes with a reload."""
     box = Server(tools={"ping": {"description": "The scripted tool box.ping"}}, transport="http")
     keys = {f"{name.upper()}_API_KEY": f"key-of-{name}" for name in BUILT_IN_CLOUDS}
-    return set_up(World(servers={"box": box}, env=keys), sandbox)
+    return set_up(World(servers={"box": box}, env=keys | {"WOOLLAMA_ORIGINS": ORIGINS}), sandbox)
 
 
 def many_providers(sandbox: Sandbox) -> Config:

@@ -3,16 +3,10 @@ import re
 from woollama_fixtures import says
 
 from ...client import Reply
-from ...target import Config
 from .. import clause, configured, each
+from .setups import LISTED_ORIGIN, TOKEN, guarded
 
-TOKEN = "token-9d41c0ffee"
-LISTED_ORIGIN = "app://notes.invalid"
 ADMITTED = {"authorization": f"Bearer {TOKEN}"}
-
-
-def guarded(sandbox):
-    return Config(env={"WOOLLAMA_TOKEN": TOKEN, "WOOLLAMA_ORIGINS": f"https://other.invalid,{LISTED_ORIGIN}"})
 
 
 @clause("ACCESS-1")

@@ -28,6 +28,8 @@ STOCK: dict[str, tuple[int, dict[str, Any], dict[str, Any]]] = {
     "named": (9, {}, {"models": ["b", "c", "e"], "virtual": {"fast": "org/real", "default": "c"}}),
     "ollama": (1, {"pool_max": 1, "protocol": "ollama"}, {}),
     "kept-alive": (1, {"protocol": "ollama"}, {"management_protocol": "kept-alive"}),
+    "never-kept": (1, {"protocol": "ollama"}, {"management_protocol": "never-kept"}),
+    "odd": (5, {}, {}),
     "custom": (1, {"pool_max": 1, "protocol": "custom"}, {}),
     "shared": (2, {"pool_max": 1}, {}),
     "listed": (1, {}, {"models": ["a", "b"]}),
@@ -48,6 +50,10 @@ def pooled(sandbox: Sandbox) -> Config:
                 providers[f"{name}-too"] = providers[name] | {"parallel": 4, "pool_max": 4}
     kept_alive = {"kind": "ollama", "keep_alive": "30m"}
     protocols: dict[str, Mapping[str, Any]] = {"custom": CUSTOM_PROTOCOL, "kept-alive": kept_alive}
+    protocols["never-kept"] = {
+        "kind": "ollama",
+        "keep_alive": 0 if "extras.pooling" in sandbox.launch.claimed else "0s",
+    }
     # woollamad would otherwise answer one case from a reading that it made for the last.
     return Config(providers, protocols=protocols, env={"WOOLLAMA_POOL_RESIDENCY_TTL_MS": "0"})
 

@@ -1,0 +1,168 @@
+"""The documented environment variables, in the forms that no other case gives them."""
+
+import re
+import signal
+import time
+
+from woollama_fixtures import STALL, Fault, Gate, calls, refuses, says
+from woollama_fixtures.backend import Pause
+from woollama_fixtures.toolbox import Toolbox
+
+from ...target import Config, recipe
+from .. import clause, configured, each
+from ..messages import HI
+from .setups import TOKEN
+
+
+@clause("HARD-12")
+@each(
+    "name, value",
+    a_url_as_the_address=("WOOLLAMA_ADDRESS", "http://127.0.0.1:8080"),
+    an_origin_with_a_path=("WOOLLAMA_ORIGINS", "https://a.invalid,https://b.invalid/chat"),
+    every_origin=("WOOLLAMA_ORIGINS", "https://a.invalid,*"),
+    every_secure_site=("WOOLLAMA_ORIGINS", "https://*"),
+    every_site_on_a_port=("WOOLLAMA_ORIGINS", "http://*:8080"),
+)
+def test_check_config_names_an_unusable_variable(target, name, value):
+    process = target.run("check-config", env={name: value})
+
+    assert process.status != 0
+    assert re.findall(f"{name}|Traceback", process.output)[:1] == [name]
+
+
+@clause("CONFIG-16")
+@each(
+    "own, ollamas, expected",
+    every_address=(None, "0.0.0.0:1234", "http://localhost:1234"),
+    no_port=("", "[::1]", "http://[::1]:11434"),
+    a_scheme=(None, "https://127.0.0.2/", "https://127.0.0.2"),
+    another_machine=(None, "gpu.invalid:1234", "http://localhost:11434"),
+    both=("http://127.0.0.1:4321/v1/", "127.0.0.1:1234", "http://127.0.0.1:4321"),
+)
+def test_ollama_host_is_followed_on_this_machine(target, own, ollamas, expected):
+    # No request is sent, so a router that is wrong here reaches nobody.
+    said = target.run("check-config", env={"WOOLLAMA_OLLAMA_URL": own, "OLLAMA_HOST": ollamas}).output
+
+    assert f"{expected}/v1\n" in said, "check-config shows where Ollama is asked"
+    assert ("OLLAMA_HOST" in said) == ("invalid" in ollamas), "it warns only if the variable is not followed"
+
+
+@clause("CONFIG-15")
+def test_a_misnamed_file_draws_a_warning_and_a_dead_link_is_a_fault(target):
+    (target.config_dir / "recipes.toml").rename(target.config_dir / "Recipes.toml.txt")
+    misnamed = target.run("check-config")
+    (target.config_dir / "inferencers.toml").unlink()
+    (target.config_dir / "inferencers.toml").symlink_to("moved-away")
+
+    assert "Recipes.toml.txt" in misnamed.output, "the file that is ignored is named"
+    assert target.run("check-config").status != 0, "the built-in providers do not stand in for a dead link"
+
+
+@clause("CONFIG-16")
+def test_zero_switches_the_log_and_keep_alives_off(target, provider):
+    provider.script(says(Pause(0.03), "ok"))
+    env = {"WOOLLAMA_REQUEST_LOG": "0", "WOOLLAMA_KEEP_ALIVE_SECS": "0", "XDG_RUNTIME_DIR": None}
+    router = target.start(env=env | {"WOOLLAMA_TOKEN": TOKEN, "WOOLLAMA_ORIGINS": "*"})
+
+    reply = router.chat("fake/m", stream=True, headers={"x-api-key": TOKEN, "origin": "https://any.invalid"})
+    target.poll("the address file in the temporary folder", (target.temp_dir / "woollama.addr").exists)
+    router.process.stop()
+
+    assert reply.text == "ok", "with a token, every page may be listed"
+    assert b"\n:" not in b"\n" + reply.body, "the stream has no keep-alive"
+    assert "/v1/chat/completions" not in router.process.output, "the request is not logged"
+
+
+@clause("LIFE-12")
+def test_an_open_request_may_finish_after_a_signal(target, provider):
+    provider.script(says("a", gate := Gate(), "b"))
+    router = target.start()
+    reply = router.chat("fake/m", stream=True, wait=False)
+    reply.wait_for_text("a")
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        router.process.send_signal(number)
+        time.sleep(0.05)  # Nothing shows that a router has begun to stop.
+    gate.open()
+
+    assert reply.text == "ab", "the stream ends as usual"
+    assert router.process.wait() == 0, "the second signal does not spoil the exit"
+    assert not target.address_file.exists(), "the address file is removed"
+
+
+@clause("CONFIG-17")
+@each(
+    "answer, words",
+    an_answer=(says("ok"), ["200"]),
+    a_refusal=(refuses(429, "later"), ["429"]),
+    a_broken_stream=(says("a", Pause(), Fault("no")), ["200", "upstream_error"]),
+    a_disconnect=(says("a", STALL), ["200", "hang-up"]),
+)
+def test_a_request_is_logged(router, provider, answer, words):
+    provider.always(answer)
+    model = f"fake/{words[-1]}-model"
+    reply = router.respond(model, stream=True, store=False, wait=False)
+    if "hang-up" in words:
+        reply.wait_for_text("a")
+        reply.disconnect()
+
+    line = router.journal.wait_for(
+        "the request's line in the log",
+        lambda: re.search(f".*/v1/responses.*{model}.*\n", router.process.output),
+    )
+
+    assert [word for word in words if word not in line[0].replace(model, "")] == [], "it says how it ended"
+
+
+QUICK = 0.1
+
+
+def impatient(sandbox):
+    # Where a limit has two sources, the one that counts here is 0.
+    env = {"WOOLLAMA_BACKEND_TIMEOUT_SECS": str(QUICK), "WOOLLAMA_KEEP_ALIVE_SECS": "0.02"}
+    env |= {"WOOLLAMA_MCP_CALL_TIMEOUT_SECS": str(QUICK), "WOOLLAMA_TOOL_TIMEOUT": "0"}
+    providers = {"patient": {"timeout": 0}, "slow": {"timeout": 60, "fallbacks": {"m": ["patient/m"]}}}
+    servers = {"box": sandbox.fake(Toolbox).serve("box", transport="http")}
+    return Config(providers, {"plain": recipe("patient/m", ["box.ping"])}, servers, env=env)
+
+
+@clause("CONFIG-16")
+@configured(impatient)
+def test_a_providers_timeout_replaces_the_variable(router, provider):
+    provider.always(lambda request: time.sleep(2 * QUICK) or says("ok"))
+
+    replies = [router.chat(model, wait=False) for model in ("patient/m", "slow/other", "fake/m")]
+
+    assert [reply.status for reply in replies] == [200, 200, 504]
+
+
+@clause("CONFIG-16")
+@configured(impatient)
+def test_the_tool_timeout_wins_over_its_other_name(router, provider, toolbox):
+    provider.script(calls("box.ping"), says("ok"))
+    toolbox.script("box.ping", (Pause(2 * QUICK), "late"))
+
+    router.chat("woollama/plain")
+
+    assert provider.prompts[-1].messages[-1].parts[0].parts[0].text == "late", "the tool is waited for"
+
+
+@clause("FALL-14")
+@configured(impatient)
+@each("path", chat="/v1/chat/completions", responses="/v1/responses", messages="/v1/messages")
+@each("last", answers=says("Said at last"), fails=refuses(500, "Failed at last"))
+def test_a_keep_alive_is_no_part_of_a_reply(router, provider, path, last):
+    gate = Gate()
+    provider.always(
+        lambda request: gate.wait(10) and (refuses(500, "no") if "slow" in request.path else last)
+    )
+    question = {"input": "hi"} if "responses" in path else {"messages": HI, "max_tokens": 9}
+    reply = router.post(path, {"model": "slow/m", "stream": True, **question}, wait=False)
+
+    reply.wait_until("a keep-alive", lambda: reply.received)
+    gate.open()
+
+    assert b" at last" in reply.body, "the fallback is still tried, and its end is in the stream"
+    assert (b"[DONE]" in reply.body or b"message_stop" in reply.body) <= (b"Said" in reply.body), (
+        "a stream that has failed is not marked as complete"
+    )

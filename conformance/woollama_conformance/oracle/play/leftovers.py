@@ -6,14 +6,14 @@ from ..actions import Action, Ask, Inspect, Request
 from ..data import as_json
 from ..traces import traces_in
 from .events import SKIPPED, Event
-from .perform import _perform
+from .perform import performer
 from .session import Session
 
 SAID = ("User", "Answer")
 """The kinds of trace that a client or a model says."""
 
 
-@_perform.register
+@performer
 def _inspect(action: Inspect, event: Event, session: Session) -> None:
     if not session.router.has_a_process:
         event.ending = SKIPPED

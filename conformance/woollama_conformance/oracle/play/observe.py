@@ -340,7 +340,7 @@ def _claude(run: Run) -> Json:
     options = without(options, "allowedTools")
     env = {name: re.sub(r"/tmp\w{8}\b|(?<=/tmp/)\S+", "", value) for name, value in run.env.items()}
     shown = {name: getattr(run, name) for name in ("model", "system", "files", "hooks", "tools", "ran")}
-    messages = [message | {"content": list(map(_block, message["content"]))} for message in run.messages]
+    messages = [message | {"content": list(map(_block, message["content"]))} for message in run.given]
     return shown | {
         "messages": messages,
         "options": options,

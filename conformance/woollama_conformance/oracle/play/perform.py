@@ -1,8 +1,6 @@
 """Performs each kind of action on a router."""
 
 import signal
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import replace as replace_fields
 from functools import singledispatch
 from typing import Any
@@ -10,14 +8,13 @@ from weakref import WeakSet
 
 from msgspec.structs import replace
 
-from woollama_fixtures import Gate
-from woollama_fixtures.journal import Journal, Overdue
+from woollama_fixtures.journal import Overdue
 from woollama_fixtures.outcomes import Outcome
 from woollama_fixtures.turns import name_among
 
 from ...client import ChatReply, Client, Reply
 from ...dialects import CLIENT_DIALECTS
-from ..actions import Action, Again, Ask, Change, Contest, Mcp, Overlap, Request, Trial, is_valid, prompt_of
+from ..actions import Action, Again, Ask, Change, Contest, Mcp, Request, Trial, is_valid, prompt_of
 from ..data import at, without
 from ..mcp.data import McpAction
 from ..scenario import DOWN
@@ -30,10 +27,6 @@ from .stage import STORE_SERVER
 TIME_TO_DISCONNECT_AFTER_A_MISS = 0.3
 """Many gateways never pass a disconnect on. Only their first one is given the whole timeout."""
 _miss_disconnects: WeakSet[Client] = WeakSet()
-TIME_TO_QUEUE = 0.04
-"""How long an action that may wait for a held one gets to reach the router's queue."""
-TIME_TO_OVERTAKE = 1.0
-"""How long any other action gets to end before the gate opens. A router that makes it wait is not blamed."""
 
 
 def perform(event: Event, session: Session) -> Event:
@@ -57,6 +50,10 @@ def _perform(action: Action, event: Event, session: Session) -> None:
     raise NotImplementedError(type(action))
 
 
+performer = _perform.register
+"""Registers the function that performs the kind of action which its first parameter names."""
+
+
 _perform.register(Trial, trials.perform)
 _perform.register(Contest, contests.perform)
 
@@ -69,21 +66,23 @@ def _ask(action: Ask, event: Event, session: Session) -> None:
         _ask_through_mcp(action, event, session)
         return
     dialect, stream = CLIENT_DIALECTS[action.dialect], {"stream": True} if action.stream else {}
+    # A router may load a large SDK for its first turn with a managed agent.
+    seconds = session.sandbox.launch.time_to_start if str(action.model).startswith("claude-agent") else None
+    # A reply that nobody has to see before its end needs no thread.
+    wait = not (event.gate or seconds)
     if action.through == "pattern":
         options = without(action.body, "messages", "stream_options")
         optional = {"variables": action.variables, "options": options, "model": action.inferencer}
         body = {"input": action.body.get("messages"), **{key: each for key, each in optional.items() if each}}
         kind, path = ChatReply, f"/w1/patterns/{action.recipe}/run"
-        reply: Any = session.router.send(kind, "POST", path, body | stream, wait=False)
+        reply: Any = session.router.send(kind, "POST", path, body | stream, wait=wait)
     else:
         model = f"{DOWN}/{action.model}" if action.outage else session.model_id(action.model)
         body = {"model": model, **action.body, **stream}
         body = body if action.stream else without(body, "stream_options")
         headers = {**dialect.headers, **action.headers}
-        reply = session.router.send(dialect.reply, "POST", dialect.path, body, headers=headers, wait=False)
+        reply = session.router.send(dialect.reply, "POST", dialect.path, body, headers=headers, wait=wait)
     event.reply = reply
-    # A router may load a large SDK for its first turn with a managed agent.
-    seconds = session.sandbox.launch.time_to_start if str(action.model).startswith("claude-agent") else None
     event.outcome = outcome = reply.wait(seconds).result
     if outcome.failed:
         event.ending = _failure(reply, event, session)
@@ -202,62 +201,3 @@ def _in_another_way(action: Action, way: str) -> Action | None:
     body = CLIENT_DIALECTS[way].write(replace_fields(prompt, stream=action.stream, native={}))
     unusual = action.unusual or not is_valid(way, body)
     return replace(action, dialect=way, body=without(body, "model", "stream"), unusual=unusual)
-
-
-class _WatchedGate(Gate):
-    """A gate that tells when a fake has come to it."""
-
-    def __init__(self, journal: Journal) -> None:
-        super().__init__()
-        self.reached, self._journal = False, journal
-
-    def wait(self, timeout: float | None = None) -> bool:
-        self.reached = True
-        self._journal.wake()
-        return super().wait(timeout)
-
-
-@_perform.register
-def _overlap(action: Overlap, event: Event, session: Session) -> None:
-    journal, store = session.sandbox.journal, session.stage.store
-    watched = _WatchedGate(journal)
-    gate = store.hold("append") if store and action.held_by == "store" else watched
-    first = Event(action.first, event.world, held_by=action.held_by, gate=gate)
-    event.parts.append(first)
-
-    def is_held() -> bool:
-        return watched.reached or bool(store and gate is not watched and "append" in store.operations)
-
-    with ThreadPoolExecutor(2) as threads:
-        try:
-            running = threads.submit(perform, first, session)
-            running.add_done_callback(lambda _: journal.wake())
-            with suppress(Overdue):
-                journal.wait_for("the gate", lambda: is_held() or running.done())
-            if action.disconnects and first.reply and not running.done():
-                _disconnect(first, session)
-                running.result()
-            if action.second:
-                event.parts.append(second := Event(action.second, session.stage.world))
-                following = threads.submit(perform, second, session)
-                timeout = TIME_TO_QUEUE if action.queues else TIME_TO_OVERTAKE
-                wait([following], None if isinstance(action.second, Change) else timeout)
-        finally:
-            gate.open()
-    running.result()
-    if action.second:
-        following.result()
-    event.ending = HANG if any(part.ending == HANG for part in event.parts) else ANSWER
-
-
-def _disconnect(event: Event, session: Session) -> None:
-    """Leave, and wait until the router has left the provider too, so that the turn cannot end after all."""
-    assert event.reply
-    event.reply.disconnect()
-    seconds = TIME_TO_DISCONNECT_AFTER_A_MISS if session.router in _miss_disconnects else None
-    try:
-        session.sandbox.journal.wait_for(
-            "the router to disconnect", lambda: all(each.disconnected for each in event.requests), seconds
-        )
-    except Overdue:
-        _miss_disconnects.add(session.router)

@@ -12,7 +12,7 @@ from ...target import Sandbox
 from ...target.holding import WatchedGate, paused
 from ..actions import Ask, Change, Overlap, Single
 from .events import ANSWER, HANG, Event
-from .perform import _perform, perform
+from .perform import perform, performer
 from .session import Session
 
 TIME_TO_OVERTAKE = 1.0
@@ -25,7 +25,7 @@ TIME_TO_DISCONNECT_AFTER_A_MISS = 0.3
 _have_missed_a_disconnect: WeakSet[Sandbox] = WeakSet()
 
 
-@_perform.register
+@performer
 def _overlap(action: Overlap, event: Event, session: Session) -> None:
     with _racing(action, event, session) as race:
         first = race.hold(action.first, "first")

@@ -54,7 +54,8 @@ class World(Data):
         """Name the dialect in which a router usually calls this model's provider."""
         provider = model.partition("/")[0]
         usual = "ollama" if provider == "ollama" else provider.partition("fake-")[2] or "chat"
-        return str(self.providers.get(provider, {}).get("dialect", usual))
+        dialect = self.providers.get(provider, {}).get("dialect", usual)
+        return str(dialect[0] if isinstance(dialect, list) else dialect)
 
     def after(self, change: Change) -> Self:
         servers = dict(self.servers)

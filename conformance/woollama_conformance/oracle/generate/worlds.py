@@ -4,6 +4,7 @@ from collections.abc import Set
 
 from woollama_fixtures.dialects import ENDPOINTS
 
+from ..configs import FAKES, NEEDS
 from ..data import Json
 from ..scenario import StoreKind, World
 from .servers import listing as listing
@@ -11,6 +12,7 @@ from .servers import servers_only as servers_only
 from .values import Values
 
 RECIPES = ("writer", "helper", "clerk", "tutor", "scout", "judge", "two-words", "v1_2", "Upper", "last")
+RECIPES_WITH_TOOLS = 6
 CLAUDE_RECIPES = ("claude", "claude-tools")
 MODELS = ("m", "big", "org/m:7b", "M-é")
 MOST_TRACES = 1000
@@ -37,9 +39,10 @@ def world(values: Values, features: Set[str], store: StoreKind) -> World:
         {made.dialect_of(model): model for model in values.sample(models, len(models))}.values()
     )
     for number, name in enumerate(RECIPES):
-        # Each dialect gets a recipe with tools, and the others are left to chance.
-        model = by_dialect[number] if number < len(by_dialect) else values.choice(models)
-        made.recipes[name] = recipe(values, made, model, features, has_tools=number < 6)
+        # Each dialect gets a recipe with tools and one without. The others are left to chance.
+        place = number % RECIPES_WITH_TOOLS
+        model = by_dialect[place] if place < len(by_dialect) else values.choice(models)
+        made.recipes[name] = recipe(values, made, model, features, has_tools=number < RECIPES_WITH_TOOLS)
     for name in CLAUDE_RECIPES:
         tools = ["box.echo", "box.ping"] if name.endswith("tools") and made.servers else []
         made.recipes[name] = {
@@ -62,6 +65,8 @@ def _add_providers(made: World, values: Values, features: Set[str]) -> None:
     ]
     tables: dict[str, Json] = {"lab": {}, "bare": {}, "groq": {}, "openai": {}}
     tables |= {f"lab-{name}": {"dialect": name} for name in dialects}
+    if features >= {*NEEDS}:
+        tables |= _rarer_providers(values)
     for name, table in tables.items():
         if name != "bare":
             table["api_key_env"] = f"{name.upper().replace('-', '_')}_API_KEY"
@@ -74,6 +79,17 @@ def _add_providers(made: World, values: Values, features: Set[str]) -> None:
     made.env |= {"EMPTY": "", "SOME_MODEL": "from-env"}
     made.providers["spare"] = {
         "models": ["${SOME_MODEL}", "${EMPTY:-a}b", "${NOT_SET:-c}", "x${EMPTY}", "$SOME_MODEL"]
+    }
+
+
+def _rarer_providers(values: Values) -> dict[str, Json]:
+    """Return a provider of several dialects, a second Ollama, and an address without /v1."""
+    several = values.choice([["responses", "chat"], ["messages", "chat"], ["chat", "messages", "responses"]])
+    return {
+        "several": {"dialect": several},
+        "ollama-2": {"dialect": "ollama", "base_url": f"${{{FAKES}}}/ollama-2"},
+        "lab-messages": {"dialect": "messages", "base_url": f"${{{FAKES}}}/lab-messages"},
+        "lab": {"max_tokens_field": values.choice(["max_tokens", "max_completion_tokens"])},
     }
 
 

@@ -4,8 +4,14 @@ from ...oracle.play.stage import set_up
 from ...oracle.scenario import World
 from ...oracle.servers import Server
 from ...target import KEY, Config, Sandbox, recipe
-from ...target.config import BUILT_IN_CLOUDS
 
+CLOUD_KEYS = {
+    "ANTHROPIC_API_KEY": "key-of-anthropic",
+    "OPENAI_API_KEY": "key-of-openai",
+    "GROQ_API_KEY": "key-of-groq",
+    "TOGETHER_API_KEY": "key-of-together",
+    "OPENROUTER_API_KEY": "key-of-openrouter",
+}
 TOKEN = "token-9d41c0ffee"
 LISTED_ORIGIN = "app://notes.invalid"
 ORIGINS = (
@@ -21,8 +27,7 @@ def guarded(sandbox: Sandbox) -> Config:
 def reloadable(sandbox: Sandbox) -> Config:
     """Give a router whose cases replace its providers and recipes with a reload."""
     box = Server(tools={"ping": {"description": "The scripted tool box.ping"}}, transport="http")
-    keys = {f"{name.upper()}_API_KEY": f"key-of-{name}" for name in BUILT_IN_CLOUDS}
-    return set_up(World(servers={"box": box}, env=keys | {"WOOLLAMA_ORIGINS": ORIGINS}), sandbox)
+    return set_up(World(servers={"box": box}, env=CLOUD_KEYS | {"WOOLLAMA_ORIGINS": ORIGINS}), sandbox)
 
 
 def many_providers(sandbox: Sandbox) -> Config:
@@ -51,5 +56,5 @@ def many_providers(sandbox: Sandbox) -> Config:
             "dead": recipe("dead/m"),
             "signed": recipe("signed/m"),
         },
-        env={f"{name.upper()}_API_KEY": f"key-of-{name}" for name in BUILT_IN_CLOUDS},
+        env=CLOUD_KEYS,
     )

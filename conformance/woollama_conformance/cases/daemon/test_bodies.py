@@ -8,6 +8,7 @@ from functools import cache
 from http.client import HTTPResponse
 
 from woollama_fixtures import Gate, says
+from woollama_fixtures.provider import succeeds
 
 from ...client import Reply
 from .. import clause, each
@@ -186,3 +187,26 @@ def test_a_stream_asks_proxies_not_to_hold_it(router, provider):
 
     assert headers.get("cache-control") == "no-cache"
     assert headers.get("x-accel-buffering") == "no"
+
+
+@clause("BODY-1")
+def test_every_route_takes_a_compressed_body(router, provider):
+    provider.always(succeeds)
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}}
+    bodies = {
+        "/v1/responses": {"model": "fake/m", "input": "hi"},
+        "/v1/messages": {"model": "fake/m", "messages": HI, "max_tokens": 9},
+        "/v1/embeddings": {"model": "fake/m", "input": "hi"},
+        "/w1/patterns/plain/run": {"input": "hi"},
+        "/mcp": {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello},
+    }
+    headers = {"content-encoding": "gzip", "accept": "application/json, text/event-stream"}
+
+    statuses = {
+        path: router.post(
+            path, body, content=gzip.compress(json.dumps(body).encode()), headers=headers
+        ).status
+        for path, body in bodies.items()
+    }
+
+    assert statuses == dict.fromkeys(bodies, 200)

@@ -6,6 +6,7 @@ import time
 
 from woollama_fixtures import STALL, Fault, Gate, calls, refuses, says
 from woollama_fixtures.backend import Pause
+from woollama_fixtures.proxy import RefusingProxy
 from woollama_fixtures.toolbox import Toolbox
 
 from ...target import Config, recipe
@@ -166,3 +167,28 @@ def test_a_keep_alive_is_no_part_of_a_reply(router, provider, path, last):
     assert (b"[DONE]" in reply.body or b"message_stop" in reply.body) <= (b"Said" in reply.body), (
         "a stream that has failed is not marked as complete"
     )
+
+
+@clause("HARD-22")
+def test_each_proxy_variable_has_its_place(target, provider):
+    general = RefusingProxy(target.journal, target.home)
+    target.cleanup.callback(general.close)
+    env = dict.fromkeys(name for name in target.env if name.lower().endswith("_proxy"))
+    env |= {"HTTP_PROXY": target.outside.url.removeprefix("http://"), "ALL_PROXY": general.url}
+    env |= {"NO_PROXY": "corp.invalid, port.invalid:81,0.0.0.0/31"}
+    # 0.0.0.0 is not loopback, yet leads to this machine's own ports. The other hosts do not exist.
+    addresses = [provider.url.replace("127.0.0.1", "0.0.0.0"), provider.url, "https://secure.invalid"]
+    near_misses = ["notcorp.invalid", "corp.invalid.other.invalid", "port.invalid:8181"]
+    addresses += [f"http://{host}" for host in near_misses]
+    router = target.start(
+        Config({f"p{at}": {"base_url": f"{url}/v1"} for at, url in enumerate(addresses)}), env
+    )
+    provider.always(says("ok"))
+
+    served = [router.chat(f"p{at}/m").status == 200 for at in range(len(addresses))]
+
+    assert served[:2] == [True, True], "a listed network and loopback are reached directly"
+    assert {request.target for request in general.requests} == {"secure.invalid:443"}, (
+        "ALL_PROXY is for the rest"
+    )
+    assert {request.headers["host"] for request in target.outside.requests} == {*near_misses}

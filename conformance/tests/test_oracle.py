@@ -14,7 +14,7 @@ from woollama_conformance.oracle.actions import Ask, Overlap, Request, Step
 from woollama_conformance.oracle.compare import differences
 from woollama_conformance.oracle.data import as_builtins, as_json
 from woollama_conformance.oracle.findings import Baseline, Kind
-from woollama_conformance.oracle.generate import SCENARIOS_A_WORLD, THEMES, Generator
+from woollama_conformance.oracle.generate import ACTIONS_A_WORLD, STEPS, THEMES, Generator
 from woollama_conformance.oracle.generate.fields import with_rare_parts
 from woollama_conformance.oracle.generate.values import Values
 from woollama_conformance.oracle.play.player import Played
@@ -41,10 +41,10 @@ def test_more_scenarios_for_a_slow_router_leave_the_others_as_they_were():
         endless = Generator(1, features_of("gateway")).endlessly(["routes"], *keeps_the_world)
         return list(islice(endless, count))
 
-    usual, longer = scenarios(SCENARIOS_A_WORLD + 1), scenarios(SCENARIOS_A_WORLD + 2, [False, True].pop)
+    count = ACTIONS_A_WORLD // STEPS + 1
+    usual, longer = scenarios(count), scenarios(count + 1, [False, True].pop)
 
-    assert longer.pop(SCENARIOS_A_WORLD) not in usual
-    assert longer == usual
+    assert [each for each in longer if each in usual] == usual
 
 
 def test_every_generated_step_survives_a_file():

@@ -42,7 +42,9 @@ __all__ = [
 ]
 
 STEPS = 30
-SCENARIOS_A_WORLD = 16
+ACTIONS_A_WORLD = 300
+"""A quick router plays about so many in three seconds, and takes half a second to start."""
+ACTIONS_A_SHARE = 180
 RESTARTS_EVERY = 32
 """One scenario in so many restarts the router."""
 TRACES_APART = 10**6
@@ -145,7 +147,10 @@ class Generator:
             make = THEMES[self._most_behind(themes)].world
             world = make(self._values, self._features) if make else self.world(next(stores))
             fitting = [name for name in themes if THEMES[name].world is make]
-            for _ in range(SCENARIOS_A_WORLD):
+            # A small theme must not take more in one world than its share of a minute.
+            actions = min(ACTIONS_A_WORLD, ACTIONS_A_SHARE * sum(THEMES[name].share for name in fitting))
+            enough = self._actions.total() + actions
+            while self._actions.total() < enough:
                 yield world, self._next_scenario(world, fitting)
             further = Generator(f"{self._seed} {number}", self._features, self._routes, self._rarity)
             further._values.skip_to(number * TRACES_APART)

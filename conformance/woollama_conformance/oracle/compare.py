@@ -63,6 +63,9 @@ def _may_be_missing(key: str, value: Any, both_have_it: bool, path: Path) -> boo
     """Say whether a member may be null or absent on one side, when the other side has this value."""
     if key in COMPARED_IF_BOTH_GIVE_IT and "body" not in path:
         return True
+    if "discovery" in (key, *path[-1:]) and "body" not in path:
+        # When a router asks a provider for its models is free, but not with which key.
+        return True
     if value is None or ((key, value) == ("content", "") and "reply" in path):
         # In the API's own objects, null means absent. In a client's or a tool's data it does not.
         return both_have_it or "reply" in path or key in documented_names() or not path

@@ -14,8 +14,8 @@ from .search import Occurrence, Search, Suspect
 from .shrink import shrink, smaller_worlds
 
 MOST_SECONDS_A_FINDING = 3
-MOST_HISTORIES = 3
-"""So many times in a run, a disagreement that depends on earlier scenarios is played on new routers."""
+FEWEST_HISTORIES = 3
+"""Even when the time is up, so many disagreements that do not repeat are played on new routers."""
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Reproducer:
     _origins: dict[tuple[str, str], Occurrence] = field(default_factory=dict)
     _histories_tried: int = 0
     _seconds_a_finding: float = 0
+    _deadline: float = 0
 
     @property
     def untried(self) -> list[Suspect]:
@@ -38,9 +39,9 @@ class Reproducer:
 
     def reproduce(self, only_one: bool = False) -> None:
         """Play each new suspect again, and shrink those that repeat."""
-        deadline, suspects = time.monotonic() + self.seconds, self.untried
+        self._deadline, suspects = time.monotonic() + self.seconds, self.untried
         for number, suspect in enumerate(suspects):
-            share = (deadline - time.monotonic()) / (1 if only_one else len(suspects) - number)
+            share = (self._deadline - time.monotonic()) / (1 if only_one else len(suspects) - number)
             self._seconds_a_finding = min(share, MOST_SECONDS_A_FINDING)
             first = suspect.occurrences[0]
             if not (any(map(self._repeats, suspect.occurrences)) or self._repeats_on_new_routers(first)):
@@ -54,9 +55,9 @@ class Reproducer:
         A finding was shrunk on used routers, so it may rely on state that steps which are now gone have left
         there. Such a one is looked for again with those steps.
         """
-        deadline, world = time.monotonic() + self.seconds / 2, None
+        self._deadline, world = time.monotonic() + self.seconds / 2, None
         for key, finding in list(self.findings.items()):
-            if self._shrinks_its_world(finding, deadline):
+            if self._shrinks_its_world(finding):
                 world = None
                 continue
             play = self._play if finding.world == world else self._play_on_new_routers
@@ -93,7 +94,7 @@ class Reproducer:
 
     def _repeats_on_new_routers(self, occurrence: Occurrence) -> bool:
         """Play the scenario alone, and then after the earlier ones."""
-        if self._histories_tried == MOST_HISTORIES:
+        if self._histories_tried >= FEWEST_HISTORIES and time.monotonic() > self._deadline:
             return False
         self._histories_tried += 1
         world, history, steps, sighting = occurrence
@@ -136,10 +137,10 @@ class Reproducer:
         self._origins[key] = origin
         self.findings[key] = Finding(world, steps, sighting, kind, needs_of(world, steps, self.features))
 
-    def _shrinks_its_world(self, finding: Finding, deadline: float) -> bool:
+    def _shrinks_its_world(self, finding: Finding) -> bool:
         """Give a finding a smaller config, if new routers show the very same values with one."""
         for world in smaller_worlds(finding.world, finding.steps):
-            if time.monotonic() > deadline:
+            if time.monotonic() > self._deadline:
                 break
             # A smaller config may lack something that the routers or the steps need.
             with suppress(NoVerdict, AssertionError, LookupError):

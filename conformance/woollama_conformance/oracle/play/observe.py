@@ -4,7 +4,6 @@ Everything is kept unless a line here takes it out. Each such line is one of the
 docs/differential.md lists. The freedoms that need both routers' values are in `compare`.
 """
 
-import json
 import re
 from typing import Any
 
@@ -24,6 +23,7 @@ from ..scripts import STATUSES, call_key
 from ..traces import TRACE, traces_in
 from . import streams
 from .events import ANSWER, FAILURE, REFUSAL, Event
+from .masks import Masker
 from .session import Session
 from .stage import RELOAD_MARK, STORE_SERVER
 
@@ -31,9 +31,6 @@ REPLY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "www-authent
 PROVIDER_HEADERS = ("authorization", "x-api-key", "anthropic-version", "anthropic-beta", "cookie")
 ROUTINE_HEADERS = {"accept", "accept-encoding", "connection", "content-type", "host", "user-agent"}
 """A router writes these itself, whatever its client sent."""
-TIMES = {"created", "created_at", "updated_at", "completed_at", "expires_at", "processed_at"}
-OPAQUE = {"encrypted_content", "signature"}
-JSON_TEXTS = {"arguments", "partial_json"}
 SERVER_METHODS = ("tools/call", "prompts/get", "resources/read", "completion/complete")
 """How often a router lists, pings or opens a session is its own affair."""
 _SCRIPTED = re.compile(r"The scripted \w+ (\S+)")
@@ -44,44 +41,6 @@ _OPTIONS_WITH_PATHS = (
     "session-id",
     "mcp-config",
 )
-
-
-class Masker:
-    """Replaces what differs between two runs of one router: ids, times, paths, ports and tools' names."""
-
-    def __init__(self, session: Session, words: dict[str, str] | None = None) -> None:
-        self._known, self._words = session.ids, words or {}
-        self._folder = str(session.sandbox.folder)
-        self._ids: dict[str, str] = {}
-
-    def __call__(self, value: Any, key: str = "") -> Any:
-        if isinstance(value, str):
-            return self._text(value, key)
-        if isinstance(value, dict):
-            return {name: self(value[name], name) for name in sorted(value)}
-        if isinstance(value, list | tuple):
-            return [self(item, key) for item in value]
-        if key in TIMES and isinstance(value, int | float):
-            return f"<a time of {len(str(int(value)))} digits>"
-        return value
-
-    def _text(self, text: str, key: str) -> str:
-        if same := self._known.get(text) or self._words.get(text):
-            return same
-        if (key == "id" or key.endswith("_id")) and text and "/" not in text and not TRACE.search(text):
-            # Equal ids get equal placeholders, so that an id which is used twice still shows.
-            return self._ids.setdefault(text, f"<id {len(self._ids) + 1}>")
-        # In `reasoning_details`, a signature that the router has packed is called `data`. Base64 has no dot.
-        is_packed = key in OPAQUE or (key == "data" and "." in text)
-        if is_packed and len(text) > 20 and re.fullmatch(r"[\w+/=:.-]+", text) and not TRACE.search(text):
-            return "<opaque>"
-        if key in JSON_TEXTS and isinstance(parsed := sse.json_or_text(text), dict):
-            return json.dumps(parsed, ensure_ascii=False, sort_keys=True)
-        if key in ("uri", "uriTemplate"):
-            return text.rpartition("/")[2]
-        if "/" in text:
-            return re.sub(r"(?<=127\.0\.0\.1):\d+", "", text.replace(self._folder, "<sandbox>"))
-        return text
 
 
 def observe(event: Event, session: Session) -> Json:
@@ -217,12 +176,15 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
         prompt = prompt_of(endpoint.name, body)
     words = _own_words(prompt, event) if prompt else {}
     seen: Json = {"dialect": endpoint.name if endpoint else request.path.rpartition("/")[2]}
-    named = {*PROVIDER_HEADERS, *map(str.lower, getattr(event.action, "headers", ()))} - ROUTINE_HEADERS
-    headers = {name: value for name, value in request.headers.items() if name in named or TRACE.search(value)}
     # Where another gateway finds its provider, and with which key, is set in its own file.
     if not session.sandbox.launch.gateway:
-        seen |= {"path": request.target, "headers": headers}
+        seen |= {"path": request.target, "headers": _provider_headers(request, event)}
     return seen | {"body": Masker(session, words)(body)}
+
+
+def _provider_headers(request: Request, event: Event) -> Json:
+    named = {*PROVIDER_HEADERS, *map(str.lower, getattr(event.action, "headers", ()))} - ROUTINE_HEADERS
+    return {name: value for name, value in request.headers.items() if name in named or TRACE.search(value)}
 
 
 def _own_words(prompt: Prompt, event: Event) -> dict[str, str]:
@@ -311,6 +273,9 @@ def observe_backends(event: Event, session: Session) -> Json:
         call_key(f"{server} {each['method']}", _own_meta(each.get("params") or {}))
         for server, each in requests
     )
+    listings, session.sandbox.provider.listings = session.sandbox.provider.listings, []
+    if listings and not session.sandbox.launch.gateway:
+        seen["discovery"] = {each.path: _provider_headers(each, event) for each in listings}
     if stage.store and stage.store.operations:
         seen["store"] = Masker(session)(sorted(filter(None, stage.store.threads.values()), key=_first_trace))
     if event.claude_runs:

@@ -86,6 +86,11 @@ class Session:
             self.ids.setdefault(conversation, f"<conversation of {name}>")
         if kind == "response" and isinstance(own, str):
             self.ids.setdefault(own, f"<response of {name}>")
+        if kind == "response" and isinstance(event.action, Ask) and event.action.is_linked:
+            # A stored item has the same id in every later reply.
+            for place, item in enumerate(event.document.get("output") or []):
+                if isinstance(id := at(item, ["id"]), str):
+                    self.ids.setdefault(id, f"<id of item {place} of {name}>")
 
     def model_id(self, model: Any) -> Any:
         """Return the target's own id for a model that a scenario names as woollama does."""

@@ -120,6 +120,8 @@ def test_the_smallest_config_has_what_the_steps_name_and_what_that_names():
 class StickyRouter:
     """Stands for a router that answers `/probe` wrongly once it has seen `/poison`, until it is stopped."""
 
+    lanes = 1
+
     def __init__(self, is_faulty):
         self.is_faulty, self.is_poisoned = is_faulty, False
 

@@ -4,7 +4,6 @@ The routers do not wait for each other, and nothing is played twice here. `repro
 so that a run with many findings searches as far as a run with none.
 """
 
-import time
 from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -15,15 +14,18 @@ from .findings import Kind, Sighting, kind_of, sightings
 from .play.player import Played
 from .scenario import World
 
-AHEAD = 8
-"""One router may be so many scenarios ahead of the other."""
-LAUNCHES_A_WORLD = 3
-"""A world is kept for at least so many times as long as its routers took to start."""
+AHEAD = 16
+"""For each lane, so many scenarios are handed out before the first has ended. They fill a world or two."""
+ACTIONS_A_SECOND_OF_LAUNCH = 250
+"""A router that starts slowly is kept running for more actions."""
 MOST_OCCURRENCES = 3
 """So many occurrences of one kind are kept, since a race may not repeat in the first."""
 
 
 class Side(Protocol):
+    lanes: int
+    """How many worlds it plays at the same time."""
+
     def start(self, world: World) -> Future[float]:
         """Have a router run with this config, and return how many seconds that took."""
 
@@ -48,7 +50,8 @@ class Suspect(NamedTuple):
     occurrences: list[Occurrence]
 
 
-class _Pending(NamedTuple):
+@dataclass(eq=False)
+class _Pending:
     world: World
     history: list[Step]
     steps: list[Step]
@@ -73,23 +76,23 @@ class Search:
     _world: World | None = None
     _history: list[Step] = field(default_factory=list)
     _launches: list[Future[float]] = field(default_factory=list)
-    _world_began: float = 0
+    """The first launch of each router."""
 
     def examine(self, world: World, steps: list[Step]) -> None:
         """Give both routers a scenario. Its result is looked at during a later call, or in `finish`."""
         if world != self._world:
-            self._world, self._history, self._world_began = world, [], time.monotonic()
-            self._launches = [self.ours.start(world), self.theirs.start(world)]
+            self._world, self._history = world, []
+            self._launches = self._launches or [self.ours.start(world), self.theirs.start(world)]
         plays = self.ours.play(world, steps), self.theirs.play(world, steps)
         self._pending.append(_Pending(world, self._history, steps, *plays))
         self._history = [*self._history, *steps]
-        while len(self._pending) > AHEAD:
+        while len(self._pending) > AHEAD * min(self.ours.lanes, self.theirs.lanes):
             self._compare(self._pending.popleft())
 
     def keeps_the_world(self) -> bool:
         """Say whether the routers were so slow to start that they should get more scenarios first."""
         seconds = max(launch.result() for launch in self._launches)
-        return time.monotonic() - self._world_began < LAUNCHES_A_WORLD * seconds
+        return len(self._history) < ACTIONS_A_SECOND_OF_LAUNCH * seconds
 
     def finish(self) -> None:
         """Wait for the scenarios that the routers have been given."""
@@ -98,12 +101,13 @@ class Search:
 
     def cancel(self) -> None:
         """Take back the scenarios that a router has not begun."""
-        while self._pending and any([self._pending[-1].ours.cancel(), self._pending[-1].theirs.cancel()]):
-            self._pending.pop()
+        for scenario in reversed(list(self._pending)):
+            if any([scenario.ours.cancel(), scenario.theirs.cancel()]):
+                self._pending.remove(scenario)
 
     def _compare(self, scenario: _Pending) -> None:
-        world, history, steps, ours, theirs = scenario
-        found = list(sightings(ours.result(), theirs.result(), self.strict))
+        world, history, steps = scenario.world, scenario.history, scenario.steps
+        found = list(sightings(scenario.ours.result(), scenario.theirs.result(), self.strict))
         self.worlds += not history
         self.scenarios += 1
         self.actions += len(steps)

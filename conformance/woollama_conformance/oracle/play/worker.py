@@ -1,19 +1,24 @@
-"""Runs a player in a process of its own, so that two routers are played on two cores."""
+"""Runs players in processes of their own, so that several routers are played at the same time."""
 
 import gc
 import os
 import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from multiprocessing import get_context, parent_process
 
 from ...target import Launch
 from ..actions import Step
 from ..scenario import World
 from .player import Played, Player
+
+MOST_LANES = 4
+"""More players than this would wait for the one process that generates their scenarios."""
 
 _players: list[Player] = []
 """In a worker's process, its one player."""
@@ -54,23 +59,40 @@ def _stop() -> None:
 
 
 class Worker:
-    def __init__(self, process: ProcessPoolExecutor) -> None:
-        self._process = process
+    """Plays on one target. Each new world goes to the next of its processes, while the others finish theirs.
+
+    A player spends a quarter of its time waiting, so even a small machine gains from a second one.
+    """
+
+    def __init__(self, processes: list[ProcessPoolExecutor]) -> None:
+        self.lanes = len(processes)
+        self._processes = deque(processes)
+        self._world: World | None = None
 
     def start(self, world: World) -> Future[float]:
-        return self._process.submit(_start, world)
+        return self._process_for(world).submit(_start, world)
 
     def play(self, world: World, steps: list[Step]) -> Future[list[Played]]:
-        return self._process.submit(_play, world, steps)
+        return self._process_for(world).submit(_play, world, steps)
 
     def stop(self) -> None:
-        self._process.submit(_stop)
+        if self._world:
+            self._processes[0].submit(_stop)
+
+    def _process_for(self, world: World) -> ProcessPoolExecutor:
+        if self._world and world != self._world:
+            self.stop()
+            self._processes.rotate()
+        self._world = world
+        return self._processes[0]
 
 
 @contextmanager
 def working(launch: Launch) -> Iterator[Worker]:
-    with ProcessPoolExecutor(1, get_context("spawn"), _begin, (launch,)) as process:
-        try:
-            yield Worker(process)
-        finally:
-            process.submit(_stop)
+    # A described gateway may need a fixed port, or much of the machine's memory.
+    lanes = 1 if launch.gateway else min(max(2, (os.cpu_count() or 0) // 2), MOST_LANES)
+    with ExitStack() as stack:
+        new_process = partial(ProcessPoolExecutor, 1, get_context("spawn"), _begin, (launch,))
+        worker = Worker([stack.enter_context(new_process()) for _ in range(lanes)])
+        stack.callback(worker.stop)
+        yield worker

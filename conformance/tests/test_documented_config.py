@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 from woollama_conformance import cases
@@ -39,7 +40,7 @@ def drawn_keys():
     values, keys = Values("1"), set()
     for style in [*contests.STYLES] * 8:
         drawn = [trials.of_chains(values, TOOL), trials.of_settings(values, TOOL), trials.of_lists(values)]
-        for files in (action.config for action in [*drawn, contests.contest(values, style)]):
+        for files in (action.config for action in [*drawn, contests.contest(values, style, Counter())]):
             tables = {"inferencers": files.providers, "management_protocols": files.protocols}
             keys.update(keys_in(tables | {"recipes": files.recipes, "patterns": files.patterns}))
     return keys

@@ -95,8 +95,8 @@ class Happening(Data):
     """One thing that happens in a contest."""
 
     what: Literal["ask", "finish", "leave", "stall", "resume", "break", "mend", "outsider", "reload", "list"]
-    """A client asks, its model finishes, or it leaves. The device stalls its loads and unloads, or resumes
-    them. It breaks in one `call`, or is mended. An outsider loads a model. The router gets new `limits`.
+    """A client asks, its model finishes, or it leaves. The device stalls one kind of `call`, or resumes
+    all. It breaks in one kind, or is mended. An outsider loads a model. The router gets new `limits`.
     A client lists the models."""
     model: str = ""
     """For `ask`, the id that the client names. For `outsider`, the device's name for the model."""

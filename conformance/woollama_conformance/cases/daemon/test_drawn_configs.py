@@ -1,5 +1,6 @@
 """Configs that are drawn from the documented keys with a fixed seed. One router gets each by a reload."""
 
+from collections import Counter
 from itertools import combinations, product
 
 from ...oracle.actions import Trial
@@ -52,9 +53,9 @@ def test_the_lists_follow_the_tables(sandbox, router):
 @clause("POOL-27")
 @each("style", **{style.replace(" ", "_"): style for style in contests.STYLES})
 def test_clients_contest_a_device(sandbox, router, style):
-    values = values_for(style)
+    values, met = values_for(style), Counter()
 
-    holds([contests.contest(values, style) for _ in range(7)], sandbox, router)
+    holds([contests.contest(values, style, met) for _ in range(7)], sandbox, router)
 
 
 def rivals(values, setting, dialect):

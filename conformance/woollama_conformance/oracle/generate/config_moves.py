@@ -1,5 +1,6 @@
 """The moves that make trials and contests."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ..actions import Step
@@ -29,4 +30,4 @@ def list_what_is_configured(context: Context) -> Iterator[Step]:
 
 @move(*NEEDS, configs=2)
 def let_clients_contest_a_device(context: Context) -> Iterator[Step]:
-    yield contests.contest(context.values, context.values.choice(list(contests.STYLES)))
+    yield contests.contest(context.values, context.values.choice(list(contests.STYLES)), Counter())

@@ -1,13 +1,19 @@
 """Makes contests: a pooled device with drawn limits, and clients that come and go."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
 from woollama_fixtures.device import CUSTOM_PROTOCOL, PLAIN_PROTOCOL
 
 from ..actions import Contest
 from ..configs import CHAT, EMBEDDINGS, IMAGES, MESSAGES, RESPONSES, Files, Happening
 from ..data import Json
+from ..model.scheduling import Pool, Undecided
 from .values import Values
 
-HAPPENINGS = 28
+CANDIDATES = 4
 MODELS = ("a", "b", "org/c:1b", "d")
 PROTOCOLS = {"custom": CUSTOM_PROTOCOL, "plain": PLAIN_PROTOCOL, "warm": {"kind": "ollama", "keep_alive": -1}}
 STYLES: dict[str, dict[str, float]] = {
@@ -16,11 +22,16 @@ STYLES: dict[str, dict[str, float]] = {
     "slow": {"ask": 10, "finish": 6, "leave": 2, "stall": 4, "resume": 2.5, "reload": 0.4, "list": 0.3},
     "faulty": {"ask": 10, "finish": 7, "stall": 3, "resume": 2, "break": 2, "mend": 3, "list": 0.7},
     "named": {"ask": 10, "outsider": 3, "list": 1.5},
+    "bursts": {},
 }
 """The weights of the happenings. Where no model finishes by chance, each does so as soon as it is asked."""
+BURST = ("stall", "ask", "ask", "ask", "resume", "finish", "finish", "finish")
+BURSTS = ("ask", "finish", "ask", "finish", *BURST, *BURST, *BURST[:4], "break", "resume", "mend", "finish")
+"""In this order, several clients arrive while one call to the device is under way."""
 
 
-def contest(values: Values, style: str) -> Contest:
+def contest(values: Values, style: str, met: Counter[object]) -> Contest:
+    """Return a contest that seeks out the situations which have been `met` least often, and count its own."""
     protocol = values.choice(["device", "device", "ollama", "ollama", *PROTOCOLS])
     files = Files(protocols={protocol: PROTOCOLS[protocol]} if protocol in PROTOCOLS else {})
     if values.chance(0.1):
@@ -31,17 +42,52 @@ def contest(values: Values, style: str) -> Contest:
             _names(values) if style == "named" or values.chance(0.3) else {}
         )
         files.providers[name] |= values.some(0.2, queue_timeout=values.choice([0, 0, 300]))
+        if style == "bursts":
+            files.providers[name] = {"pool_max": values.choice([2, 2, 3]), "parallel": values.choice([1, 2])}
     if protocol != "device" or values.chance(0.5):
         files.providers["p"]["management_protocol"] = protocol
     loaded = values.several([*MODELS, "embed"], values.choice([0, 0, 1, 3]), least=0)
     words = [["chat"], ["Embedding"], ["tts", "image"], ["vision"], ["chat", "embedding"], ["rerank"], []]
     reported = {model: values.choice(words) for model in (*MODELS, "embed") if protocol == "device"}
-    happenings, weights = [], STYLES[style]
-    while len(happenings) < HAPPENINGS:
-        (what,) = values.choices(list(weights), list(weights.values()))
-        happenings.append(_happening(values, what, files, style))
-        happenings += [Happening("finish")] * (what == "ask" and "finish" not in weights)
+    pool = Pool(files, protocol in ("ollama", "warm"), loaded, reported)
+    happenings, weights = list[Happening](), STYLES[style]
+    for number in range(len(BURSTS)):
+        if style == "bursts":
+            kinds = [BURSTS[number]] * CANDIDATES
+        elif pool.running and "finish" not in weights:
+            kinds = ["finish"]
+        else:
+            kinds = values.choices(list(weights), list(weights.values()), k=CANDIDATES)
+        candidates = [_happening(values, what, files, style) for what in kinds]
+        if futures := list(_futures(pool, number, candidates)):
+            happening, pool, situation = min(futures, key=lambda future: met[future[2]])
+            met[situation] += 1
+            happenings.append(happening)
     return Contest(config=files, loaded=loaded, reported=reported, happenings=happenings)
+
+
+def _futures(
+    pool: Pool, number: int, candidates: list[Happening]
+) -> Iterator[tuple[Happening, Pool, object]]:
+    """Yield each happening that has a fixed effect, with the pool after it and its situation."""
+    for happening in candidates:
+        with suppress(Undecided):
+            after = pool.copy()
+            after.foresee(number, happening)
+            state = _state_of(after)
+            if after.effects or state != _state_of(pool) or happening.what in ("reload", "outsider"):
+                effects = sorted(
+                    re.sub(r"client \d+|^\S+ is|(?<=load) .*|{.*", "", each) for each in after.effects
+                )
+                yield happening, after, (happening.what, *effects, *after.choices, state)
+
+
+def _state_of(pool: Pool) -> object:
+    """Describe a pool without the names of its models, and without counting far."""
+    crowds = [
+        (min(len(each), 3), min(len({c.model for c in each}), 2)) for each in (pool.waiting, pool.running)
+    ]
+    return *crowds, pool.call and pool.call.action, bool(pool.stalled), bool(pool.broken)
 
 
 def _limits(values: Values) -> Json:
@@ -82,8 +128,8 @@ def _happening(values: Values, what: str, files: Files, style: str) -> Happening
         happening.after_losing = values.choice(MODELS) if values.chance(0.15) else ""
     elif what in ("finish", "leave"):
         happening.client = values.choice([0, 0, 1, 2, -1])
-    elif what == "break":
-        happening.call = values.choice(["list", "load", "load", "unload"])
+    elif what in ("break", "stall"):
+        happening.call = values.choice(["list", "list", "load", "load", "unload"])
     elif what == "outsider":
         happening.model = values.choice([*MODELS, "embed", "foreign"])
     elif what == "reload":

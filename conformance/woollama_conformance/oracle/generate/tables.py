@@ -23,7 +23,7 @@ COMMENTS = ("description", "comment", "note", "notes", "_why", "$schema", "//")
 def provider(values: Values, name: str, dialect: Any = None) -> Json:
     """Return a provider that the fake serves. A built-in one gets only some keys, and keeps the others."""
     table = _comment(values)
-    if dialect or (name != "ollama" and values.chance(0.75)):
+    if dialect or (name != "ollama" and values.chance(0.4 if name in BUILT_IN else 0.8)):
         table["dialect"] = dialect or values.choice(DIALECTS)
     if name != "ollama" or values.chance(0.5):
         has_own_root = table.get("dialect", name) in ("messages", "ollama", ["messages"])
@@ -94,7 +94,7 @@ def recipe(values: Values, model: str) -> Json:
 def add_patterns(values: Values, files: Files, model: str) -> None:
     if values.chance(0.6):
         folder = values.choice(["prompts", "./prompts/", "~/prompts"])
-        files.patterns = {"dir": folder, **values.some(0.75, default_inferencer=model)}
+        files.patterns = {"dir": folder, **values.some(0.85, default_inferencer=model)}
         files.prompts = {
             name: system(values).replace("\r", "") for name in ("essay", "two words", RECIPES[0])
         }
@@ -129,7 +129,7 @@ def with_chains(values: Values, tool: str) -> Files:
 def with_rival_settings(values: Values, settings: Sequence[str], tool: str) -> Files:
     """Return a config in which the providers and the recipes set the same few things."""
     files = Files()
-    for name in ["a", "b", values.choice(BUILT_IN)]:
+    for name in ["a", "b", values.choice(BUILT_IN[:4])]:
         own = (
             None if name in BUILT_IN else values.choice(["chat", "messages", "ollama", "ollama", "responses"])
         )

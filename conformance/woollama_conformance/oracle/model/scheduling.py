@@ -3,9 +3,11 @@
 Each happening adds its effects as short sentences. The player waits for exactly these, so it needs no clock.
 """
 
+import json
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
@@ -58,16 +60,56 @@ class Pool:
         self.waiting: list[Client] = []
         self.running: list[Client] = []
         self.call: Call | None = None
-        self.is_stalled = False
+        self.stalled: set[str] = set()
         self.broken: set[str] = set()
         self.effects: list[str] = []
+        self.choices: list[str] = []
+        """Names the rules that have just decided something, so that a generator can seek out rare ones."""
         self.readings = 0
         """How often the reference has read the device. Another router may need fewer readings."""
+        self.outsiders_view: list[str] | None = None
+        """What the device holds just before the router acts, if an outsider has changed that."""
         self._known: list[str] = []
         """What the router has last read, the least recently used first."""
         self._used: set[str] = set()
         self._crashed: set[str] = set()
         self._has_read = False
+
+    def copy(self) -> Self:
+        twin = copy(self)
+        vars(twin).update(
+            {name: copy(part) for name, part in vars(self).items() if isinstance(part, list | set)}
+        )
+        return twin
+
+    def foresee(self, number: int, happening: Happening) -> Client | None:
+        """Work out the effects of a happening. Return the client that finishes or leaves, if one does."""
+        self.effects, self.choices, self.readings, self.outsiders_view, client = [], [], 0, None, None
+        clients = self.running + self.waiting * (happening.what == "leave")
+        match happening.what:
+            case "ask":
+                self._ask(number, happening)
+            case "finish" | "leave" if clients:
+                client = clients[happening.client % len(clients)]
+                (self._finish if happening.what == "finish" else self._leave)(client)
+            case "stall":
+                # A load or an unload ends with a reading, so it cannot end while readings are stalled.
+                self.stalled |= {"list", "load", "unload"} if happening.call == "list" else {happening.call}
+            case "resume":
+                self.stalled = set()
+            case "break":
+                self.broken.add(happening.call)
+            case "mend":
+                self.broken = set()
+            case "outsider" if not (self.waiting or self.call):
+                self.on_the_device = [*dict.fromkeys([*self.on_the_device, self.canonical(happening.model)])]
+                self.outsiders_view = list(self.on_the_device)
+            case "reload":
+                self._reload(happening.limits)
+            case "list":
+                self.effects.append(json.dumps(self._listing(), sort_keys=True))
+        self._settle()
+        return client
 
     def canonical(self, model: str) -> str:
         return f"{model}:latest" if self._is_ollama and ":" not in model else model
@@ -78,38 +120,45 @@ class Pool:
         limits = [each if each or key == "queue_max" else usual for each in given]
         return min((each for each in limits if each is not None), default=float("inf"))
 
-    def ask(self, number: int, happening: Happening) -> str | None:
-        """Let a client arrive. Return the model that an outsider unloads just before, if any."""
+    def _ask(self, number: int, happening: Happening) -> None:
         provider_name, _, name = happening.model.partition("/")
         provider, path = Provider(provider_name, self.files, {}), happening.path
         target = None if provider.is_for_other_things(name, path) else self._resolved(provider, name, path)
+        self.choices += ["alias"] * (target != name) + ["crashed"] * (
+            self.canonical(target or "") in self._crashed
+        )
         if not target or provider.is_for_other_things(target, path):
             self.effects.append(ended(number, 400))
-            return None
+            return
         model, lost = self.canonical(target), self.canonical(happening.after_losing)
         ahead = sum(client.model == model for client in (*self.running, *self.waiting))
         if ahead >= self._limit("parallel", 1) + self._limit("queue_max", None):
             self.effects.append(ended(number, 503))
-            return None
+            return
         will_read = not (
             self.waiting or self.call or self.broken or name == "default" or self._is_ready(model)
         )
-        is_lost = will_read and lost in self.on_the_device
-        if is_lost:
+        if will_read and lost in self.on_the_device:
             self.on_the_device.remove(lost)
+            self.outsiders_view = list(self.on_the_device)
+            self.choices.append(
+                "lost while busy" if any(each.model == lost for each in self.running) else "lost"
+            )
         self.waiting.append(Client(number, model, happening.status))
-        return lost if is_lost else None
 
     def _resolved(self, provider: Provider, name: str, path: str) -> str | None:
         preferred: str | None = provider.table.get("virtual", {}).get(name)
         if name != "default":
             return preferred or name
         self.readings += 1
-        if "list" in self.broken or (self.call and not self.on_the_device):
+        if "list" in self.broken | self.stalled or (self.call and not self.on_the_device):
             raise Undecided
         fit = [model for model in self.on_the_device if self._fits(provider, model, capability_for(path))]
         own = [self.canonical(model) for model in provider.table.get("models", [])]
-        fit = [model for model in fit if model in own] or fit
+        fitting, fit = len(fit), [model for model in fit if model in own] or fit
+        is_preferred = preferred and self.canonical(preferred) in fit
+        unfit = fitting < len(self.on_the_device)
+        self.choices.append(f"default {path} {self._is_ollama} {unfit} {len(fit) < fitting} {is_preferred}")
         if preferred and (not fit or self.canonical(preferred) in fit):
             return preferred
         if len(fit) > 1:
@@ -123,13 +172,13 @@ class Pool:
         reported = {word.lower() for word in self._reported.get(model, [])}
         return capability in reported or (capability == "chat" and not reported & NOT_CHAT)
 
-    def finish(self, client: Client) -> None:
+    def _finish(self, client: Client) -> None:
         self.effects.append(ended(client.number, client.status))
         if client.status in CRASHES and client.model in self._known:
             self._crashed.add(client.model)
-        self.leave(client)
+        self._leave(client)
 
-    def leave(self, client: Client) -> None:
+    def _leave(self, client: Client) -> None:
         if client in self.waiting:
             self.waiting.remove(client)
             return
@@ -139,12 +188,14 @@ class Pool:
             self._known.append(client.model)
             self._used.add(client.model)
 
-    def reload(self, limits: Mapping[str, Json]) -> None:
+    def _reload(self, limits: Mapping[str, Json]) -> None:
         providers = {name: table | limits.get(name, {}) for name, table in self.files.providers.items()}
         self.files = replace(self.files, providers=providers)
 
-    def listing(self) -> Json:
+    def _listing(self) -> Json:
         """Return what /v1/models says of each model beyond its id."""
+        if "list" in self.stalled:
+            raise Undecided
         listed: Json = {}
         for name, table in self.files.providers.items():
             self.readings += 1
@@ -158,12 +209,12 @@ class Pool:
             listed |= {f"{name}/{model}": [True, True] for model in others if is_known}
         return listed
 
-    def settle(self) -> None:
+    def _settle(self) -> None:
         """Go on until only a client, a model or the stalled device can do the next thing."""
         while True:
             self.call = self.call or self._next_call()
             self._admit()
-            if self.call and not (self.is_stalled and self.call.action != "list"):
+            if self.call and self.call.action not in self.stalled:
                 self._end(self.call)
             elif not self._time_out():
                 return
@@ -178,6 +229,7 @@ class Pool:
 
     def _refuse(self, clients: list[Client], status: int) -> None:
         self.effects += [ended(client.number, status) for client in clients]
+        self.choices += ["some go on waiting"] * (0 < len(clients) < len(self.waiting))
         self.waiting = [client for client in self.waiting if client not in clients]
 
     def _is_ready(self, model: str) -> bool:
@@ -205,6 +257,7 @@ class Pool:
             self._has_read = False
             return None
         if not self._has_read:
+            self.readings += 1
             return Call("list", first.model, first.model)
         action, model = (
             ("unload", self._victim(first)) if self._excess(first.model) else ("load", first.model)
@@ -222,8 +275,9 @@ class Pool:
         idle = [model for model in self._known if model not in needed]
         choices = [model for model in idle if all(client.model != model for client in self.waiting)] or idle
         unused = [model for model in choices if model not in self._used]
-        if len(unused) > 1 and (len(unused) > self._excess(first.model) or self.is_stalled or self.broken):
+        if len(unused) > 1 and (len(unused) > self._excess(first.model) or self.stalled or self.broken):
             raise Undecided
+        self.choices.append(f"victim {min(len(idle), 2)} {choices[:1] == idle[:1]} {bool(unused)}")
         return choices[0] if choices else None
 
     def _end(self, call: Call) -> None:
@@ -231,7 +285,7 @@ class Pool:
         if call.action not in self.broken and call.action != "list":
             others = [model for model in self.on_the_device if model != call.model]
             self.on_the_device = others + [call.model] * (call.action == "load")
-        self.readings += call.action == "list" or call.action not in self.broken
+        self.readings += call.action not in {"list", *self.broken}
         self._has_read = not self.broken & {call.action, "list"}
         if not self._has_read:
             self._refuse([client for client in self.waiting if client.model == call.wanted], 502)

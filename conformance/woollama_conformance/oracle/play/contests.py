@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from http.client import HTTPConnection, HTTPException
 from typing import Any
 
@@ -35,6 +34,7 @@ from .session import Session
 TIME_TO_READ = 0.3
 """How long a reading of the device is waited for. It is not owed, and only keeps things in order."""
 UNLIMITED = 1000
+_BROKEN = json_response({"error": "it is broken"}, 500)
 
 
 def perform(contest: Contest, event: Event, session: Session) -> None:
@@ -60,8 +60,9 @@ class _Play:
         self._contest, self._session, self._journal = contest, session, session.sandbox.journal
         self._provider, self._clients = session.sandbox.provider, dict[int, _Client]()
         self._seen: list[str] = []
-        self._stall, self._readings = Gate(), 0
-        self._stall.open()
+        self._readings = 0
+        self._gates: dict[Action, Gate] = {"list": Gate(), "unload": Gate(), "load": Gate()}
+        """Each is closed while the device stalls that kind of call."""
         protocol = (
             contest.config.providers["p"].get("management_protocol", "device").replace("warm", "ollama")
         )
@@ -97,9 +98,10 @@ class _Play:
     def _note_a_call(self, action: Action, model: str) -> None:
         if action == "list":
             self._readings += 1
-            return
-        self._note(scheduling.changed(action, model, self._device.loaded))
-        self._stall.wait()
+            self._journal.wake()
+        else:
+            self._note(scheduling.changed(action, model, self._device.loaded))
+        self._gates[action].wait()
 
     def _note(self, effect: str) -> None:
         self._seen.append(effect)
@@ -116,14 +118,12 @@ class _Play:
 
     def first_surprise(self) -> Json | None:
         for number, happening in enumerate(self._happenings()):
-            self._seen, self._pool.effects = [], []
-            self._pool.readings = self._readings = 0
-            carry_out = self._foresee(number, happening)
-            self._pool.settle()
+            self._seen, self._readings = [], 0
+            client = self._pool.foresee(number, happening)
             expected = sorted(self._pool.effects)
             if self._router_retries and any("gets" in each and "gets 200" not in each for each in expected):
                 return None
-            carry_out()
+            self._carry_out(number, happening, client)
             if (seen := self._effects(expected)) != expected:
                 return {"after": [number, happening.parts], "expected": expected, "seen": seen}
         return None
@@ -134,47 +134,29 @@ class _Play:
         while self._pool.running:
             yield Happening("finish")
 
-    def _foresee(self, number: int, happening: Happening) -> Any:
-        """Tell the model of a happening, and return the function that carries it out."""
+    def _carry_out(self, number: int, happening: Happening, client: scheduling.Client | None) -> None:
         pool, device = self._pool, self._device
-        clients = pool.running + pool.waiting * (happening.what == "leave")
-        client = clients[happening.client % len(clients)] if clients else None
+        if pool.outsiders_view is not None:
+            device.loaded = pool.outsiders_view
+        device.failing = {call: _BROKEN for call in self._gates if call in pool.broken}
+        for call, gate in self._gates.items():
+            (gate.clear if call in pool.stalled else gate.open)()
         match happening.what:
             case "ask":
-                return partial(self._ask, number, happening, pool.ask(number, happening))
+                self._ask(number, happening)
             case "finish" if client:
-                pool.finish(client)
-                return self._clients[client.number].gate.open
+                self._clients[client.number].gate.open()
             case "leave" if client:
-                pool.leave(client)
-                return self._clients.pop(client.number).connection.close
-            case "stall" | "resume":
-                pool.is_stalled = happening.what == "stall"
-                return self._stall.clear if pool.is_stalled else self._stall.open
-            case "break":
-                pool.broken.add(happening.call)
-                device.failing[happening.call] = json_response({"error": "it is broken"}, 500)
-            case "mend":
-                pool.broken.clear()
-                device.failing.clear()
-            case "outsider" if not (pool.waiting or pool.call):
-                if (model := pool.canonical(happening.model)) not in device.loaded:
-                    pool.on_the_device.append(model)
-                    device.loaded.append(model)
+                self._clients.pop(client.number).connection.close()
             case "reload":
-                pool.reload(happening.limits)
-                return partial(self._reload, pool.files)
+                self._reload(pool.files)
             case "list":
-                pool.effects.append(json.dumps(pool.listing(), sort_keys=True))
-                return self._list_the_models
-        return lambda: None
+                self._list_the_models()
 
     def _connect(self) -> HTTPConnection:
         return HTTPConnection(self._session.router.address, timeout=self._journal.timeout)
 
-    def _ask(self, number: int, happening: Happening, lost: str | None) -> None:
-        if lost:
-            self._device.loaded.remove(lost)
+    def _ask(self, number: int, happening: Happening) -> None:
         text = f"client-{number}"
         body: Json = {"model": happening.model, "prompt" if happening.path == IMAGES else "input": text}
         if happening.path in (CHAT, MESSAGES):
@@ -214,8 +196,8 @@ class _Play:
         return sorted(self._seen)
 
     def _has_been_read(self) -> bool:
-        last = self._device.last_call.get("list")
-        return self._readings >= self._pool.readings and last not in self._provider.in_flight
+        is_answering = any(request in self._provider.in_flight for request in self._device.last_call.values())
+        return self._readings >= self._pool.readings and not is_answering
 
     def _read_the_reply(self, number: int) -> None:
         client = self._clients.pop(number)
@@ -241,6 +223,5 @@ class _Play:
         for client in self._clients.values():
             client.connection.close()
         self._let_the_router_catch_up()
-        self._stall.open()
-        for client in self._clients.values():
-            client.gate.open()
+        for gate in (*self._gates.values(), *(client.gate for client in self._clients.values())):
+            gate.open()

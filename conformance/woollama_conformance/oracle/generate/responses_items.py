@@ -35,7 +35,8 @@ class ItemMaker:
         kind = {"user": "User", "assistant": "Earlier"}.get(role, "System")
         content: str | list[Json] = values.text(kind)
         if role == "assistant" and values.chance(0.1):
-            content = values.choice(["", [], [{"type": "refusal", "refusal": values.text("Refusal")}]])
+            refusal: list[Json] = [{"type": "refusal", "refusal": values.text("Refusal")}]
+            content = "" if values.chance(0.3) else values.choice([[], refusal])
         elif values.chance(0.5):
             part = "output_text" if role == "assistant" else "input_text"
             content = [{"type": part, "text": values.text(kind)} for _ in range(values.choice([1, 1, 2]))]

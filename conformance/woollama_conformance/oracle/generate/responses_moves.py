@@ -72,7 +72,7 @@ def count_or_compact_a_history(context: Context) -> Iterator[Step]:
         body |= without(a_link(context, talk).fields, "store")
     usage = {"input_tokens": values.randint(1, 999), "output_tokens": 0}
     summary = {"type": "compaction", "id": "cmp_1", "encrypted_content": values.trace("Signature")}
-    replies = {
+    replies: dict[str, Json] = {
         "input_tokens": {"object": "response.input_tokens", "input_tokens": usage["input_tokens"]},
         "compact": {"id": "resp_1", "object": "response.compaction", "output": [summary], "usage": usage},
     }

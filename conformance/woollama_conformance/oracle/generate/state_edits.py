@@ -56,7 +56,7 @@ def _items(context: Context, talk: Talk) -> list[Json]:
 
 def creation(context: Context, talk: Talk) -> Request:
     values = context.values
-    body = {"model": talk.model} | ({"key": talk.key} if talk.key else {})
+    body: Json = {"model": talk.model} | ({"key": talk.key} if talk.key else {})
     body |= values.some(0.5, title=values.text("Title"), metadata=_metadata(context))
     is_free = context.has(*FULL) and (talk.is_rich or talk.has_executor)
     if is_free and values.chance(0.4):

@@ -31,6 +31,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(min(int(self.headers.get("content-length", 0)), 1 << 23))
+        if DEFECT == "agreeable":
+            return self.answer(b"{}")
         request = json.loads(body)
         if DEFECT == "dies" and "org/" in request["model"]:
             print("out of cheese", file=sys.stderr, flush=True)

@@ -14,7 +14,7 @@ T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
 
 _PLAIN_WORD_OR_QUOTE = re.compile(r"`[^`]*`|'[^']*'|\): .*|(?<!\S)([a-z]+)(?=[,;:]?(?:\s|$))")
-_REPEATED_IN_EACH_CHUNK = ("id", "model", "object", "role", "type")
+_REPEATED_IN_EACH_CHUNK = ("id", "model", "object", "role", "type", "system_fingerprint", "finish_reason")
 _remembered: dict[str, tuple[float, Any]] = {}
 
 
@@ -82,6 +82,6 @@ def _added(old: Any, new: Any, key: str = "") -> Any:
             for entry in new:
                 entries[entry["index"]] = _added(entries.get(entry["index"]), entry)
             return list(entries.values())
-        case (str(), str()) | (list(), list()) if key not in (*_REPEATED_IN_EACH_CHUNK, "system_fingerprint"):
+        case (str(), str()) | (list(), list()) if key not in _REPEATED_IN_EACH_CHUNK:
             return old + new
     return old if new is None else new

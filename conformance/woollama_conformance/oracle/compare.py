@@ -12,6 +12,8 @@ Path: TypeAlias = tuple[str | int, ...]
 
 COMPARED_IF_BOTH_GIVE_IT = {"as a status", "as an event", "if shortened", "quotes", "disk"}
 """A router chooses how it signals a failure midway, whether it shortens a prompt, and how it stores text."""
+CHOICES = "choices that changed the answer"
+"""What a router chose freely in a step, such as to stream, if the provider's answer depended on it."""
 
 
 class Difference(NamedTuple):

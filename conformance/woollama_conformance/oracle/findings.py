@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import ne
 from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
@@ -11,8 +12,8 @@ import msgspec
 from ..contract import CLAUSES, Clause
 from . import version1
 from .actions import Step
-from .compare import Difference, Path, differences
-from .data import Data, Json, as_json, at
+from .compare import CHOICES, Difference, Path, differences
+from .data import Data, Json, as_json, at, without
 from .features import features_of
 from .model.faults import SAME, Fault
 from .play.events import CRASH, HANG
@@ -89,7 +90,10 @@ def sightings(ours: Sequence[Played], theirs: Sequence[Played], strict: bool) ->
         # Unlike ==, this tells true from 1.
         if repr(one.seen) == repr(other.seen):
             continue
-        found = list(differences(one.seen, other.seen))
+        found = list(differences(without(one.seen, CHOICES), without(other.seen, CHOICES)))
+        if found and any(map(ne, one.seen.get(CHOICES, ()), other.seen.get(CHOICES, ()))):
+            # The routers got different answers, and later steps may build on those.
+            return
         # Where the model blames one router, its words say more than the differences that follow from it.
         if {each[:2] for each in one.faults} == {each[:2] for each in other.faults}:
             for each in _first_of_each_aspect(found):

@@ -5,6 +5,7 @@ docs/differential.md lists. The freedoms that need both routers' values are in `
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from woollama_fixtures.claude import Run
@@ -17,9 +18,10 @@ from woollama_fixtures.turns import name_among
 from ...client import Reply
 from ...wire import sse
 from ..actions import Ask, Mcp, prompt_of
+from ..compare import CHOICES
 from ..data import Json, at, without
 from ..scenario import World
-from ..scripts import STATUSES, call_key
+from ..scripts import BAD_REPLY, FRAMINGS, STATUSES, Answer, call_key
 from ..traces import TRACE, traces_in
 from . import streams
 from .events import ANSWER, FAILURE, REFUSAL, Event
@@ -190,15 +192,14 @@ def _provider_headers(request: Request, event: Event) -> Json:
 def _own_words(prompt: Prompt, event: Event) -> dict[str, str]:
     """Map the router's names for tools to the scenario's, and its words for a failed call to their gist."""
     action = event.action
-    if not isinstance(action, Ask):
-        return {}
     offered = {tool.name: tool.description for tool in prompt.functions}
-    words = {name_among(tool, offered): tool for tool in event.world.tools()} if action.recipe else {}
+    runs_a_recipe = action.recipe if isinstance(action, Ask) else action.area == "patterns"
+    words = {name_among(tool, offered): tool for tool in event.world.tools()} if runs_a_recipe else {}
     texts = [part.text for result in _results(prompt) for part in result.parts if isinstance(part, Text)]
-    if not texts:
+    if not texts or not isinstance(action, Ask):
         return words
     own = _results(prompt_of(action.dialect, action.body))
-    failed = {each for result in own if result.is_error for each in traces_in(text_of(result.parts))}
+    failed = set(traces_in(list(_failed_results(action.body.get("messages")))))
     given = {text_of(result.parts) for result in own if not result.is_error}
     given |= {
         block.get("text")
@@ -213,6 +214,15 @@ def _own_words(prompt: Prompt, event: Event) -> dict[str, str]:
             # It still shows whether the router marked the failure at all.
             words[text] = text if text in quoted else f"<a failure that quotes {quoted}>"
     return words
+
+
+def _failed_results(value: Any) -> Iterator[Any]:
+    """Yield the content of each result that a Messages client has marked as an error."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _failed_results(item)
+    elif isinstance(value, dict):
+        yield from [value.get("content")] if value.get("is_error") else _failed_results(value.get("content"))
 
 
 def _results(prompt: Prompt | None) -> list[ToolResult]:
@@ -273,6 +283,8 @@ def observe_backends(event: Event, session: Session) -> Json:
         call_key(f"{server} {each['method']}", _own_meta(each.get("params") or {}))
         for server, each in requests
     )
+    if choices := [choice for part in event.parts or [event] for choice in _choices(part)]:
+        seen[CHOICES] = choices
     listings, session.sandbox.provider.listings = session.sandbox.provider.listings, []
     if listings and not session.sandbox.launch.gateway:
         seen["discovery"] = {each.path: _provider_headers(each, event) for each in listings}
@@ -285,6 +297,22 @@ def observe_backends(event: Event, session: Session) -> Json:
     if event.agent_requests:
         seen["agents"] = Masker(session)(_agents(event, session))
     return seen
+
+
+def _choices(event: Event) -> Iterator[str]:
+    """Yield the router's free choices on which the provider's answer depended."""
+    script = event.action.script if isinstance(event.action, Ask) else []
+    for request, answer in zip(event.requests, script, strict=False):
+        if _differs_in_a_stream(answer):
+            yield "a stream" if request.prompt and request.prompt.stream else "a whole reply"
+        if answer.until_amended:
+            yield "the newer token limit" if b'"max_completion_tokens"' in request.body else "another limit"
+
+
+def _differs_in_a_stream(answer: Answer) -> bool:
+    has_a_quirk = answer.thinks_in == "reasoning_details" or not FRAMINGS.keys() >= {*answer.style}
+    fails_midway = answer.fails_after is not None or answer.fails in ("error event", "status 200", BAD_REPLY)
+    return bool(has_a_quirk or fails_midway or answer.afterthought or answer.ends_in_text)
 
 
 def _first_trace(messages: list[Json]) -> list[str]:

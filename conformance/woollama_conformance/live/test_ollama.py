@@ -77,9 +77,10 @@ def with_the_rest_store(sandbox):
     return on_ollama(store={"type": "http", "url": f"http://{address}"}, recipes={"plain": steady()})
 
 
-def context_length():
+def context_length(model=None):
     loaded = httpx.get(f"{os.environ[OLLAMA_URL]}/api/ps", trust_env=False).json()["models"]
-    names = os.environ[MODEL], f"{os.environ[MODEL]}:latest"
+    model = model or os.environ[MODEL]
+    names = model, f"{model}:latest"
     return next((each["context_length"] for each in loaded if each["name"] in names), None)
 
 
@@ -202,3 +203,27 @@ def test_a_history_that_does_not_fit_is_an_error(router, model):
     assert router.respond(model, history[-1:], options=options).text != "", "a short prompt is answered"
 
     assert "num_ctx" in router.respond(model, history, options=options).failure, "the error names the setting"
+
+
+@pytest.fixture
+def cramped_model():
+    """Give a second name for the model, with a default context so small that a CPU fills it in seconds."""
+    name = "woollama-conformance-cramped"
+    with httpx.Client(base_url=os.environ[OLLAMA_URL], trust_env=False, timeout=60) as ollama:
+        copy = {"model": name, "from": os.environ[MODEL], "parameters": {"num_ctx": 128}, "stream": False}
+        ollama.post("/api/create", json=copy).raise_for_status()
+        yield name
+        ollama.request("DELETE", "/api/delete", json={"model": name})
+
+
+@clause("CLIENT-5")
+def test_a_prompt_that_does_not_fit_gets_a_larger_context(router, cramped_model):
+    question = f"My pet is a {CODEWORD}. " + "It is well. " * 50 + "What animal is my pet?"
+
+    first = router.respond(f"ollama/{cramped_model}", question, temperature=0, max_output_tokens=24)
+
+    assert CODEWORD in first.text.lower(), "the model has read the start of the prompt"
+    size = context_length(cramped_model)
+    assert size > 128, "the model runs with a larger context"
+    assert router.respond(f"ollama/{cramped_model}", CAPITAL, max_output_tokens=16).text != "", "it goes on"
+    assert context_length(cramped_model) == size, "a short prompt does not load the model again"

@@ -9,8 +9,10 @@ from woollama_fixtures.backend import Pause
 from woollama_fixtures.proxy import RefusingProxy
 from woollama_fixtures.toolbox import Toolbox
 
+from ...client.mcp_transports import McpOverHttp
 from ...target import Config, recipe
-from .. import clause, configured, each
+from ...wire.mcp import HANDSHAKE
+from .. import clause, configured, each, needs
 from ..messages import HI
 from .setups import TOKEN
 
@@ -63,6 +65,10 @@ def test_a_misnamed_file_draws_a_warning_and_a_dead_link_is_a_fault(target):
 def test_zero_switches_the_log_and_keep_alives_off(target, provider):
     provider.script(says(Pause(0.03), "ok"))
     env = {"WOOLLAMA_REQUEST_LOG": "0", "WOOLLAMA_KEEP_ALIVE_SECS": "0", "XDG_RUNTIME_DIR": None}
+    # An empty variable counts as unset.
+    env |= dict.fromkeys(
+        ["WOOLLAMA_BACKEND_TIMEOUT_SECS", "WOOLLAMA_MCP_MAX_NESTING", "WOOLLAMA_EXAMPLES_DIR"], ""
+    )
     router = target.start(env=env | {"WOOLLAMA_TOKEN": TOKEN, "WOOLLAMA_ORIGINS": "*"})
 
     reply = router.chat("fake/m", stream=True, headers={"x-api-key": TOKEN, "origin": "https://any.invalid"})
@@ -113,6 +119,21 @@ def test_a_request_is_logged(router, provider, answer, words):
     )
 
     assert [word for word in words if word not in line[0].replace(model, "")] == [], "it says how it ended"
+
+
+@clause("CONFIG-17")
+@needs("mcp.http", "mcp.chat")
+def test_a_failed_mcp_call_is_logged(sandbox, router, provider):
+    provider.always(refuses(400, "no"))
+    client = McpOverHttp(HANDSHAKE, router, sandbox.noticed, sandbox.launch.time_to_start)
+
+    client.call("chat", {"recipe": "plain", "messages": HI})
+    client.close()
+
+    router.journal.wait_for(
+        "a line with the tool or its recipe, and `tool-error`",
+        lambda: re.search("/mcp.*(chat|plain).*tool-error", "".join(router.process.written_in_case())),
+    )
 
 
 QUICK = 0.1

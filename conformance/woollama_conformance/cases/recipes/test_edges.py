@@ -8,8 +8,12 @@ from ...target import Config, recipe
 from .. import clause, configured, each
 from . import sdk_would, tool_results
 
-LOOKALIKES = {"a": ["b__c", "_d"], "a__b": ["c"], "a_": ["d"]}
-"""Joined with two underscores, these servers and tools would give only two names."""
+LOOKALIKES = {
+    "a": ["b__c", "_d", "é", "è", *("x" * length for length in (56, 57, 58))],
+    "a__b": ["c"],
+    "a_": ["d"],
+}
+"""Joined with two underscores, some of these would share a name, and some be too long for OpenAI."""
 ALIKE = [f"{server}.{tool}" for server, tools in LOOKALIKES.items() for tool in tools]
 BROKEN_CALL = refuses(400, "Failed to call a function: no such argument.", code="tool_use_failed")
 LONGEST_RESULT = 1_000_000

@@ -180,7 +180,11 @@ def with_lists(values: Values) -> Files:
             model_patterns=values.several(patterns, 3, least=0),
             capabilities=values.some(0.7, **kinds),
         )
-        table |= unusable(values) if values.chance(0.15) else {}
+        # A router may remember what a provider has listed, so one that lists models stays within reach.
+        if values.chance(0.3):
+            table |= (
+                unusable(values) if name in ("failing", "garbled") else values.some(0.5, api_key_env="BLANK")
+            )
     for name in values.several(RECIPES, 5):
         files.recipes[name] = recipe(values, "ollama/m")
     add_patterns(values, files, "ollama/m")

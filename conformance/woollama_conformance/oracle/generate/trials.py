@@ -55,7 +55,9 @@ def of_chains(values: Values, tool: str) -> Trial:
         probe.body |= values.some(0.45, stream=True) if is_chat else {}
         probe.body |= values.some(0.5, store=False) if path == RESPONSES else {}
         if path == RUN:
-            probe.body |= values.some(0.4, model=values.choice(models), variables=_variables(values))
+            probe.body |= values.some(
+                0.4, model=values.choice([*models, "", None]), variables=_variables(values)
+            )
         _add_fates(values, probe, files)
         probes.append(probe)
     return Trial(config=files, probes=probes)

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from .. import configs
-from ..configs import BROKEN, CLOSED, DIALECTS, IMAGES, RESPONSES, SILENT, STATUSES, Files, Probe
+from ..configs import BROKEN, CLOSED, DIALECTS, EMBEDDINGS, IMAGES, RESPONSES, SILENT, STATUSES, Files, Probe
 from ..data import Json, without
 from ..traces import trace
 from . import layers, recipes
@@ -181,9 +181,16 @@ class Routed:
         elif "text" in expected:
             shown = {"status": seen["status"], "text": seen.get("text")}
             yield from unless_equal(ANSWERS, "the client gets the first answer of a chain", expected, shown)
+            yield from self._request_id(reached[-1], seen["id of"])
         else:
             shown = {key: seen.get(key) for key in expected}
             yield from unless_equal(FAILURES, "the client learns how a chain failed", expected, shown)
+
+    def _request_id(self, model: str, shown: str | None) -> Faults:
+        is_relayed = self.probe.path in (EMBEDDINGS, IMAGES) or self._is_relayed(self.provider(model))
+        # A chat request to Ollama is translated if /v1 would ignore one of its fields.
+        if shown or (is_relayed and "ollama" not in self.provider(model).dialects):
+            yield from unless_equal(ANSWERS, "an answer has its own provider's request id", model, shown)
 
 
 def _keys(provider: Provider) -> Json:

@@ -67,7 +67,8 @@ def documents(files: Files, sandbox: Sandbox) -> tuple[Json, Json]:
         (folder / "not-a-pattern").mkdir(parents=True)
         for name, text in files.prompts.items():
             (folder / name).mkdir()
-            (folder / name / "system.md").write_bytes(text.encode())
+            # One pattern is saved with a byte order mark.
+            (folder / name / "system.md").write_bytes(text.encode("utf-8-sig" if " " in name else "utf-8"))
     # No built-in provider keeps its real address.
     moved = {name: {"base_url": sandbox.provider.base_url(name)} for name in BUILT_IN_CLOUDS}
     providers = files.providers | {

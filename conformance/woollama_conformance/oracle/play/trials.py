@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from woollama_fixtures import CLOSE, calls, refuses, says
 from woollama_fixtures.http import JSON, SSE, Request, Response, json_response
 from woollama_fixtures.provider import Answer, endpoint_of, succeeds
+from woollama_fixtures.turns import Turn
 
 from ...client import ModelReply, Reply
 from ...dialects import CLIENT_DIALECTS
@@ -22,6 +24,20 @@ from .stage import RELOAD_MARK
 from .staging import CREATED
 
 _PROMPT = ("messages", "input", "system", "instructions", "prompt", "model", "stream", "stream_options")
+_FIELDS = {
+    *(
+        "id",
+        "object",
+        "type",
+        "created",
+        "created_at",
+        "owned_by",
+        "display_name",
+        "capabilities",
+        "undeclared",
+    ),
+    *("loaded", "name", "source", "variables", "default", "choices", "description", "prompt"),
+}
 _LIMITS = ("max_tokens", "max_completion_tokens")
 
 
@@ -43,13 +59,19 @@ def _read(probe: Probe, session: Session) -> Json:
     path = f"{probe.path}?limit=1000" if probe.path == "/v1/models" and probe.headers else probe.path
     reply = session.router.send(Reply, method, path, probe.body, headers=probe.headers)
     if reply.status != 200 or method == "POST":
-        return {"status": reply.status, "document": reply.json if reply.status == 200 else None}
+        return {"status": reply.status, "document": _known(reply.json) if reply.status == 200 else None}
     listed: Json = {}
     for entry in reply.json.get("data", [reply.json]):
         name = entry.get("id") or entry["name"]
         if RELOAD_MARK not in name:
-            listed[f"{name} again" if name in listed else name] = _undated(entry)
+            listed[f"{name} again" if name in listed else name] = _undated(_known(entry))
     return {"status": 200, "document": listed}
+
+
+def _known(entry: Json) -> Json:
+    """Leave out the fields of the router's own, from an entry and from a pattern's variables."""
+    known = {key: value for key, value in entry.items() if key in _FIELDS}
+    return known | ({"variables": list(map(_known, known["variables"]))} if "variables" in known else {})
 
 
 def _undated(entry: Json) -> Json:
@@ -72,7 +94,9 @@ def _ask(probe: Probe, session: Session) -> Json:
 
 
 def _outcome(reply: Reply, probe: Probe) -> Json:
-    seen: Json = {"status": reply.status}
+    # A router may give an id of its own, which names no model.
+    request_id = reply.headers.get("x-request-id", "")
+    seen: Json = {"status": reply.status, "id of": request_id if "/" in request_id else None}
     headers = {name: reply.headers.get(name) for name in ("retry-after", "x-should-retry")}
     if reply.status >= 400:
         quotes = sorted(set(traces_in(reply.body, "Complaint", "Key")))
@@ -82,7 +106,7 @@ def _outcome(reply: Reply, probe: Probe) -> Json:
     if not isinstance(reply, ModelReply):
         return seen | {"text": reply.json.get("said")}
     if reply.result.failed:
-        return seen | {"failed": True}
+        return {"status": reply.status, "failed": True}
     named = None if reply.streamed else reply.json.get("model")
     return seen | {"text": reply.result.text, "model": named}
 
@@ -113,6 +137,16 @@ def _attempt(request: Request) -> Json:
 
 
 def _play_the_provider(probe: Probe, request: Request) -> Answer:
+    """Reply as the probe says, with a request id that names the model."""
+    answer, endpoint = _answer(probe, request), endpoint_of(request)
+    answer = answer(request) if callable(answer) else answer
+    if isinstance(answer, Turn) and endpoint and request.prompt:
+        answer = endpoint.render(answer.bound_to(request.prompt), request.json)
+    assert isinstance(answer, Response)
+    return replace(answer, headers={**answer.headers, "x-request-id": _model_of(request)})
+
+
+def _answer(probe: Probe, request: Request) -> Answer:
     model, prompt = _model_of(request), request.prompt
     if probe.calls_a_tool and prompt and prompt.messages[-1].role != "tool":
         return calls(TOOL)

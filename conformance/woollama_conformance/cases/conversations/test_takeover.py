@@ -86,6 +86,7 @@ def test_an_earlier_turn_of_another_router_is_not_taken_for_the_latest(router, p
 @clause("CLAUDE-38")
 def test_a_folder_that_the_state_file_names_is_not_removed(router, sandbox):
     assert router.delete("/v1/conversations/conv_deleted").status == 200
+    assert router.get("/v1/conversations/conv_deleted").status == 404
     assert (sandbox.folder / "work" / "notes.txt").exists(), "the user's file is still there"
 
 

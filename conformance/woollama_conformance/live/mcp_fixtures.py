@@ -54,6 +54,7 @@ OPTIONS = ["option1", "option2", "option3"]
 TITLED = [{"const": f"value{n}", "title": f"Option {n}"} for n in (1, 2, 3)]
 TOOLS_WITH_A_HANDSHAKE = [
     Tool("test_tool_with_logging", handler=lambda _: (*(Log("info", f"step {n}") for n in range(3)), "done")),
+    Tool("test_reconnection", handler=lambda _: (Log("info", "This opens a stream."), "done")),
     Tool("test_sampling", handler=lambda _: Asks(SAMPLE, QUESTIONS[SAMPLE])),
     eliciting("test_elicitation", username={"type": "string"}, email={"type": "string"}),
     eliciting(

@@ -82,7 +82,7 @@ def runner_for(sandbox, mcp):
 
 
 def check_scenario(sandbox, router, mcp, scenario, revision, not_owed=()):
-    """Run one scenario. `not_owed` has parts of the ids of checks that do not count."""
+    """Run one scenario, and return its checks. `not_owed` has parts of the ids of those that do not count."""
     results = sandbox.mkdir(f"{scenario}-{revision}")
     command = [os.environ[NODE], runner_for(sandbox, mcp), "server", "--url", router.url + router.mcp_path]
     command += ["--scenario", scenario, "--spec-version", revision, "--output-dir", results]
@@ -101,6 +101,7 @@ def check_scenario(sandbox, router, mcp, scenario, revision, not_owed=()):
     # The runner takes any text for an answer, even that of "no such tool".
     if scenario.startswith("tools-call"):
         assert len(sandbox.fake(Toolbox).calls) == 1, "the tool runs once"
+    return {check["id"]: check["status"] for check in checks}
 
 
 def scenarios(id, revision, *names, features=()):
@@ -171,6 +172,17 @@ def input_required(*kinds, features=("mcp.elicitation",)):
 )
 def test_the_official_runner_passes_on_what_is_relayed(sandbox, router, mcp, scenario, revision):
     check_scenario(sandbox, router, mcp, scenario, revision)
+
+
+@clause("RELAY-46")
+@configured(with_a_handshake_server)
+def test_the_official_runner_can_poll_a_stream(sandbox, router, mcp):
+    checks = check_scenario(sandbox, router, mcp, "server-sse-polling", HANDSHAKE)
+
+    # The scenario only warns of what is missing, and a reply in JSON would skip all of it.
+    owed = ["server-sse-priming-event", "server-sse-retry-field"]
+    assert {name: checks.get(name) for name in owed} == dict.fromkeys(owed, "SUCCESS")
+    assert [name for name, status in checks.items() if status == "WARNING"] == [], "no check warns"
 
 
 @configured(with_a_stateless_server)

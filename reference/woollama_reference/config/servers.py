@@ -103,8 +103,15 @@ Store: TypeAlias = McpStore | HttpStore
 
 class _McpFile(Struct, rename="camel"):
     ignored_keys: ClassVar = {
-        *("coworkUserFilesPath", "fabric", "globalShortcut"),
-        *("isUsingBuiltInNodeForMcp", "preferences", "sandbox"),
+        *(
+            "chromiumFlags",
+            "coworkUserFilesPath",
+            "deploymentMode",
+            "dxtMaxTotalSizeMB",
+            "fabric",
+            "features",
+        ),
+        *("globalShortcut", "isDxtAutoUpdatesEnabled", "isUsingBuiltInNodeForMcp", "preferences", "sandbox"),
     }
 
     mcp_servers: dict[str, Any] = {}

@@ -23,6 +23,7 @@ from ..http.replies import json_reply
 from .client import Client, check_stateless
 from .gateway import Gateway
 from .outbox import Outbox
+from .resuming import OWN_STREAM, ResumableOutbox, Streams
 
 MOST_SESSIONS = 10_000
 """Past this number, a new session replaces the idle one that was used longest ago."""
@@ -43,6 +44,7 @@ class McpRoute(AbstractAsyncContextManager["McpRoute"]):
         self.gateway = Gateway(engine, servers)
         self._sessions: OrderedDict[str, Client] = OrderedDict()
         self._streams: dict[Client, Outbox] = {}
+        self._resumable = Streams()
         self.routes = [
             route("GET", "/sse", self._open_old_session),
             route("POST", "/messages", self._post_old),
@@ -64,11 +66,19 @@ class McpRoute(AbstractAsyncContextManager["McpRoute"]):
                 return Response(status_code=405, headers={"allow": "POST"})
             client = self._session_of(headers)
             if request.method == "GET":
-                return self._open_stream(client)
+                return self._get(client, headers.get("last-event-id", ""))
             self._end_session(headers[SESSION_HEADER])
             return Response()
         except RpcError as error:
             return _refused(error, body)
+
+    def _get(self, client: Client, last_event: str) -> ASGIApp:
+        """Resume a stream, or open the session's own. That one begins anew if it cannot be resumed."""
+        if rest := self._resumable.resume(client, last_event):
+            return rest
+        if last_event and not last_event.startswith(OWN_STREAM):
+            raise _Refusal(400, "the stream of this Last-Event-ID is unknown, or has expired")
+        return self._open_stream(client)
 
     async def _post(self, request: Request, headers: Mapping[str, str], body: bytes) -> ASGIApp:
         if not headers.get("content-type", "").lower().startswith("application/json"):
@@ -96,8 +106,11 @@ class McpRoute(AbstractAsyncContextManager["McpRoute"]):
 
         accept = headers.get("accept", "*/*")
         can_stream = "text/event-stream" in accept or "*/*" in accept
-        outbox = Outbox(abort, can_stream=can_stream)
-        outbox.is_stateless = is_stateless
+        if can_stream and not (is_stateless or new_session):
+            outbox: Outbox = ResumableOutbox(abort, self._resumable, client)
+        else:
+            outbox = Outbox(abort, can_stream=can_stream)
+            outbox.is_stateless = is_stateless
         client.receive(parsed, outbox.send if can_stream else None, outbox.respond)
         if outbox.is_done:  # It holds no request, or was refused at once.
             if new_session:
@@ -157,7 +170,11 @@ class McpRoute(AbstractAsyncContextManager["McpRoute"]):
             self._close_stream(client)
             self._end_session(ends_session)
 
-        self._streams[client] = outbox = Outbox(abort)
+        # The older transport's session ends with its stream, so there is nothing to resume.
+        outbox = (
+            Outbox(abort) if ends_session else ResumableOutbox(abort, self._resumable, client, OWN_STREAM)
+        )
+        self._streams[client] = outbox
         client.stream = outbox.send
         outbox.ping()  # This sends the headers at once.
         return outbox

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -19,6 +20,12 @@ from .mcp import Exchange, Json, McpClient
 from .reply import LARGEST_BODY, MOST_LINES, Hung, Reply
 
 STREAM_OPENS_WITHIN = 2
+
+
+def event_ids(reply: Reply) -> list[str]:
+    """Return the ids of the complete events that a stream has brought so far."""
+    complete = re.sub(r"\r\n?", "\n", reply.received.decode(errors="replace")).rpartition("\n\n")[0]
+    return re.findall(r"^id: ?(.+)$", complete, re.MULTILINE)
 
 
 def _marked_arguments(schema: Json, arguments: object) -> Iterator[tuple[str, Any]]:
@@ -44,6 +51,8 @@ class McpOverHttp(McpClient):
     ) -> None:
         super().__init__(revision, router.journal, noticed, time_to_start)
         self.session: str | None = None
+        self.stream: Reply
+        """The stream for messages that belong to no request, once the client listens."""
         self.redirected = False
         self.accept = "application/json, text/event-stream"
         self._router = router
@@ -101,7 +110,19 @@ class McpOverHttp(McpClient):
             # Some servers hold the head of a stream back until they have an event for it.
             with suppress(Hung):
                 stream.wait_until("the stream to open", lambda: stream.exchange, STREAM_OPENS_WITHIN)
-            self._reading[stream] = 0
+            self._reading[stream], self.stream = 0, stream
+
+    def resume(self, reply: Reply, after: int = -1) -> Reply:
+        """Break a stream's connection, and ask for what follows one of its events: by default the last."""
+        reply.disconnect()
+        reply.wait()
+        self.pull()
+        if not (ids := event_ids(reply)):
+            raise AssertionError("expected an event id to resume from, received a stream without one")
+        rest = self.http("GET", headers={"accept": "text/event-stream", "last-event-id": ids[after]})
+        if after == -1:
+            self._reading[rest] = 0
+        return rest
 
     def close(self) -> None:
         if self.session:

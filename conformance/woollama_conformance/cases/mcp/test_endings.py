@@ -8,6 +8,7 @@ from woollama_fixtures import STALL, calls, refuses, says
 from ...target import Config
 from ...wire.mcp import HANDSHAKE
 from .. import clause, configured
+from . import spawn_on_stdio
 from .servers import with_recipes
 
 
@@ -62,3 +63,19 @@ def test_the_mcp_command_ends_on_sigterm_when_nobody_reads(target):
 
     assert readable, "the router begins to respond"
     assert process.stop() == 0
+
+
+@clause("MCPX-42")
+def test_requests_that_are_piped_in_are_answered(target):
+    process, mcp = spawn_on_stdio(target)
+    mcp.open()
+    process.expected_to_exit = True
+    listing = mcp.send("prompts/list")
+
+    # The last line has no line break.
+    process.popen.stdin.write(b'{"jsonrpc": "2.0", "id": "last", "method": "ping"}')
+    mcp.dialogue.sent({"id": "last", "method": "ping"})
+    mcp.close()
+
+    assert listing.ending == "success"
+    mcp.wait_for("the last response", lambda: [each for each in mcp.inbox if each.get("id") == "last"])

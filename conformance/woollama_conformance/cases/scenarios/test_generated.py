@@ -13,6 +13,8 @@ import pytest
 
 from ...contract import CLAUSES
 from ...oracle.generate import THEMES, Generator
+from ...oracle.generate.values import Values
+from ...oracle.mcp.worlds import world as gateway_world
 from ...oracle.model import faults
 from ...oracle.play.player import play
 from ...oracle.play.stage import set_up, stage_of
@@ -35,6 +37,10 @@ def with_another_config(sandbox):
 @portable
 def with_servers(sandbox):
     return set_up(Generator(SEED, sandbox.launch.claimed).servers_only(), sandbox)
+
+
+def as_a_whole_gateway(sandbox):
+    return set_up(gateway_world(Values(str(SEED))), sandbox)
 
 
 class Slice(NamedTuple):
@@ -61,6 +67,7 @@ OF_MCP = [
 SLICES = {
     "routes": Slice("routes", plain, 6, ASKING),
     "mcp": Slice("mcp", with_servers, 2, OF_MCP),
+    "gateway": Slice("gateway", as_a_whole_gateway, 6, [each for each in OF_MCP if each != faults.RELATIONS]),
     "recipes": Slice("recipes", with_a_store, 5, WITH_TOOLS),
     "lists": Slice("lists", with_a_store, 2, WITH_TOOLS),
     "pooling": Slice("pooling", with_a_store, 1, ASKING),

@@ -2,11 +2,12 @@
 
 import json
 import shlex
+import signal
 
 from woollama_fixtures.toolbox import Tool, Toolbox
 
 from ...target import Config
-from .. import clause, configured, each
+from .. import clause, configured, each, needs
 from . import tools_of
 
 TOOL_SWITCHES = {
@@ -98,3 +99,61 @@ def test_what_cannot_be_given_fails_the_check(target, keys, named):
 
     assert process.status != 0, "check-config fails"
     assert named in process.output
+
+
+def program(**keys):
+    return {"mcpServers": {"box": {"command": "true", **keys}}}
+
+
+def address(**keys):
+    return {"servers": {"box": {"url": "<url>", **keys}}}
+
+
+@clause("MCPJSON-3")
+@needs("extras.hardening")
+@configured(written_for_editors)
+@each(
+    "document, named",
+    oauth=(address(oauth={"clientId": "x"}), "oauth"),
+    empty_oauth=(address(oauth={}), "oauth"),
+    auth=(address(auth={"CLIENT_ID": "x"}), "auth"),
+    headers_helper=(address(headersHelper="true"), "headersHelper"),
+    websocket=(address(type="ws"), "ws"),
+    websocket_in_an_older_key=(address(transportType="ws"), "ws"),
+    two_urls=(address(httpUrl="<url>/other"), "httpUrl"),
+    command_and_url=(address(command="true"), "command"),
+    blank_token=(address(headers={"A": "b", "Authorization": "Bearer ${NOT_SET:-}"}), "Authorization"),
+    blank_header=(address(headers={"X-Key": ""}), "X-Key"),
+    line_break_in_a_header=(address(headers={"X-Key": "a\nb"}), "X-Key"),
+    unknown_key=(program(blockedTools=["wipe"]), "blockedTools"),
+    unknown_top_level_key=(program() | {"deniedMcpServers": []}, "deniedMcpServers"),
+    missing_env_file=(program(envFile="missing.env"), "missing.env"),
+    no_project=(program(args=["${workspaceFolder}"]), "workspaceFolder"),
+    editor_command=(program(args=["${command:pick}"]), "command:pick"),
+    input_without_a_default=(program(args=["${input:a}"]) | {"inputs": [{"id": "a"}]}, "input:a"),
+    one_name_twice=(program() | address(), "box"),
+    store_switched_off=(program(disabled=True) | {"conversationStore": "box"}, "conversationStore"),
+)
+def test_a_reload_refuses_what_cannot_be_given(router, mcp, sandbox, toolbox, document, named):
+    mcp.tool("cline.read")
+    sandbox.write("mcp.json", json.dumps(document).replace("<url>", toolbox.http["cline"].url))
+
+    router.process.popen.send_signal(signal.SIGHUP)
+
+    # A key that is only ignored is named in the log too, so the old servers must be seen to stay.
+    sandbox.journal.wait_for("the log to name it", lambda: named in "".join(router.process.written_in_case()))
+    assert tools_of(router, "cline") == ["read", "wipe"], "the old config stays"
+
+
+@clause("MCPJSON-3")
+def test_a_file_for_all_projects_does_not_make_the_home_folder_a_project(target):
+    (file := target.mkdir("home/.cursor") / "mcp.json").write_text(
+        json.dumps(program(args=["${workspaceFolder}"]))
+    )
+    (target.config_dir / "mcp.json").unlink()
+    (target.config_dir / "mcp.json").symlink_to(file)
+
+    process = target.run("check-config")
+
+    assert process.status != 0, "check-config fails"
+    assert "workspaceFolder" in process.output

@@ -1,10 +1,11 @@
 """Calls that take longer than the tool timeout."""
 
 from woollama_fixtures import STALL, Gate
-from woollama_fixtures.toolbox import Tool, Toolbox
+from woollama_fixtures.toolbox import Asks, Tool, Toolbox
 
 from ...target import Config
 from .. import clause, configured
+from ..mcp.servers import ANSWERS, ELICIT, QUESTIONS, answering
 from . import tool_timeout
 
 
@@ -29,6 +30,22 @@ def test_a_call_to_a_url_server_times_out_too(mcp, toolbox):
 
     assert mcp.call("far.t").ending == "failure"
     late.open()
+
+
+@clause("MCPX-40")
+@configured(short_timeout_with_a_url)
+def test_the_time_that_a_user_takes_does_not_count(connect, toolbox):
+    client = connect(answers=answering(ELICIT))
+    client.answer_to = lambda _: None
+    toolbox.script("far.t", Asks(ELICIT, QUESTIONS[ELICIT]), late := Gate())
+    asking = client.call("far.t", wait=False)
+    question = client.wait_for_notification(ELICIT, 0)
+
+    assert client.call("far.t").ending == "failure", "a later call without a question times out"
+    late.open()
+    client.respond(question["id"], {"result": ANSWERS[ELICIT]})
+
+    assert asking.ending == "success"
 
 
 @clause("TOOLS-26")

@@ -17,7 +17,9 @@ _RELAYED = (
 _RELAYED += (
     " prompts resources subscriptions completions logging instructions tasks elicitation sampling roots"
 )
-_RELAYED += " chat recipe-prompts nesting upstream.stdio upstream.http upstream.sse upstream.stateless"
+_RELAYED += (
+    " chat recipe-prompts nesting resumption upstream.stdio upstream.http upstream.sse upstream.stateless"
+)
 
 NEEDS = frozenset(
     {"extras.mcp", "extras.hardening", "woollama.config", *(f"mcp.{x}" for x in _RELAYED.split())}

@@ -168,7 +168,7 @@ class Cast:
 
     def call_in_a_recipe(self, client: Client, server: str = "") -> Send:
         """Make a call of `chat` whose model calls a tool. The router cannot answer questions then."""
-        targets = [each for each in worlds.callable_in_recipes() if each.startswith(server)]
+        targets = [each for each in worlds.callable_in_recipes() if each.startswith(server and f"{server}/")]
         action = self.request(client, method="tools/call", target=self.values.choice(targets))
         action.recipe, action.retry, action.unusual = "caller", "", True
         return action

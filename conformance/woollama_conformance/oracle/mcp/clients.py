@@ -58,6 +58,11 @@ class Peer:
             return self.listening is not None
         return self.action.listens or self.action.transport != "http"
 
+    @property
+    def can_resume(self) -> bool:
+        """Say whether its own stream has given an event id. Only the latest revision has one at the start."""
+        return self.action.transport == "http" and self.action.listens and self.mcp.revision == HANDSHAKE
+
     def hears_of(self, capability: str) -> bool:
         if self.listening:
             return self.listening.params["notifications"].get(f"{capability}ListChanged") is True
@@ -176,7 +181,7 @@ class Clients:
     def learn_names(self, peer: Peer | None = None) -> None:
         """Wait until the router offers all of its servers, and note its names for their entries."""
         mcp, place = (peer.mcp, peer.place) if peer and peer.process else (self.watcher, "main")
-        wanted = {f"{server}/{PLAIN_TOOL}" for server in self.fakes.entries(place)}
+        wanted = {f"{actor.name}/{PLAIN_TOOL}" for actor in self.fakes.running(place)}
         seconds = self.sandbox.launch.time_to_start
         mcp.until("all servers", lambda: wanted <= set(map(label_of, mcp.listed("tools"))), seconds)
         names = self.fakes.names.setdefault(place, {})
@@ -202,8 +207,8 @@ class Clients:
 
     def take_roots_away(self) -> None:
         """Call each server that has a client's roots. The gateway then makes it drop them."""
-        for name in self.fakes.entries():
-            if (actor := self.fakes.actors[name]).roots.get(actor.session):
+        for actor in self.fakes.running():
+            if actor.roots.get(actor.session):
                 self.let_it_work(actor)
 
     def wait_for_a_new_session(self, actor: Actor, greetings: int) -> bool:

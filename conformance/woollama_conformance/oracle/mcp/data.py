@@ -26,6 +26,8 @@ class Upstream(Data):
     instructions: str = ""
     cursors: list[str] = field(default_factory=list)
     """Those of the second and later pages of each list."""
+    last_cursor: str | None = None
+    """What the last page gives in place of no cursor, as faulty servers do. Asking for "" then fails."""
     replies: Literal["sse", "json"] = "sse"
     place: Literal["main", "stdio", "spare"] = "main"
     """Whether the HTTP router has it, or the router that a stdio client starts, or only a `Configure`."""
@@ -47,6 +49,8 @@ class Cue(Data):
     """Whether the client keeps its answer back until a `Finish`."""
     aside: bool = False
     """Over Streamable HTTP, whether it goes on the session's own stream and not on that of the request."""
+    interrupts: bool = False
+    """Over Streamable HTTP, whether the server first ends the request's stream, for the gateway to resume."""
 
 
 class Script(Data):
@@ -63,6 +67,8 @@ class Script(Data):
     """Whether it exits, or drops the connection, in place of an answer."""
     forgets: bool = False
     """Whether a Streamable HTTP server has forgotten its session just before."""
+    status: int = 0
+    """Over Streamable HTTP, the status of each reply to the request. Its body is the error, with no id."""
 
 
 class McpAction(Action, kw_only=True):
@@ -111,11 +117,12 @@ class Send(McpAction, tag="send", kw_only=True):
 class Finish(McpAction, tag="finish", kw_only=True):
     """A request that is held goes on, or its client cancels it, or its server withdraws its question.
 
-    A server may still go on with a request that was cancelled.
+    A server may still go on with a request that was cancelled. Before it goes on, the client may lose its
+    connection and `resume`, or a stranger may `meddle` by cancelling the request and answering its question.
     """
 
     of: str
-    how: Literal["release", "cancel", "withdraw"] = "release"
+    how: Literal["release", "cancel", "withdraw", "resume", "meddle"] = "release"
 
 
 class Leave(McpAction, tag="leave", kw_only=True):
@@ -131,6 +138,8 @@ class Speak(McpAction, tag="speak", kw_only=True):
     cues: list[Cue]
     of: str = ""
     """The action whose task and progress token they name."""
+    unheard: bool = False
+    """Whether clients over Streamable HTTP have lost their own streams meanwhile, and then resume them."""
 
 
 class Subscribe(McpAction, tag="subscribe", kw_only=True):
@@ -158,6 +167,8 @@ class Relist(McpAction, tag="relist", kw_only=True):
     server: str
     kind: str
     entries: list[Any]
+    fails_first: bool = False
+    """Whether the first request for the new list fails."""
 
 
 class Restart(McpAction, tag="restart", kw_only=True):
@@ -165,6 +176,8 @@ class Restart(McpAction, tag="restart", kw_only=True):
 
     server: str
     by_reload: bool = False
+    stays_down: bool = False
+    """Whether it refuses every handshake, until the next `Restart`."""
 
 
 class Post(McpAction, tag="post", kw_only=True):
@@ -182,7 +195,8 @@ class Post(McpAction, tag="post", kw_only=True):
 class Configure(McpAction, tag="configure", kw_only=True):
     """The router reads an mcp.json that has more servers.
 
-    In the text, `<servers>` stands for the usual entries, `<sandbox>` for the folder that holds `home` and
+    In the text, `<servers>` or `<servers in reverse>` stands for the usual entries, `<sandbox>`
+    for the folder that holds `home` and
     `config`, and a spare server's `<name>` for its URL. A spare stdio server is the program `~/bin/NAME`.
     """
 
@@ -192,6 +206,8 @@ class Configure(McpAction, tag="configure", kw_only=True):
     files: dict[str, str] = field(default_factory=dict)
     meaning: dict[str, Json] = field(default_factory=dict)
     """For each spare server that must be in use, what it must get and which tools it must offer."""
+    kept: list[str] = field(default_factory=list)
+    """The spare servers whose entries are as in the file before."""
 
 
 McpStep: TypeAlias = (

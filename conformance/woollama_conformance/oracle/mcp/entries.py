@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from ..data import Json
+from ..data import Json, without
 from .cast import Cast
-from .data import Configure, McpStep
+from .data import Configure, Finish, McpStep, Script
 from .worlds import SPARE_TOOLS, SPARES
 
 HOME = "<sandbox>/home"
@@ -23,6 +23,13 @@ _ALLOWING, _DENYING = (
     ("includeTools", "allowedTools", "enabledTools", "tools"),
     ("excludeTools", "disabledTools"),
 )
+_KEYS_OF: dict[str, tuple[str, ...]] = {
+    "arguments": ("args",),
+    "env": ("env", "envFile"),
+    "cwd": ("cwd",),
+    "headers": ("headers",),
+}
+_KEYS_OF |= {"tools": (*_ALLOWING, *_DENYING)}
 _PATTERNS = ["read", "read*", "*", "*_all", "odd[1]", "wipe", "echo", "R*", "*e*", "nothing"]
 _IGNORED: Json = {"autoApprove": ["read"], "timeout": 0, "dev": {"watch": "*"}, "alwaysAllow": [], "_note": 1}
 _ENV_FILE = """\
@@ -39,12 +46,20 @@ _IN_THE_FILE |= {"REMOVED": "from the file", "TZ": "Europe/Oslo"}
 
 
 def configure(cast: Cast) -> Iterator[McpStep]:
-    """Reload with a new file, and call some tools of its servers, whether they are switched on or off."""
-    yield Writer(cast).action()
-    for server in cast.values.several(list(SPARES), 2):
+    """Reload with a new file, and then perhaps with small changes to it while a call is open."""
+    values, writer = cast.values, Writer(cast)
+    yield (first := writer.new_file())
+    offered = [f"{name}/{tool}" for name, meaning in first.meaning.items() for tool in meaning["tools"]]
+    if offered and values.chance(0.6):
+        held = cast.send(cast.client(), "tools/call", {"arguments": values.data("Argument")})
+        held.target, held.script = values.choice(offered), Script(holds=True)
+        yield from (held, writer.changed_file(), Finish(of=held.name))
+    # These tools may be switched on or off.
+    for server in values.several(list(SPARES), 2):
         action = cast.send(cast.client(), "tools/call")
-        action.target, action.unusual = f"{server}/{cast.values.choice(SPARE_TOOLS)}", True
+        action.target, action.unusual = f"{server}/{values.choice(SPARE_TOOLS)}", True
         yield action
+    yield cast.send(cast.client(), values.choice(["tools/list", "resources/list"]))
 
 
 class Writer:
@@ -55,25 +70,50 @@ class Writer:
         self._path = cast.values.choice(_PATHS)
         self._in_a_project = self._path.startswith("my project")
         self._files: dict[str, str] = {}
+        self._document: Json = {"mcpServers": {"<servers>": 0}, "inputs": _INPUTS}
+        self._meaning: dict[str, Json] = {}
 
-    def action(self) -> Configure:
-        values = self._values
-        document: Json = {"mcpServers": {"<servers>": 0}, "inputs": _INPUTS}
-        meaning = {}
+    def new_file(self) -> Configure:
+        values, document = self._values, self._document
         for name in values.several(list(SPARES), 4, least=3):
-            entry, meant = self._program(name) if SPARES[name] == "stdio" else self._address(name)
-            lists, meant["tools"] = self._tool_lists()
-            entry |= lists | values.some(0.15, **_IGNORED)
+            entry, meaning = self._entry(name)
             if self._is_switched_on(name, entry, document):
-                meaning[name] = meant
+                self._meaning[name] = meaning
             document.setdefault(values.choice(["mcpServers", "servers"]), {})[name] = entry
-        document |= values.some(0.2, preferences={}, _comment="A note.")
-        return Configure(text=self._saved(document), path=self._path, files=self._files, meaning=meaning)
+        document |= values.some(0.2, preferences={}, isDxtAutoUpdatesEnabled=True, _comment="A note.")
+        return self._action(kept=[])
+
+    def changed_file(self) -> Configure:
+        """Keep each entry, or remove it, or change one thing about it. A reload has to notice just that."""
+        kept = []
+        for name, meaning in list(self._meaning.items()):
+            section = self._document["mcpServers" if name in self._document["mcpServers"] else "servers"]
+            other, other_meaning = self._entry(name)
+            part = self._values.choice([*meaning, "nothing", "removed"])
+            if part == "removed":
+                del section[name], self._meaning[name]
+            elif other_meaning.get(part, meaning.get(part)) == meaning.get(part):
+                kept.append(name)
+            else:
+                keys = _KEYS_OF[part]
+                section[name] = without(section[name], *keys) | {k: other[k] for k in keys if k in other}
+                self._meaning[name] = meaning | {part: other_meaning[part]}
+        return self._action(kept)
+
+    def _action(self, kept: list[str]) -> Configure:
+        text, files, meaning = self._saved(self._document), dict(self._files), dict(self._meaning)
+        return Configure(text=text, path=self._path, files=files, meaning=meaning, kept=kept)
+
+    def _entry(self, name: str) -> tuple[Json, Json]:
+        entry, meaning = self._program(name) if SPARES[name] == "stdio" else self._address(name)
+        lists, meaning["tools"] = self._tool_lists()
+        return entry | lists | self._values.some(0.15, **_IGNORED), meaning
 
     def _saved(self, document: Json) -> str:
         """Write the file as an editor may have left it."""
         values = self._values
-        text = json.dumps(document, indent=1, ensure_ascii=False).replace('"<servers>": 0', "<servers>")
+        text = json.dumps(document, indent=1, ensure_ascii=False)
+        text = text.replace('"<servers>": 0', values.choice(["<servers>", "<servers in reverse>"]))
         if values.chance(0.5):
             text = '// "My" servers\n' + re.sub(r"(?<=[^\[{,])(\n *[\]}])", r", /* a note */\1", text)
         text = text.replace("\n", "\r\n") if values.chance(0.2) else text

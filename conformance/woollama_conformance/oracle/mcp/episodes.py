@@ -1,5 +1,6 @@
 """Makes the scenarios of a gateway's world, as runs of episodes. No request stays open after its episode."""
 
+import json
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -18,6 +19,7 @@ from .data import (
     Finish,
     Leave,
     McpStep,
+    Post,
     Relist,
     Restart,
     Script,
@@ -109,7 +111,10 @@ def overlap_requests(cast: Cast) -> Steps:
             for _, lost in held:
                 lost.unusual = True
         client, action = held.pop()
-        how = values.choice(["release", "release", "cancel", "withdraw"])
+        if not client.is_stateless and values.chance(0.15):
+            again = {"jsonrpc": "2.0", "id": action.id, "method": "ping"}
+            yield Post(client=client.name, text=json.dumps(again), unusual=True)
+        how = values.choice(["release", "cancel", "cancel", "withdraw", "resume", "meddle"])
         if how != "cancel":
             yield Finish(of=action.name, how=how)  # type: ignore[arg-type]
             continue
@@ -138,6 +143,8 @@ def _idle_talk(cast: Cast, server: str, may_ask: bool = True) -> Speak:
     question = scripts.question(values, values.choice([scripts.ELICIT, scripts.SAMPLE]))
     loud = scripts.log(values)
     loud.params["level"] = LOG_LEVELS[-1]
+    if values.chance(0.2):
+        return Speak(server=server, cues=[loud, scripts.log(values)], unheard=True)
     return Speak(server=server, cues=[loud, *[question] * may_ask])
 
 
@@ -280,7 +287,7 @@ def change_a_list(cast: Cast) -> Steps:
     before = cast.request(client, server, method)
     yield before
     changed = cast.lists[server][kind] = worlds.entries(values, server, kind, cast.servers[server].revision)
-    yield Relist(server=server, kind=kind, entries=changed)
+    yield Relist(server=server, kind=kind, entries=changed, fails_first=values.chance(0.3))
     yield cast.send(values.choice([client, cast.client()]), _LISTS[number])
     if kind != "resourceTemplates":
         after = cast.request(client, server, method)
@@ -299,6 +306,37 @@ def lose_a_server(cast: Cast) -> Steps:
         action.script, action.unusual = Script(dies=True), True
     yield action
     yield cast.request(server=server) if values.chance(0.7) else cast.send(cast.client(), "tools/list")
+
+
+def meet_an_http_error(cast: Cast) -> Steps:
+    """Let a server at a URL refuse a call with a status. The call may have run, unless that is 404."""
+    values = cast.values
+    server = values.choice([name for name, each in cast.servers.items() if each.transport == "http"])
+    action = cast.request(method="tools/call", target=f"{server}/{PLAIN_TOOL}")
+    status = values.choice([400, 401, 404, 404, 429, 500, 503])
+    action.script = Script(status=status, error=values.choice([scripts.error(values), None]))
+    action.unusual = True
+    yield action
+    yield cast.request(server=server)
+    if server == "beta":
+        yield Restart(server=server)  # Or the call would count as running for a minute.
+
+
+def do_without_a_server(cast: Cast) -> Steps:
+    """Use a gateway while a server is down, and see whether a subscription outlasts that."""
+    values, server = cast.values, cast.values.choice(["beta", "old one"])
+    label = values.choice(cast.labels(server, "resources"))
+    yield _subscription(cast, cast.client(), [label])
+    yield Restart(server=server, stays_down=True)
+    refused = [cast.request(server=server), cast.request(server=server), cast.call_in_a_recipe(cast.client())]
+    for action in refused:
+        action.unusual = True
+    yield from values.several([*refused, *(cast.send(cast.client(), each) for each in _LISTS)], 5, least=3)
+    yield cast.request(server="alpha", method="resources/read")
+    yield from replace_a_client(cast)
+    yield Restart(server=server)
+    changed = {"uri": label.partition("/")[2], "_meta": {"example.org/own": values.trace("Update")}}
+    yield Update(server=server, params=changed)
 
 
 def call_in_a_recipe(cast: Cast) -> Steps:
@@ -322,6 +360,8 @@ EVERYWHERE: dict[Callable[[Cast], Steps], float] = {
 OVER_HTTP: dict[Callable[[Cast], Steps], float] = {
     replace_a_client: 2,
     lose_a_server: 0.7,
+    meet_an_http_error: 0.6,
+    do_without_a_server: 0.5,
     call_in_a_recipe: 1.5,
     mistakes.post_something: 5,
     mistakes.use_a_recipe: 4,

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from woollama_fixtures import Gate
-from woollama_fixtures.http import Request
-from woollama_fixtures.toolbox import DIE, Toolbox
+from woollama_fixtures.http import Request, Response, json_response
+from woollama_fixtures.toolbox import DIE, Interrupt, Toolbox
 from woollama_fixtures.toolbox.script import Output
 from woollama_fixtures.toolbox.server import Link, Server
 from woollama_fixtures.toolbox.session import LOG_LEVELS, META, Question, Session, message
@@ -65,6 +65,9 @@ class Actor(Server):
         self.is_stateless = upstream.revision == STATELESS
         self.greetings: list[tuple[Session, Link]] = []
         self.fences = 0
+        self.is_down = False
+        self.failing_list = ""
+        """The kind of list whose next request fails."""
         self.roots: dict[Session, list[str]] = {}
         """Like a filesystem server, it keeps the roots that it was given, and asks again if they change."""
         self.roots_asked: list[Question] = []
@@ -85,6 +88,13 @@ class Actor(Server):
     def receive(self, incoming: Json, link: Link, session: Session) -> Iterator[Output] | None:
         method, params = incoming.get("method", ""), incoming.get("params") or {}
         work = self._fakes.work
+        if self.is_down and method == "initialize":
+            return iter([_error(incoming["id"], -32603, "Not now")])
+        if _KINDS.get(method) == self.failing_list:
+            self.failing_list = ""
+            return iter([_error(incoming["id"], -32603, "Not now")])
+        if method in _KINDS and params.get("cursor") == self.upstream.last_cursor == "":
+            return iter([_error(incoming["id"], -32602, "Invalid cursor")])
         if method in _KINDS and method.partition("/")[0] in self.capabilities:
             return iter([self._result(incoming["id"], self._page(_KINDS[method], params.get("cursor")))])
         is_refused = work and method == work.action.method == "resources/subscribe"
@@ -96,6 +106,15 @@ class Actor(Server):
             # A question about roots is on another connection, and the answer could overtake it.
             return itertools.chain([each.answered for each in self.roots_asked], steps)
         return steps
+
+    def refuse(self, request: Request) -> Response | None:
+        """Answer a call with the HTTP status of its script, if it has one."""
+        work = self._fakes.work
+        if not (work and work.action.script.status and b'"tools/call"' in request.body):
+            return None
+        self._fakes.arrived.append({"server": self.name, "refused": request.json["params"].get("arguments")})
+        error = work.action.script.error
+        return json_response(message(id=None, error=error) if error else "No.", work.action.script.status)
 
     def _take_note(self, incoming: Json, link: Link, session: Session) -> None:
         method = incoming.get("method")
@@ -123,7 +142,7 @@ class Actor(Server):
         number, size = 0 if cursor is None else cursors.index(cursor) + 1, len(entries) // (len(cursors) + 1)
         page: Json = {"ttlMs": 3_600_000, "cacheScope": "private"} if self.is_stateless else {}
         if number == len(cursors):
-            return page | {kind: entries[number * size :]}
+            return page | {kind: entries[number * size :], "nextCursor": self.upstream.last_cursor}
         return page | {kind: entries[number * size :][:size], "nextCursor": cursors[number]}
 
     def _result(self, id: Any, result: Json) -> Json:
@@ -247,6 +266,8 @@ class Actor(Server):
                 continue
             if cue.params.get("level") in LOG_LEVELS[: LOG_LEVELS.index(session.log_level)]:
                 continue
+            if cue.interrupts and self.upstream.transport == "http":
+                yield Interrupt()
             said, question = self.voice(cue, session, work)
             goes_aside = cue.aside and self.upstream.transport == "http"
             if goes_aside:
@@ -322,6 +343,8 @@ class Fakes:
         self._marks = itertools.count(1)
         for name, actor in self.actors.items():
             entry = self._entries[name] = self.toolbox.add(actor, actor.upstream.transport)
+            if actor.upstream.transport == "http":
+                self.toolbox.http[name].intercept = actor.refuse
             if "command" in entry:
                 # With a folder of its own, the entry means the same wherever the file is.
                 entry["cwd"] = str(sandbox.folder)
@@ -333,6 +356,9 @@ class Fakes:
         actors = self.actors
         return {name: entry for name, entry in self._entries.items() if actors[name].upstream.place == place}
 
+    def running(self, place: str = "main") -> list[Actor]:
+        return [self.actors[name] for name in self.entries(place) if not self.actors[name].is_down]
+
     def change_entry(self, server: str) -> None:
         entry = self._entries[server]
         entry["headers" if "url" in entry else "env"] = {"RELOAD": str(next(self._marks))}
@@ -342,4 +368,5 @@ class Fakes:
         for name, entry in self.entries("spare").items():
             text = text.replace(f"<{name}>", entry.get("url", ""))
         text = text.replace("<servers>", json.dumps(self.entries())[1:-1])
+        text = text.replace("<servers in reverse>", json.dumps(dict(reversed(self.entries().items())))[1:-1])
         return text.replace("<sandbox>", str(self._sandbox.folder))

@@ -100,7 +100,7 @@ def _request(id: Any, method: str, params: Any = None) -> Json:
 
 
 def _call(values: Values, id: Any) -> Json:
-    tool = values.choice(["<alpha/echo>", "<beta/echo>", "<gamma/echo>"])
+    tool = values.choice(["<alpha/echo>", "<beta/echo>", "<alpha.b/echo>"])
     return _request(id, "tools/call", {"name": tool, "arguments": {"word": values.trace("Argument")}})
 
 
@@ -145,7 +145,7 @@ def _post_in_a_session(cast: Cast, client: Client) -> Post:
 def _stateless_post(cast: Cast) -> Post:
     """Make a stateless call whose headers or `_meta` are spelled in a rare way, or contradict each other."""
     values = cast.values
-    tool = values.choice(["<alpha/marked>", "<gamma/marked>"])
+    tool = values.choice(["<alpha/marked>", "<alpha.b/marked>"])
     meta: Json = {META + "protocolVersion": STATELESS, META + "clientCapabilities": {}}
     arguments: Json = {"region": "eu", "count": 0, "flag": False}
     headers: dict[str, str | None] = {"mcp-method": "tools/call", "mcp-name": tool, "mcp-param-region": "eu"}

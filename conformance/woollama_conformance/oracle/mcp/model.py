@@ -63,7 +63,7 @@ def _check_request(run: Run, report: Report) -> Faults:
         if (
             server
             and "resources" in server.capabilities
-            and not (is_as_asked and str(text).startswith(server.name))
+            and not (is_as_asked and str(text).startswith(f"{server.name} has "))
         ):
             yield Fault(ANSWERS, "a link in a result leads to the server that gave it", server.name, text)
     if action.unusual or not action.target or run.response is None:

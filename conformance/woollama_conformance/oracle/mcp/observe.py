@@ -40,7 +40,7 @@ def report(own: Json, client: str, clients: Clients) -> Report:
     mask, fakes = _Masker(clients), clients.fakes
     seen = {key: _listing(value) if key in KEYS else value for key, value in own.items()}
     place = clients.peers[client].place if client in clients.peers else "main"
-    made = Report({}, [], clients.owners, {name: fakes.actors[name].lists for name in fakes.entries(place)})
+    made = Report({}, [], clients.owners, {actor.name: actor.lists for actor in fakes.running(place)})
     if not any(work.is_open for work in fakes.works):
         made.runs, made.is_idle = clients.unreported, not clients.unreported
         heard = {name: mask(_heard(peer)) for name, peer in clients.peers.items()}

@@ -18,6 +18,7 @@ from .clients import Clients, Peer
 from .data import (
     KEYS,
     MARKED,
+    PLAIN_TOOL,
     Configure,
     Connect,
     Finish,
@@ -104,11 +105,18 @@ def _speak(action: Speak, clients: Clients) -> Json:
     requesting.prepare_answers(action.cues, clients)
     if work:
         clients.owners |= dict.fromkeys(traces_in([cue.params for cue in action.cues]), work.action.client)
+    absent: list[Any] = [peer.mcp for peer in clients.peers.values() if action.unheard and peer.can_resume]
+    for mcp in absent:
+        mcp.stream.disconnect()
     for cue in action.cues:
         said, question = actor.voice(cue, actor.session, work)
         actor.session.send(said)
         if "id" in said:
             clients.wait_for("an answer", question.answered.is_set)
+    if absent:
+        clients.happens(actor.ping(actor.session).answered.is_set)
+    for mcp in absent:
+        mcp.stream = mcp.resume(mcp.stream)
     clients.flush(actor)
     return {"callers": min(len(clients.callers.get(actor.session, ())), 2)}
 
@@ -225,6 +233,7 @@ def _relist(action: Relist, clients: Clients) -> Json:
     peers = {name: peer for name, peer in clients.peers.items() if peer.place == actor.upstream.place}
     since = {name: len(peer.mcp.inbox) for name, peer in peers.items()}
     method = f"notifications/{capability}/list_changed"
+    actor.failing_list = action.kind if action.fails_first else ""
     _change_list(actor, action.kind, action.entries, clients)
 
     def missed() -> list[str]:
@@ -256,6 +265,8 @@ def _change_list(actor: Actor, kind: str, entries: list[Any], clients: Clients) 
 @perform.register
 def _restart(action: Restart, clients: Clients) -> Json:
     actor = _actor(clients, action.server)
+    if actor.is_down:
+        return {"is back": _bring_back(actor, clients)}
     is_over_http = actor.upstream.transport == "http"
     is_busy = any(work.server is actor and work.request for work in clients.fakes.works if work.is_open)
     if actor.upstream.place != "main" or (is_over_http and (is_busy or not actor.has_own_stream)):
@@ -269,13 +280,25 @@ def _restart(action: Restart, clients: Clients) -> Json:
         return {"is back": is_back, "others": [n for n in others if len(actors[n].greetings) > others[n]]}
     clients.let_it_work(actor)
     greetings, toolbox = len(actor.greetings), clients.fakes.toolbox
+    actor.is_down = action.stays_down
     if actor.upstream.transport == "sse":
         toolbox.http[actor.name].end_streams()
     else:
         toolbox.kill(actor.name)
     if is_over_http:
         actor.announce("tools")  # The gateway asks for the list, and so learns that its session is gone.
+    if actor.is_down:
+        watcher, label = clients.watcher, f"{actor.name}/{PLAIN_TOOL}"
+        watcher.until(
+            "a list without the server", lambda: label not in map(label_of, watcher.listed("tools"))
+        )
+        return {}
     return {"is back": clients.wait_for_a_new_session(actor, greetings)}
+
+
+def _bring_back(actor: Actor, clients: Clients) -> bool:
+    greetings, actor.is_down = len(actor.greetings), False
+    return clients.wait_for_a_new_session(actor, greetings)
 
 
 @perform.register
@@ -287,7 +310,8 @@ def _post(action: Post, clients: Clients) -> Json:
     def named(text: str) -> str:
         return re.sub(r"<([^<>]+)>", lambda label: clients.name_of(label[1], "tools", peer), text)
 
-    clients.take_roots_away()  # Or a server would ask for new ones in the reply, where nobody answers.
+    if "<" in action.text:
+        clients.take_roots_away()  # Or a server would ask for new ones in the reply, where nobody answers.
     headers = {"content-type": "application/json"} | action.headers
     headers = {name: value and named(value) for name, value in headers.items()}
     reply = peer.mcp.http(action.method, headers=headers, content=named(action.text).encode() or None)
@@ -312,19 +336,23 @@ def _configure(action: Configure, clients: Clients) -> Json:
         sandbox.mkdir(path.rpartition("/")[0])
         (sandbox.folder / path).write_bytes(text.encode())
     spares = {name: fakes.actors[name] for name in fakes.entries("spare")}
-    before = {name: len(actor.greetings) for name, actor in spares.items()}
+    before = {name: len(actor.greetings) for name, actor in fakes.actors.items()}
     if not clients.reload(fakes.actors[MARKED], action.text, action.path):
         return {"servers": "the file was not taken"}
-    clients.happens(lambda: all(len(spares[name].greetings) > before[name] for name in action.meaning))
+
+    def started() -> set[str]:
+        return {name for name, actor in fakes.actors.items() if len(actor.greetings) > before[name]}
+
+    clients.happens(lambda: action.meaning.keys() - action.kept <= started())
     tools = clients.watcher.listed("tools")
     fakes.names["main"] |= {label_of(entry): entry for entry in tools}
     labels = [label_of(entry).partition("/") for entry in tools]
     servers = {}
     for name, actor in spares.items():
         offered = sorted(tool for server, _, tool in labels if server == name)
-        if offered or len(actor.greetings) > before[name]:
+        if offered or name in started() or name in action.kept:
             servers[name] = {"tools": offered, **_what_it_got(actor, clients)}
-    return {"servers": servers}
+    return {"servers": servers, "others": sorted(started() & {*action.kept, *fakes.entries()} - {MARKED})}
 
 
 def _what_it_got(actor: Actor, clients: Clients) -> Json:
@@ -347,6 +375,8 @@ def tidy(clients: Clients) -> None:
             peer.process.wait()
     clients.peers.clear()
     for actor in fakes.actors.values():
+        if actor.is_down:
+            _bring_back(actor, clients)
         for kind, entries in actor.upstream.lists.items():
             if actor.upstream.place != "main":
                 actor.lists[kind] = entries

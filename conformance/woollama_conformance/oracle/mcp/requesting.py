@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from woollama_fixtures import call, says
+from woollama_fixtures.toolbox.session import message
 
 from ...client.mcp import LIST_METHODS, MOST_ROUNDS, Exchange, McpClient
 from ...client.mcp_transports import McpOverHttp
@@ -27,7 +28,7 @@ def send(action: Send, peer: Peer, clients: Clients) -> Json:
         return _change_roots(action, peer, clients)
     fakes, script = clients.fakes, action.script
     actor = fakes.actors.get(action.server)
-    if actor and (script.dies or script.forgets):
+    if actor and (script.dies or script.forgets or script.status):
         clients.let_it_work(actor)
     greetings = len(actor.greetings) if actor else 0
     if actor and script.forgets:
@@ -44,6 +45,9 @@ def send(action: Send, peer: Peer, clients: Clients) -> Json:
     if work.server and work.session:
         # In a recipe, the router itself is the client.
         clients.callers.setdefault(work.session, set()).add(action.recipe or peer.identity)
+    if actor and script.status == 404 and not actor.is_stateless:
+        # The call is sent once more, in a new session, and that one seems forgotten too.
+        return {"is back": clients.wait_for_a_new_session(actor, greetings + 1)}
     if actor and (script.forgets or (script.dies and work.server and actor.upstream.transport != "http")):
         return {"is back": clients.wait_for_a_new_session(actor, greetings)}
     return {}
@@ -151,7 +155,8 @@ def _repeat_with_input(run: Run, clients: Clients) -> bool:
     params |= {key: value for key, value in exchange.result.items() if key == "requestState"}
     server = run.work.server
     if way == "elsewhere" and server and not server.is_stateless and "elsewhere" not in run.seen:
-        other = {"name": clients.name_of(f"{server.name}/other", "tools", run.peer)}
+        tool = "echo" if run.work.action.target.endswith("/other") else "other"
+        other = {"name": clients.name_of(f"{server.name}/{tool}", "tools", run.peer)}
         run.seen["elsewhere"] = _ending(mcp.send("tools/call", params | other), clients)
     run.exchange = mcp.send(exchange.method, params)
     return True
@@ -195,6 +200,10 @@ def finish(run: Run, how: str, clients: Clients) -> Json:
     if how == "cancel" and work.is_open and not run.exchange.answered:
         mcp.cancel(run.exchange)
         return {"cancelled": after_cancelling(run, clients)}
+    if how == "meddle":
+        _meddle(run, clients)
+    elif how == "resume":
+        _resume(run, clients)
     can_withdraw = how == "withdraw" and not run.peer.is_stateless and bool(work.questions)
     seen: Json = {}
     for trace in _kept_back(run, clients):
@@ -211,6 +220,23 @@ def finish(run: Run, how: str, clients: Clients) -> Json:
     elif was_held:
         _let_the_server_end(work, clients)
     return seen
+
+
+def _resume(run: Run, clients: Clients) -> None:
+    """Break and resume the stream of a request, if the question that is kept back came on it."""
+    mcp, stream = run.peer.mcp, run.exchange.http
+    if type(mcp) is McpOverHttp and stream and not run.peer.is_stateless:
+        asked_here = any(trace.encode() in stream.received for trace in _kept_back(run, clients))
+        run.exchange.http = mcp.resume(stream) if asked_here and not stream.ended else stream
+
+
+def _meddle(run: Run, clients: Clients) -> None:
+    """Let a client with no part in a request cancel it, and answer its question."""
+    stranger = clients.watcher
+    for trace in _kept_back(run, clients):
+        forged = message(id=clients.kept_back[trace][1].get("id", 0), result={"action": "decline"})
+        stranger.http("POST", forged).wait()
+    stranger.notify("notifications/cancelled", {"requestId": run.exchange.id})
 
 
 def _withdraw(work: Work, asked: McpClient, question: Json, clients: Clients) -> bool:

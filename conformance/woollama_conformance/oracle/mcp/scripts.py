@@ -89,6 +89,8 @@ def cues(values: Values, methods: list[str] | None = None) -> list[Cue]:
             made += [log(values)] if kind == "log" else [progress(values), progress(values)]
     if made and not any(cue.together for cue in made) and values.chance(0.15):
         values.choice(made).aside = True
+    if made and values.chance(0.15):
+        values.choice(made).interrupts = True
     return made
 
 

@@ -62,7 +62,7 @@ def world(values: Values, features: Set[str] = frozenset()) -> World:
     shapes: list[tuple[str, Any, str | None, Json]] = [
         ("alpha", "stdio", None, _ALL | _TASKS),
         ("beta", "http", None, _ALL | _TASKS),
-        ("gamma", stateless[0], STATELESS, _ALL | _EXTENSION),
+        ("alpha.b", stateless[0], STATELESS, _ALL | _EXTENSION),
         ("delta_", stateless[1], STATELESS, values.choice([_ALL, fewer]) | _EXTENSION),
         ("old one", "sse", older, _CHANGING | {"resources": {"subscribe": True}}),
     ]
@@ -78,6 +78,7 @@ def world(values: Values, features: Set[str] = frozenset()) -> World:
         upstreams[name] = Upstream(transport, lists={"tools": tools}, place="spare")  # type: ignore[arg-type]
     env = {"TEAM": values.trace("Team"), "EMPTY": "", "NESTED": "${TEAM}", "TZ": "UTC", "LC_TIME": "C"}
     env |= {"WOOLLAMA_INPUT_API_KEY": values.trace("Input"), "WOOLLAMA_INPUT_BLANK": ""}
+    env["WOOLLAMA_MCP_RETRY_MAX_SECS"] = "0.03"
     env |= values.some(0.5, workspaceFolder="/work/elsewhere")
     env |= values.some(0.5, WOOLLAMA_MCP_MAX_NESTING=values.choice(["0", "1", "3"]))
     return World(upstreams=upstreams, recipes=_recipes(values), env=env)
@@ -85,14 +86,17 @@ def world(values: Values, features: Set[str] = frozenset()) -> World:
 
 def _upstream(values: Values, name: str, transport: Any, revision: str | None, declared: Json) -> Upstream:
     kinds = [kind for kind in KEYS if ("resources" if kind == "resourceTemplates" else kind) in declared]
+    # An empty cursor is a cursor too.
+    cursors = values.choice([[], [], ["2"], ["2"], ["", "é 3"], ["0", ""]])
+    faulty = [*cursors[-1:], *[""] * (revision != STATELESS)] if "" not in cursors else []
     return Upstream(
         transport=transport,
         revision=revision,
         capabilities=declared,
         lists={kind: entries(values, name, kind, revision) for kind in kinds},
         instructions=values.text("Instructions") if values.chance(0.7) else "",
-        # An empty cursor is a cursor too.
-        cursors=values.choice([[], [], ["2"], ["", "é 3"], ["0", ""]]),
+        cursors=cursors,
+        last_cursor=values.choice([None, None, *faulty]),
     )
 
 
@@ -144,7 +148,7 @@ def entry(values: Values, server: str, kind: str, key: str) -> Json:
     return made | values.some(0.3, **optional)
 
 
-def callable_in_recipes(servers: tuple[str, ...] = ("alpha", "beta", "gamma", "delta_")) -> list[str]:
+def callable_in_recipes(servers: tuple[str, ...] = ("alpha", "beta", "alpha.b", "delta_")) -> list[str]:
     return [f"{server}/{tool}" for server in servers for tool in (PLAIN_TOOL, "marked", TASK_TOOL)]
 
 

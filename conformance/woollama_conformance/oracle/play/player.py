@@ -55,7 +55,8 @@ def play(steps: Sequence[Step], sandbox: Sandbox, router: Router) -> list[Played
         event = _play_step(step, session)
         violations = sorted(sandbox.violations())
         reached = sandbox.provider.requests, event.server_requests, event.claude_runs, event.agent_requests
-        record.append(Played(event.action.area, event.seen, model.judge(event), violations, any(reached)))
+        was_served = any(reached) or bool(event.seen.get("arrived"))
+        record.append(Played(event.action.area, event.seen, model.judge(event), violations, was_served))
         if event.ending in (CRASH, HANG):
             sandbox.stuck = True
             return record

@@ -1,0 +1,81 @@
+"""Servers at a URL with something in front of them, which redirects or refuses for a while."""
+
+import signal
+from urllib.parse import urlsplit
+
+from woollama_fixtures import STALL
+from woollama_fixtures.http import SSE, Response
+from woollama_fixtures.toolbox import Tool, Toolbox
+
+from ...target import Config
+from .. import clause, configured, each, needs
+from . import health_of
+
+SECRET = {"X-Key": "canary"}
+BUSY = (409, 429, 500)
+
+
+def once(matches, response):
+    """Return an `intercept` that gives this response to the first request that matches."""
+    responses = iter([response])
+    return lambda request: next(responses, None) if matches(request) else None
+
+
+def behind_proxies(sandbox):
+    toolbox, entries = sandbox.fake(Toolbox), {}
+    elsewhere = toolbox.serve("elsewhere", [Tool("t")], "http")["url"]
+
+    def serve(name, intercept, transport="http"):
+        entries[name] = toolbox.serve(name, [Tool("t")], transport, expendable=True) | {"headers": SECRET}
+        toolbox.http[name].intercept = intercept
+
+    def moved(status, location):
+        return Response(status=status, headers={"location": location})
+
+    endpoint = f"event: endpoint\ndata: {elsewhere}\n\n".encode()
+    serve("redirect", lambda _: moved(307, elsewhere))
+    serve("no-scheme", lambda _: moved(308, f"//{urlsplit(elsewhere).netloc}/mcp"))
+    stream = Response([endpoint, STALL], headers=SSE)
+    serve("endpoint", lambda request: stream if request.method == "GET" else None, "sse")
+    serve("renamed", lambda request: None if request.query else moved(308, "mcp?moved=1"))
+    serve("late", once(lambda _: True, Response(status=503)))
+    for status in BUSY:
+        serve(f"busy{status}", once(lambda request: request.method == "GET", Response(status=status)))
+    return Config(servers=entries, env={"WOOLLAMA_MCP_RETRY_MAX_SECS": "0"})
+
+
+pytestmark = [configured(behind_proxies), needs("extras.mcp")]
+
+
+@clause("MCPX-39")
+@each("server", redirect="redirect", redirect_without_a_scheme="no-scheme", sse_endpoint="endpoint")
+def test_headers_go_to_no_other_port(router, mcp, toolbox, server):
+    mcp.until("the end of the attempt", lambda: health_of(router, server)["health"] != "connecting")
+
+    assert toolbox.http[server].requests[0].headers["x-key"] == "canary"
+    assert [each.target for each in toolbox.http["elsewhere"].requests if "x-key" in each.headers] == []
+
+
+@clause("MCPX-38")
+def test_a_permanent_redirect_to_a_relative_address_is_followed(mcp, toolbox):
+    assert mcp.call("renamed.t", {"x": 1}).text == '{"x": 1}'
+    assert toolbox.http["renamed"].requests[-1].headers["x-key"] == "canary"
+
+
+@clause("RELAY-25")
+@each("server", **{f"status_{status}": f"busy{status}" for status in BUSY})
+def test_a_notification_stream_that_is_refused_for_now_is_tried_again(mcp, toolbox, server):
+    mcp.tool(f"{server}.t")
+
+    toolbox.offer(server, Tool("new"))
+
+    assert mcp.call(f"{server}.new").text == "{}"
+
+
+@clause("MCPX-41")
+def test_sighup_gives_a_failed_server_another_try(router, mcp):
+    mcp.until("the server to be given up", lambda: health_of(router, "late")["health"] == "failed")
+
+    router.process.popen.send_signal(signal.SIGHUP)
+
+    assert mcp.call("late.t").text == "{}"

@@ -76,9 +76,6 @@ def _may_be_missing(key: str, value: Any, both_have_it: bool, path: Path) -> boo
     if key == "index" and "tool_calls" in path and "message" in path:
         # A router that builds a whole reply from a stream may leave the stream's numbering in it.
         return True
-    if "provider" in path and key == "id" and str(value).startswith("<id "):
-        # A router may show a provider the ids that it gave to stored items, or keep them to itself.
-        return True
     # A reply may have fields of the router's own, but none that hold the scenario's values.
     is_in_a_reply = "reply" in path and ("body" in path or "events" in path[:-1])
     return (

@@ -33,6 +33,8 @@ REPLY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "www-authent
 PROVIDER_HEADERS = ("authorization", "x-api-key", "anthropic-version", "anthropic-beta", "cookie")
 ROUTINE_HEADERS = {"accept", "accept-encoding", "connection", "content-type", "host", "user-agent"}
 """A router writes these itself, whatever its client sent."""
+LONGEST_GIVEN_ID = 24
+"""An id without a trace that is longer than this was not made by a scenario or a fake."""
 SERVER_METHODS = ("tools/call", "prompts/get", "resources/read", "completion/complete")
 """How often a router lists, pings or opens a session is its own affair."""
 _SCRIPTED = re.compile(r"The scripted \w+ (\S+)")
@@ -172,6 +174,8 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
             body["stream_options"] = options
         if "max_completion_tokens" in body and "max_tokens" not in body:
             body["max_tokens"] = body.pop("max_completion_tokens")
+        if isinstance(body.get("input"), list):
+            body["input"] = [_without_a_made_id(item) for item in body["input"]]
     endpoint, prompt = endpoint_of(request), request.prompt
     if endpoint and not prompt and isinstance(body, dict):
         # The fake has refused the request, which still holds the router's own names for tools.
@@ -182,6 +186,12 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
     if not session.sandbox.launch.gateway:
         seen |= {"path": request.target, "headers": _provider_headers(request, event)}
     return seen | {"body": Masker(session, words)(body)}
+
+
+def _without_a_made_id(item: Any) -> Any:
+    """A router may show a provider the ids that it gave to stored items, or keep them to itself."""
+    id = str(at(item, ["id"]))
+    return without(item, "id") if len(id) > LONGEST_GIVEN_ID and not TRACE.search(id) else item
 
 
 def _provider_headers(request: Request, event: Event) -> Json:
@@ -222,7 +232,8 @@ def _failed_results(value: Any) -> Iterator[Any]:
         for item in value:
             yield from _failed_results(item)
     elif isinstance(value, dict):
-        yield from [value.get("content")] if value.get("is_error") else _failed_results(value.get("content"))
+        has_failed = value.get("is_error") or value.get("status") == "failed"
+        yield from [value.get("content")] if has_failed else _failed_results(value.get("content"))
 
 
 def _results(prompt: Prompt | None) -> list[ToolResult]:

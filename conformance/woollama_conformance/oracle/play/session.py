@@ -90,7 +90,7 @@ class Session:
             # A stored item has the same id in every later reply.
             for place, item in enumerate(event.document.get("output") or []):
                 if isinstance(id := at(item, ["id"]), str):
-                    self.ids.setdefault(id, f"<id of item {place} of {name}>")
+                    self.ids.setdefault(id, f"<item {place} of {name}>")
 
     def model_id(self, model: Any) -> Any:
         """Return the target's own id for a model that a scenario names as woollama does."""

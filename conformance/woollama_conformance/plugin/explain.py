@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Mapping
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pytest
 from syrupy.assertion import SnapshotAssertion
@@ -54,6 +54,8 @@ USES = {
 }
 """For each way in which Python refuses a value, the kind of value that the case wanted."""
 
+_statements: dict[tuple[Path, int], str] = {}
+
 
 class Comparison(NamedTuple):
     """The values of a failed comparison, as pytest reports them."""
@@ -80,8 +82,9 @@ def explain(
 
     `cases` is the folder of the cases, and `status` is that of the last reply.
     """
-    in_cases = [entry for entry in error.traceback if Path(entry.path).is_relative_to(cases)]
-    source = str(in_cases[-1].statement.deindent()) if in_cases else ""
+    inside = f"{cases}/"
+    in_cases = [entry for entry in error.traceback if entry.frame.code.raw.co_filename.startswith(inside)]
+    source = _statement_at(in_cases[-1]) if in_cases else ""
     said = str(error.value).strip()
     library = error.traceback[-1].frame.f_globals.get("__name__", "").partition(".")[0]
     ours = library.startswith("woollama_") or (bool(in_cases) and in_cases[-1] is error.traceback[-1])
@@ -112,6 +115,13 @@ def explain(
         sides.received and _clipped(sides.received),
         hung=isinstance(error.value, Hung),
     )
+
+
+def _statement_at(entry: Any) -> str:
+    """Return the source of a traceback's entry. pytest parses the whole file for it, so it is kept."""
+    if (place := (entry.path, entry.lineno)) not in _statements:
+        _statements[place] = str(entry.statement.deindent())
+    return _statements[place]
 
 
 def _name_in_words(function: str) -> str:

@@ -52,7 +52,9 @@ def tests(session: nox.Session) -> None:
     """Run the project's own tests, then hold the reference to every clause."""
     install(session)
     session.env["WOOLLAMA_TEST_CMD"] = None
-    session.run("pytest", "-q", "-n", "auto", *session.posargs, env={"GITHUB_STEP_SUMMARY": None})
+    # Many tests wait for a process, so there are more workers than cores.
+    workers = [f"--numprocesses={(os.cpu_count() or 1) + 2}", "--dist=loadgroup"]
+    session.run("pytest", "-q", *workers, *session.posargs, env={"GITHUB_STEP_SUMMARY": None})
     if not session.posargs:
         suite(session, "run", "--profile", "all", "--strict")
 
@@ -213,6 +215,6 @@ def installed(session: nox.Session, source: str) -> None:
     (folder / "conftest.py").write_text("raise SystemExit('this conftest.py must not be loaded')\n")
     session.chdir(folder)
     env = {"PYTEST_ADDOPTS": "--no-such-option", "WOOLLAMA_TEST_CMD": None}
-    session.run(
-        "woollama-conformance", "run", "--profile", "chat", "--profile", "examples", "--strict", env=env
-    )
+    claims = ["--profile", "chat", "--profile", "examples", "--strict"]
+    # Each worker would compile the freshly installed libraries, so only one of the two runs has workers.
+    session.run("woollama-conformance", "run", *claims, "-n", "2" if source == "wheel" else "0", env=env)

@@ -24,7 +24,7 @@ def is_error(event: Json) -> bool:
 
 def _ending(exchange: Exchange) -> bytes:
     form = "{}\n" if exchange.dialect == "ollama" else "data: {}\n\n"
-    events = _ENDINGS[exchange.dialect] if exchange.streamed and exchange.ended else []
+    events = _ENDINGS.get(exchange.dialect, []) if exchange.streamed and exchange.ended else []
     return "".join(form.format("[DONE]" if each == DONE else json.dumps(each)) for each in events).encode()
 
 

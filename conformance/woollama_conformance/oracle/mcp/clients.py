@@ -15,7 +15,7 @@ from ...target import Process, Router, Sandbox
 from ...wire.mcp import HANDSHAKE, STATELESS
 from ..data import Json, at
 from ..traces import traces_in
-from .data import KEYS, PLAIN_TOOL, Connect, Cue, label_of
+from .data import KEYS, MARKED, PLAIN_TOOL, Connect, Cue, Script, Send, label_of
 from .fakes import RELATED_TASK, ROOTS, Actor, Fakes, Work
 
 GRACE_SECONDS = 2
@@ -102,6 +102,21 @@ class Clients:
         """A client that is not in the scenario. It looks up names, and waits for servers."""
         if "main" not in fakes.names:
             self.learn_names()
+            fakes.takes_turns = not self._calls_overlap()
+
+    def _calls_overlap(self) -> bool:
+        """Try whether a call can overtake one that its server holds. A gateway need not allow that."""
+        params = {"name": self.fakes.names["main"][f"{MARKED}/{PLAIN_TOOL}"]["name"]}
+        held = self.fakes.work = Work(Send(client="", script=Script(holds=True)))
+        first = self.watcher.request("tools/call", params, wait=False)
+        self.wait_for("a call", lambda: held.is_held or first.answered)
+        self.fakes.work = None
+        second = self.watcher.request("tools/call", params, wait=False)
+        overlaps = self.happens(lambda: second.answered)
+        held.gate.open()
+        second.wait()
+        self.fakes.arrived = []
+        return overlaps
 
     def connect(self, action: Connect) -> Peer:
         sandbox, process = self.sandbox, None

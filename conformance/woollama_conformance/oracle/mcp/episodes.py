@@ -99,11 +99,13 @@ def overlap_requests(cast: Cast) -> Steps:
     yield from (action for _, action in held)
     can_speak = upstream.revision != STATELESS and upstream.replies == "sse"
     cancelled: list[Send] = []
+    has_spoken = False
     values.shuffle(held)
     while held:
         if values.chance(0.5):
             yield cast.request(values.choice([first, cast.client()]), server)
         if can_speak and values.chance(0.2):
+            has_spoken = True
             yield _idle_talk(cast, server, may_ask=not any(client.is_stateless for client in clients))
         if cast.place == "main" and upstream.transport != "http" and values.chance(0.08):
             yield Restart(server=server, by_reload=values.chance(0.5))
@@ -119,8 +121,9 @@ def overlap_requests(cast: Cast) -> Steps:
             yield Finish(of=action.name, how=how)  # type: ignore[arg-type]
             continue
         is_alone = all(other is not client for other, _ in held) and client is not first
-        if client.is_stateless and not action.script.holds:
-            yield Finish(of=action.name)  # It has no open request that it could cancel.
+        if client.is_stateless and (has_spoken or not action.script.holds):
+            # It has no open request that it could cancel, or its disconnect would race with a message.
+            yield Finish(of=action.name)
         elif is_alone and not client.is_stateless and client in cast.clients[2:] and values.chance(0.5):
             cast.clients.remove(client)
             yield Leave(client=client.name)

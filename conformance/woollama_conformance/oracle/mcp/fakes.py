@@ -334,6 +334,8 @@ class Fakes:
         self.work: Work | None = None
         """That of the client's request which is being made or finished. Only one is at a time."""
         self.works: list[Work] = []
+        self.takes_turns = False
+        """Whether the router lets a server have only one call at a time."""
         self.arrived: list[Json] = []
         """The requests that clients have caused, and their answers, since the last report."""
         self.names: dict[str, dict[str, Json]] = {}

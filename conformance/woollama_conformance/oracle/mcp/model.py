@@ -31,7 +31,7 @@ def check(action: McpAction, report: Report) -> Faults:
             heard = [each for each in seen.get("heard", []) if traces_in(each, "Log", "Question")]
             yield from unless_equal(NO_LEAK, "what an idle shared server says reaches no client", [], heard)
         case Update():
-            told = sorted(seen["told"])
+            told = sorted(each["client"] for each in seen["told"])
             yield from unless_equal(
                 LISTS, "exactly the subscribers hear of an update", sorted(seen["subscribers"]), told
             )
@@ -100,7 +100,7 @@ def _check_list(kind: str, report: Report) -> Faults:
     expected = sure(entry for lists in report.lists.values() for entry in lists.get(kind, []))
     listing = report.seen[kind]
     yield from unless_equal(
-        LISTS, "a list shows the servers' entries as they are now", expected, sure(listing.values())
+        LISTS, "a list shows the servers' entries as they are now", expected, sure(listing["data"].values())
     )
     yield from unless_equal(LISTS, "no two entries of a list have one name", 0, listing["names used twice"])
 

@@ -70,7 +70,7 @@ def _listing(entries: list[Json]) -> Json:
             arguments = [[each["name"], each.get("required", False)] for each in entry.get("arguments") or []]
             found[entry["name"]] = {"arguments": arguments, "quotes": traces_in(entry)}
     names = [entry.get("uri") or entry.get("uriTemplate") or entry["name"] for entry in entries]
-    return found | {"names used twice": len(names) - len(set(names))}
+    return {"data": found, "names used twice": len(names) - len(set(names))}
 
 
 def _run(run: Run) -> Json:
@@ -107,7 +107,8 @@ class _Masker:
         if isinstance(value, list):
             return [self(item, key) for item in value]
         if isinstance(value, dict):
-            return {name: self(each, name) for name, each in sorted(self._object(value, key).items())}
+            members = _without_own_meta(self._object(value, key))
+            return {name: self(members[name], name) for name in sorted(members)}
         if not isinstance(value, str) or value.startswith("<"):
             return value
         if key == "taskId":
@@ -119,20 +120,30 @@ class _Masker:
 
     def _object(self, value: Json, key: str) -> Json:
         if key == "error" and "message" in value:
-            return without(value, "message") | {"quotes": value.get("quotes") or traces_in(value["message"])}
+            kind = {"type": str(value["type"]).lower()} if "type" in value else {}
+            return without(value, "message") | kind | {"quotes": traces_in(value["message"])}
         if key == "result" and value.get("isError") is True and _is_in_own_words(value):
             return value | {"content": traces_in(value["content"])}
         if key == "headers":
             return without(value, *_ROUTINE_HEADERS)
         if key == "env":
             return without(value, *_SHELL_VARIABLES)
-        if key == "_meta":
-            return without(value, META + "serverInfo") | self._server_named(value)
+        if "progress" in value and value.get("message") and not traces_in(value["message"]):
+            return value | {"message": "<the router's words>"}
         return value
 
-    def _server_named(self, meta: Json) -> Json:
-        """A server's own identity must not pass for that of the router."""
-        return {"names the server": True} if at(meta, [META + "serverInfo", "name"]) == "own" else {}
+
+def _without_own_meta(value: Json) -> Json:
+    """Keep of `_meta` what the scenario or the protocol has put there, but not the router's name."""
+    if not isinstance(meta := value.get("_meta"), dict):
+        return value
+    kept = {
+        key: each
+        for key, each in meta.items()
+        if key.startswith((META, "progressToken")) or traces_in([each])
+        if key != META + "serverInfo" or at(each, ["name"]) == "own"
+    }
+    return without(value, "_meta") | ({"_meta": kept} if kept else {})
 
 
 def _is_in_own_words(failure: Json) -> bool:

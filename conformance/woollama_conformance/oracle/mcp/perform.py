@@ -206,7 +206,7 @@ def _update(action: Update, clients: Clients) -> Json:
     updates = {
         name: [_of_its_own_request(each, clients.peers[name]) for each in told(name)] for name in since
     }
-    return seen | {"told": {name: found[:most] for name, found in updates.items() if found}}
+    return seen | {"told": [{"client": name, "of": found[:most]} for name, found in updates.items() if found]}
 
 
 def _of_its_own_request(update: Json, peer: Peer) -> Json:

@@ -26,6 +26,9 @@ def send(action: Send, peer: Peer, clients: Clients) -> Json:
         return {kind: peer.mcp.listed(kind)}
     if action.method == "notifications/roots/list_changed":
         return _change_roots(action, peer, clients)
+    if clients.fakes.takes_turns:
+        cues = [replace(cue, waits=False) for cue in action.script.cues]
+        action = replace(action, script=replace(action.script, holds=False, cues=cues))
     fakes, script = clients.fakes, action.script
     actor = fakes.actors.get(action.server)
     if actor and (script.dies or script.forgets or script.status):

@@ -36,6 +36,10 @@ TIMEOUT, START_TIMEOUT = 12, 20
 ROUTE_TIMEOUT = 4
 """For a bug with routes. Their cases are quick, and a bug that shows as silence costs this on each route."""
 ROUTE_IS_BROKEN = "expected a plain request to be served first"
+NO_CASE_ON_ROUTES = (
+    "no case of its clause runs on its routes. Only a case with @on has routes: "
+    "for any other, such as one that uses the `router` fixture, leave out the bug's `routes` argument"
+)
 
 
 class Result(NamedTuple):
@@ -112,8 +116,10 @@ def _try(command: str, bug: Bug) -> Result:
         run = _Trial(Plan(launch=launch, claim=Claim.of(["all"]), clauses=[bug.clause]), bug=bug)
         run.execute()
         catches = [catch for catch in run.catches.values() if catch]
-        if run.broken or not run.catches:
-            return Result("BROKEN", run.stopped if run.broken else "no case of its clause runs on its routes")
+        if run.broken:
+            return Result("BROKEN", run.stopped)
+        if not run.catches:
+            return Result("BROKEN", NO_CASE_ON_ROUTES if bug.routes else "its clause has no case")
         # Some bugs keep one config from starting. One that keeps all from starting has broken no clause.
         if any(failure.reason.startswith("the router") for _, failure in catches) and not starts(launch):
             return Result("BROKEN", "the build does not start")

@@ -31,7 +31,8 @@ def bug(
 ) -> Callable[[Callable[..., Any]], list[Rule]]:
     """Enter a function in the catalogue, as a rule of the proxy. Its name becomes the bug's name.
 
-    `first` is another rule, for a bug that has to act in two places.
+    Give `routes` only if the clause's cases have `@on`, and leave it out for cases that use the `router`
+    fixture. `first` is another rule, for a bug that has to act in two places.
     """
 
     def enter(change: Callable[..., Any]) -> list[Rule]:

@@ -41,8 +41,14 @@ def test_events_survive_any_spelling_and_any_cuts(sent, ending, data):
 @given(st.lists(lines, min_size=1), endings, st.data())
 def test_lines_survive_any_cuts_and_a_missing_last_ending(sent, ending, data):
     framer = Framer(LINE_END)
-    blocks = [framer.feed(piece) for piece in [*cut(data.draw, ending.join(sent)), LINE_END]]
+    blocks = [*map(framer.feed, cut(data.draw, ending.join(sent))), framer.finish()]
     assert b"".join(blocks).splitlines() == sent
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_a_last_event_needs_no_blank_line(ending):
+    framer = Framer(EVENT_END)
+    assert framer.feed(b"data: a" + ending) + framer.finish() == b"data: a\n\n"
 
 
 def test_an_event_keeps_its_name():

@@ -142,3 +142,11 @@ def test_a_relayed_stream_keeps_its_items_when_its_last_event_lists_none():
     reply.take_block(sse({"type": "response.output_item.done", "output_index": 0, "item": item}))
     reply.take_block(sse({"type": "response.completed", "response": {"status": "completed", "output": []}}))
     assert reply.response["output"] == [item]
+
+
+def test_a_relayed_failure_is_numbered_after_the_last_event_that_held_data():
+    reply = RelayedResponse({}, {"id": "resp_1"})
+    reply.take_block(sse({"type": "response.created", "sequence_number": 4, "response": {}}))
+    reply.take_block(b"data: \n\n")
+    [(name, data)] = frames(reply.fail(InferenceError("upstream_error", "it broke off")))
+    assert (name, json.loads(data)["sequence_number"]) == (b"response.failed", 5)

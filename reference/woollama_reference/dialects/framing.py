@@ -22,7 +22,7 @@ class Framer:
         self._bom = codecs.BOM_UTF8
 
     def feed(self, data: bytes) -> bytes:
-        """Return the frames that `data` completes, as one block. Feed a last LF if the sender omits it."""
+        """Return the frames that `data` completes, as one block."""
         second_half = self._after_cr and data.startswith(b"\n")
         self._after_cr = data.endswith(b"\r")
         if second_half:
@@ -41,6 +41,11 @@ class Framer:
         del self._held[:cut]
         self._bom = b""
         return block
+
+    def finish(self) -> bytes:
+        """Return the last frame, if the sender has omitted only its last line end."""
+        self._after_cr = False
+        return self.feed(LINE_END)
 
 
 def events(block: bytes) -> Iterator[tuple[bytes, bytes]]:

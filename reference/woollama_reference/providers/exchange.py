@@ -15,7 +15,7 @@ import msgspec
 from yarl import URL
 
 from .. import effects
-from ..dialects.framing import EVENT_END, LINE_END, Framer
+from ..dialects.framing import EVENT_END, Framer
 from ..errors import NO_RETRY, InferenceError, NoAnswerError, busy
 from . import capabilities
 from .connections import opened_sockets
@@ -141,7 +141,7 @@ class Exchange:
         while piece := await self._receive(limited):
             if block := framer.feed(piece):
                 yield block
-        if block := framer.feed(LINE_END):
+        if block := framer.finish():
             yield block
 
     async def _send_to_tools(self) -> aiohttp.ClientResponse:

@@ -108,7 +108,7 @@ class RelayedResponse:
         """Return what the client gets now of a block of whole events."""
         if _needs_reading(block):
             block = b"".join(map(self._rewrite, _frames(block)))
-        if b"data:" in block:
+        if any(events(block)):
             self._last_block = block
         return block
 

@@ -81,8 +81,8 @@ def _isolate() -> None:
         return
     if missing := [program for program in ("wrk", "unshare", "ip") if not shutil.which(program)]:
         raise click.ClickException(f"the benchmark needs Linux, and {', '.join(missing)} on PATH")
-    inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.orig_argv[1:]]
-    os.execvpe("unshare", ["unshare", "--map-root-user", "--net", *inside], os.environ | {ISOLATED: "1"})
+    argv = [*peers.LOOPBACK_ONLY, sys.executable, *sys.orig_argv[1:]]
+    os.execvpe(argv[0], argv, os.environ | {ISOLATED: "1"})
 
 
 def _machine() -> str:

@@ -1,4 +1,4 @@
-"""The reference's lead over each peer, as dots on a logarithmic scale."""
+"""Draws the reference's lead over each peer, as dots on a logarithmic scale."""
 
 import math
 from pathlib import Path

@@ -107,7 +107,7 @@ def _wrk(argv: list[str], limit: float) -> Any:
 
 
 def _over_stdio(router: Running, workload: Workload) -> Driver:
-    """Here a client is one call in flight."""
+    """Return a driver for MCP on stdio. There is one session, so a client is one call in flight."""
     process, serials = on_stdio(router), count()
     stdin, stdout = process.stdin, process.stdout
     assert stdin

@@ -10,6 +10,8 @@ from typing import NamedTuple
 ROOT = Path(__file__).parent.parent
 HOME = ROOT / ".nox/routers"
 GATEWAYS = ROOT / "examples/gateways"
+LOOPBACK_ONLY = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
+"""Runs the command that follows in a network namespace, which has only the loopback interface."""
 
 
 class Peer(NamedTuple):
@@ -68,8 +70,8 @@ class Unavailable(Exception):
 
 
 def program(name: str) -> Path:
-    """The peer's executable: $PEER_<NAME>, else the one on PATH, else a copy installed on first use."""
-    variable, folder, peer = f"PEER_{name.upper()}", HOME / name, PEERS[name]
+    """Return the peer's executable: $PEER_<NAME>, else the one on PATH, else one that it installs."""
+    variable, folder, peer = f"PEER_{name.upper().replace('-', '_')}", HOME / name, PEERS[name]
     if given := os.environ.get(variable):
         if not (found := shutil.which(given)):
             raise Unavailable(f"{variable} is {given!r}, which is not an executable")

@@ -45,11 +45,11 @@ class Caught(NamedTuple):
 
 
 Failures: TypeAlias = dict[str, Failed]
-"""By check, which is the id of a case or the path of a scenario that `diff` saved."""
+"""The failed checks. A check is the id of a case, or the path of a scenario that `diff` saved."""
 Checker: TypeAlias = Callable[[str, list[str]], Failures]
-"""Tries these checks on the router that a command starts."""
+"""A function that tries some checks on the router that a command starts."""
 Builder: TypeAlias = Callable[[list[str]], AbstractContextManager[str]]
-"""Gives the command of a reference that has the bugs with these names."""
+"""A function that builds a reference with the named bugs, and gives its command."""
 
 
 def _failures(cases: list[Case]) -> Failures:
@@ -95,7 +95,7 @@ class Bisection(NamedTuple):
             return self.checker(command, checks) if checks else {}
 
     def culprits(self, bugs: list[str], checks: list[str]) -> Iterator[Caught]:
-        """Yield each bug that fails one of the checks alone. A timeout must happen twice."""
+        """Yield each of these bugs that fails one of the checks by itself. A timeout counts if it repeats."""
         failures = self.tried(bugs, checks)
         if failures and len(bugs) > 1:
             yield from self._in_halves(bugs, list(failures))
@@ -123,6 +123,7 @@ class Bisection(NamedTuple):
 
 
 def by_run(bugs: list[str], build: Builder) -> list[Caught]:
+    """Return the bugs that `run --profile all --strict` catches."""
     with build(bugs) as command:
         report = judged(command, "--profile", "all", "--strict", *_TIMEOUTS)
     if report.verdict == "no verdict":

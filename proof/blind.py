@@ -20,7 +20,7 @@ import msgspec
 from msgspec import Struct
 
 from .bisection import Caught, by_diff, by_run
-from .builds import Edit, build, catalogue, edited
+from .builds import Edit, build, catalogue, edited, packed
 
 Outcome: TypeAlias = Literal["caught by run", "caught by diff", "passed run", "survived", "crashed", "unfit"]
 
@@ -37,7 +37,7 @@ class BlindBug(Struct):
 class Result(Struct):
     name: str
     digest: str
-    """Of the bug's edits, which shows whether it was changed after its first try."""
+    """A digest of the bug's edits. It shows whether the bug was changed after its first try."""
     outcome: Outcome
     detail: str = ""
 
@@ -60,13 +60,7 @@ def misfit(bugs: Bugs) -> str:
 
 def grouped(bugs: Bugs) -> list[Bugs]:
     """Pack the bugs into few builds, in which no two edit the same text."""
-    groups: list[Bugs] = []
-    for name, bug in bugs.items():
-        group = next((group for group in groups if not misfit(group | {name: bug})), None)
-        if group is None:
-            groups.append(group := {})
-        group[name] = bug
-    return groups
+    return packed(bugs, lambda group: not misfit(group))
 
 
 def summary(results: list[Result]) -> str:

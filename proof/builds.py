@@ -1,4 +1,4 @@
-"""Altered copies of the reference, and the suite's verdict on them."""
+"""Builds changed copies of the reference, and runs the suite's commands on them."""
 
 import os
 import shlex
@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 
 def catalogue(paths: Iterable[Path], kind: type[T]) -> dict[str, T]:
+    """Read the tables of some TOML files, by their names. A name may be used only once."""
     entries: dict[str, T] = {}
     for path in sorted(paths):
         for name, entry in tomllib.loads(path.read_text(encoding="utf-8")).items():
@@ -34,6 +35,17 @@ def catalogue(paths: Iterable[Path], kind: type[T]) -> dict[str, T]:
                 raise ValueError(f"{path.name} uses the name {name} again")
             entries[name] = msgspec.convert(entry, kind)
     return entries
+
+
+def packed(entries: dict[str, T], fit: Callable[[dict[str, T]], bool]) -> list[dict[str, T]]:
+    """Pack the entries into few builds. Each goes into the first group that would still `fit` with it."""
+    groups: list[dict[str, T]] = []
+    for name, entry in entries.items():
+        group = next((group for group in groups if fit(group | {name: entry})), None)
+        if group is None:
+            groups.append(group := {})
+        group[name] = entry
+    return groups
 
 
 @contextmanager

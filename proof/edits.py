@@ -1,4 +1,4 @@
-"""Textual edits of the reference's source.
+"""Applies textual edits to the reference's source, in memory.
 
 An edit is `[old, new]`. The old text must occur exactly once in the whole package, so code may move between
 files and the edit still fits. Any run of white space matches any other, and further lines of the new text

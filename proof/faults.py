@@ -32,9 +32,9 @@ from .proxy import Side, idle
 from .trials import OnDemandLaunches, crash_in, in_a_new_process
 
 TIMEOUT, START_TIMEOUT = 12, 20
-"""In seconds. They are long, so that a busy machine does not pass for a router that hangs."""
+"""These seconds are generous, so that a busy machine is not mistaken for a router that hangs."""
 ROUTE_TIMEOUT = 4
-"""For a bug with routes. Their cases are quick, and a bug that shows as silence costs this on each route."""
+"""The timeout for a bug with routes. It is short, since a bug that hangs costs this on each route."""
 ROUTE_IS_BROKEN = "expected a plain request to be served first"
 NO_CASE_ON_ROUTES = (
     "no case of its clause runs on its routes. Only a case with @on has routes: "
@@ -46,7 +46,7 @@ class Result(NamedTuple):
     outcome: Literal["caught", "SURVIVED", "CRASHED", "BROKEN"]
     detail: str
     cases: tuple[str, ...] = ()
-    """Those that caught it."""
+    """The cases that caught the bug."""
 
 
 def bugs() -> dict[str, Bug]:

@@ -50,14 +50,17 @@ class Mutant(NamedTuple):
 
     @property
     def lines(self) -> list[int]:
-        """What runs at import runs once, for the sake of all that uses the file."""
+        """Return the lines that a case must run to notice this mutant.
+
+        Code that runs at import affects the whole file, so for it that is any line.
+        """
         if self.mutation.at_import:
             return list(self.reached)
         own = self.mutation.old.lineno, self.mutation.statement.lineno
         return [line for line in own if line in self.reached][:1]
 
     def cases(self) -> list[str]:
-        """List the cases that run the line. The likeliest to be about it run the file's rarest lines."""
+        """List the cases that run the mutated line. Those that run the file's rarest lines come first."""
         weights: dict[str, float] = dict.fromkeys(sorted({c for n in self.lines for c in self.reached[n]}), 0)
         for cases in self.reached.values():
             for case in cases & weights.keys():
@@ -95,7 +98,10 @@ def _first_failure(command: str, cases: Sequence[str], timeout: int) -> Catch | 
 
 
 def caught(command: str, cases: Sequence[str]) -> Catch | None:
-    """A busy machine can pass for a hang, so a hang counts only if it happens again, for twice as long."""
+    """Return the first case that fails, or None.
+
+    A busy machine can look like a hang. So a timeout counts only if it happens again with twice the time.
+    """
     while cases and (catch := in_a_new_process(_first_failure, command, cases, TIMEOUT)):
         if not catch.timed_out or in_a_new_process(_first_failure, command, [catch.case], 2 * TIMEOUT):
             return catch
@@ -104,7 +110,7 @@ def caught(command: str, cases: Sequence[str]) -> Catch | None:
 
 
 def affordable(cases: list[str]) -> list[str]:
-    """The first few, as far as they share a few routers. Launches are most of a trial's cost."""
+    """Return the first cases that together need only a few routers. Starting those is most of the cost."""
     home = {case: sandbox for sandbox, guests in sandboxes().items() for case in guests}
     launched = list(dict.fromkeys(home[case] for case in cases))[:FIRST_LAUNCHES]
     return [case for case in cases if home[case] in launched][:FIRST_CASES]

@@ -1,4 +1,4 @@
-"""The small mechanical changes that can be made to a Python file."""
+"""Lists the small mechanical changes that can be made to a Python file, and applies them."""
 
 import ast
 from collections.abc import Iterable, Iterator

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from bench.peers import GATEWAYS, HOME, PEERS, WOOLLAMAS, Unavailable, program, search_path
+from bench.peers import GATEWAYS, HOME, LOOPBACK_ONLY, PEERS, WOOLLAMAS, Unavailable, program, search_path
 from woollama_conformance import files
 from woollama_conformance.reports.scoreboard import Score
 from woollama_conformance.reports.text import printable
@@ -25,7 +25,6 @@ WOOLLAMA_OPTIONS = ("-n", "6", "--timeout", "8", "--start-timeout", "60")
 # Nearly every case in these files starts a router of its own, which takes the Python woollama seconds.
 MANY_LAUNCHES = ["test_config.py", "test_lifecycle.py", "test_access.py", "test_state_file.py"]
 GATEWAY_OPTIONS = ("-n", "3")
-LOOPBACK_ONLY = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
 
 
 def _has_ipv6() -> bool:

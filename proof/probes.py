@@ -1,4 +1,4 @@
-"""Puts probes into the functions of a Python file. They report to a `watch.Watch`, and change no result.
+"""Puts probes into the functions of a Python file. They report to `probe_log`, and change no result.
 
 Each kind of probe stands for a kind of mistake, which stays hidden until a certain input occurs. For example,
 `a | b` and `b | a` are the same until both have one key, and `x[0]` is `x[-1]` until `x` holds two things.
@@ -7,7 +7,7 @@ Each kind of probe stands for a kind of mistake, which stays hidden until a cert
 import ast
 from typing import Any
 
-from .watch import Watch
+from .probe_log import Watch
 
 REACHED = "reached"
 _ORDERS: dict[type[ast.cmpop], str] = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
@@ -34,7 +34,10 @@ class _Prober(ast.NodeTransformer):
         self.blocks: list[str] = []
 
     def visit(self, node: ast.AST) -> Any:
-        """Outside functions there are only declarations, which libraries such as msgspec read."""
+        """Add probes only inside functions.
+
+        Outside there are declarations, which libraries such as msgspec read.
+        """
         is_probed = self._is_in_function or isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
         return super().visit(node) if is_probed else self.generic_visit(node)
 
@@ -81,7 +84,7 @@ class _Prober(ast.NodeTransformer):
         return node
 
     def visit_Match(self, node: ast.Match) -> ast.AST:
-        """Each alternative of `case A | B` becomes a case of its own."""
+        """Probe each case. Each alternative of `case A | B` becomes a case of its own."""
         self.generic_visit(node)
         node.cases = [
             ast.match_case(each, case.guard and self._condition(case.guard), self._block(each, case.body))
@@ -98,7 +101,7 @@ class _Prober(ast.NodeTransformer):
     visit_IfExp = visit_While = visit_If
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
-        """The last operand may be a value and no condition, as in `name or "default"`."""
+        """Probe all operands but the last, which may be a plain value, as in `name or "default"`."""
         self.generic_visit(node)
         node.values[:-1] = map(self._condition, node.values[:-1])
         return node
@@ -137,7 +140,10 @@ class _Prober(ast.NodeTransformer):
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        """A merge with a literal is left alone, since it mostly adds a key that cannot be there."""
+        """Probe `a | b`, unless one side is a literal.
+
+        That mostly adds a key that cannot be there already.
+        """
         self.generic_visit(node)
         has_literal = isinstance(node.left, ast.Dict) or isinstance(node.right, ast.Dict)
         if isinstance(node.op, ast.BitOr) and not has_literal:

@@ -1,4 +1,4 @@
-"""How much of the reference the cases reach from outside, and which cases reach each line."""
+"""Measures how much of the reference the cases reach from outside, and which cases reach each line."""
 
 import json
 import shlex
@@ -16,12 +16,12 @@ from woollama_conformance.contract.claim import Claim
 from woollama_conformance.plugin.plan import Plan
 from woollama_conformance.runner import Run, launching
 
-from . import traced
+from . import under_coverage
 from .builds import PACKAGE, ROOT
-from .traced import FOLDER
+from .under_coverage import FOLDER
 
 MEASURED = FOLDER / PACKAGE.relative_to(ROOT)
-"""The copy that was measured. Line numbers stay true of it while the reference moves on."""
+"""The copy that was measured. Its line numbers stay valid while the reference is changed."""
 LIBRARY_ONLY = ("__init__.py", "library.py", "lm/frames.py", "lm/stage.py")
 """Modules that serve programs which use the reference as a library, and no request."""
 TIMEOUT, START_TIMEOUT = 30, 90
@@ -31,10 +31,12 @@ def measure(workers: int, selection: Sequence[str]) -> Run:
     shutil.rmtree(FOLDER, ignore_errors=True)
     shutil.copytree(PACKAGE, MEASURED)
     (FOLDER / "examples").symlink_to(ROOT / "examples")
-    command = shlex.join(["env", f"PYTHONPATH={MEASURED.parent}", sys.executable, "-P", traced.__file__])
+    command = shlex.join(
+        ["env", f"PYTHONPATH={MEASURED.parent}", sys.executable, "-P", under_coverage.__file__]
+    )
     with launching(command, TIMEOUT, START_TIMEOUT) as launch:
         run = Run(Plan(launch=launch, claim=Claim.of(["all"])))
-        run.execute(workers, ["-p", traced.__name__, *selection])
+        run.execute(workers, ["-p", under_coverage.__name__, *selection])
     return run
 
 
@@ -46,7 +48,7 @@ def measured() -> coverage.Coverage:
 
 @cache
 def sandboxes() -> dict[str, list[str]]:
-    """The cases that ran in each."""
+    """Return the ids of the cases that ran in each sandbox."""
     return {path.name: path.read_text("utf-8").splitlines() for path in FOLDER.glob("*.cases")}
 
 

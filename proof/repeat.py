@@ -38,7 +38,7 @@ def busy(cores: int) -> Iterator[None]:
 
 
 def unsteady(reports: Mapping[int, Report]) -> dict[str, dict[str, list[int]]]:
-    """For each case whose outcome varies, the seeds that gave each outcome."""
+    """Return, for each case whose outcome varies, the seeds that gave each outcome."""
     runs = {seed: {case.id: case.outcome for case in report.cases} for seed, report in reports.items()}
     found: dict[str, dict[str, list[int]]] = {id: {} for run in runs.values() for id in run}
     for id, seeds in found.items():

@@ -1,4 +1,4 @@
-"""A short visit to a router, on which every variant shows how it differs from the reference."""
+"""Sends a router a few requests, to show that each variant really differs from the reference."""
 
 import socket
 from collections.abc import Iterable
@@ -75,7 +75,10 @@ class _Tour:
         return self._traffic()
 
     def writes(self) -> str:
-        """Read from the socket, since a client hides where a body's chunks end."""
+        """Say whether an error's body comes in one chunk.
+
+        A raw socket is used, since a client would hide that.
+        """
         host, _, port = self._router.address.partition(":")
         with (
             socket.create_connection((host, int(port)), 30) as connection,

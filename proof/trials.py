@@ -31,7 +31,10 @@ def crash_in(log: str, failure: Failure | None = None) -> str:
 
 
 def in_a_new_process(function: Callable[..., T], *arguments: object) -> T:
-    """Call a function that runs pytest, which can run once in a process. A fork spares it the imports."""
+    """Call a function in a fork, since pytest can run only once in a process.
+
+    The imports are done already.
+    """
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([f"{__package__}.preloaded"])
     with ProcessPoolExecutor(1, context) as process:
@@ -39,7 +42,7 @@ def in_a_new_process(function: Callable[..., T], *arguments: object) -> T:
 
 
 class OnDemandLaunches:
-    """A pytest plugin. The suite first starts a router on the plain config, which most trials never use."""
+    """A pytest plugin that skips the suite's first start on the plain config, which most trials never use."""
 
     @pytest.fixture(scope="session")
     def pool(self, pytestconfig: pytest.Config) -> Iterator[Pool]:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from woollama_conformance import files
 from woollama_conformance.verdict.results import Report
 
-from .builds import Edit, build, catalogue, compared, edited, judged
+from .builds import Edit, build, catalogue, compared, edited, judged, packed
 from .tour import observe
 
 
@@ -39,13 +39,7 @@ def known() -> Group:
 
 def grouped(variants: Group) -> list[Group]:
     """Pack the variants into few builds, in which none clashes with another."""
-    groups: list[Group] = []
-    for name, variant in variants.items():
-        group = next((group for group in groups if not group.keys() & variant.clashes), None)
-        if group is None:
-            groups.append(group := {})
-        group[name] = variant
-    return groups
+    return packed(variants, lambda group: not any(group.keys() & each.clashes for each in group.values()))
 
 
 def texts(group: Group) -> dict[str, str]:
@@ -59,7 +53,7 @@ def built(group: Group) -> AbstractContextManager[str]:
 
 
 def unseen(group: Group, command: str) -> list[str]:
-    """The variants whose sign this router does not show."""
+    """Return the variants whose sign this router does not show. Such a variant would prove nothing."""
     seen = observe(command, (variant.sign[0] for variant in group.values()))
     return [name for name, variant in group.items() if not variant.shows_in(seen)]
 

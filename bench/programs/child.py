@@ -10,7 +10,10 @@ from typing import Any
 
 
 def misbehave(text: str, opening: str) -> bool:
-    """Returns whether it has answered. `opening` is a reply's text up to a value."""
+    """Produce the fault that the text asks for, if any. Return whether that was the answer.
+
+    `opening` is the text of a reply up to the place of a value.
+    """
     match text.split():
         case ["tool-dies", *_]:
             sys.exit(1)

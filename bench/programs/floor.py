@@ -1,4 +1,4 @@
-"""The least that a router on the reference's libraries could do. It checks nothing.
+"""A bare relay on the reference's libraries. It checks nothing, so its cost is a lower bound for a router.
 
 It renames the model and relays the request. It passes MCP messages to the tool server unread: those of
 /mcp/, or with the argument `mcp` those of its standard input.

@@ -124,7 +124,7 @@ class Connection:
         path, mark, query = head.target.decode().partition("?")
         exchange = Exchange(head.method.decode(), unquote(path), _headers_of(head))
         self._unanswered.append(exchange)
-        # A caller that sends `Expect` waits for the server's word, so its request cannot be held back.
+        # A caller that sends `Expect` waits for the server's 100, so its request cannot be held back.
         held = bool(changes(self._rules, self._request_hook)) and "expect" not in exchange.request_headers
         length = int(exchange.request_headers.get("content-length", 0))
         event: h11.Event = head

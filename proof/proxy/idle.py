@@ -1,4 +1,7 @@
-"""Rules that change nothing. Behind them a case must pass, or its failure would show nothing about a bug."""
+"""Defines rules that change nothing.
+
+A case must pass behind them, or its failure says nothing about a bug.
+"""
 
 from . import Hook, Rule
 

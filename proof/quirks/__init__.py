@@ -1,4 +1,4 @@
-"""Code that runs inside a variant: here what the edits of variants.toml call, and in rules.py its proxy."""
+"""Holds the helpers that the edits in variants.toml call. rules.py holds the variants' proxy rules."""
 
 import asyncio
 import codecs
@@ -29,7 +29,7 @@ def later(what: str, action: Callable[..., object], *arguments: object) -> None:
 
 
 def reworded(text: str) -> str:
-    """Put the text in a language that nobody speaks. Names, commands and what another program said stay."""
+    """Scramble the plain words of a message. Names, commands and quotations of other programs stay."""
     return _PLAIN_WORD_OR_QUOTE.sub(lambda m: codecs.encode(m[0], "rot13") if m[1] else m[0], text)
 
 

@@ -1,8 +1,10 @@
-"""Provider, Ollama and REST store in one. Its answer repeats the request, so that a crossed reply shows.
+"""Serves as provider, Ollama and REST store at once. Each answer repeats its request, so a mix-up shows.
 
-The first word of the last user message is the request's fate: `refused`, `cut`, `garbled`, `held` until
-released, `endless` text, endless `padded` chunks, `long N` for N bytes, `nested N`, or `loops` on its tool.
-Any other gets an answer.
+The suite's own fakes are not used, since they keep every request, and have a thread for each connection.
+
+The first word of the last user message says what happens to the request: `refused`, `cut`, `garbled`, `held`
+until released, `endless` text, endless `padded` chunks, `long N` for N bytes, `nested N`, or `loops` on its
+tool. Any other request gets an answer.
 """
 
 import asyncio
@@ -70,7 +72,7 @@ class Backend:
         self.open: set[str] = set()
         """The prompts that are being answered."""
         self.sent = Counter[str]()
-        """Bytes so far, of each endless answer."""
+        """For each endless answer, the bytes that have been sent so far."""
         self.released = asyncio.Event()
         self.threads: dict[str, list[Json]] = {}
         self.application = web.Application(client_max_size=1 << 30)
@@ -87,7 +89,7 @@ class Backend:
             frame = partial(_frame, request["stream"], http.path == "/api/chat")
             if calls:
                 writes: Iterable[bytes] = [frame(tool_calls=[_call(request["tools"][0], prompt)])]
-                prompt = ""  # Its fate is met after the tool has run.
+                prompt = ""  # What the prompt asks for happens only after the tool has run.
             else:
                 writes = _writes(frame, request["stream"], prompt, "|".join(heard))
         except (ValueError, LookupError, TypeError, RecursionError):

@@ -1,4 +1,4 @@
-"""`python -m proof steady`."""
+"""Runs the checks of steadiness: `python -m proof steady`."""
 
 import resource
 import shlex
@@ -29,12 +29,12 @@ CHECKS: dict[str, Callable[[World, float], Awaitable[str]]] = {
     "limits": limits.limits,
     "fields": fields.fields,
 }
-OBSERVED = shlex.join([sys.executable, "-P", str(Path(__file__).with_name("observed.py"))])
+CAPPED_ROUTER = shlex.join([sys.executable, "-P", str(Path(__file__).with_name("capped_router.py"))])
 CONTROL_SCALE = 0.05
 
 
 class Control(Struct, forbid_unknown_fields=True):
-    """A flaw that a check must find, and words from what it must then say."""
+    """A flaw that is planted to test a check. The check must fail, with `says` in its message."""
 
     check: str
     says: str
@@ -46,10 +46,10 @@ def controls() -> dict[str, Control]:
 
 
 def outcome(check: str, scale: float, edits: Iterable[Edit] = ()) -> tuple[bool, str]:
-    """Whether the property holds, with the figures or the reason."""
+    """Run one check. Return whether it holds, and its figures or the reason why not."""
 
     async def run(command: str) -> str:
-        with launching(command.replace(REFERENCE, OBSERVED), TIMEOUT, TIMEOUT) as launch:
+        with launching(command.replace(REFERENCE, CAPPED_ROUTER), TIMEOUT, TIMEOUT) as launch:
             async with world(launch) as fresh:
                 return await CHECKS[check](fresh, scale)
 

@@ -1,4 +1,4 @@
-"""What was acknowledged stays, through kills and through a state folder that cannot be written."""
+"""Checks that no acknowledged turn is lost when the router is killed, or cannot write its state folder."""
 
 import asyncio
 import random
@@ -12,17 +12,17 @@ from pathlib import Path
 
 import aiohttp
 
-from .asking import CONVERSATIONS, RESPONSES, Said, documents, respond
+from .client import CONVERSATIONS, RESPONSES, Said, documents, respond
 from .world import Unsteady, World, expect
 
 WRITERS = 6
 
 Acknowledged = dict[str, dict[str, str]]
-"""By conversation, the prompt of each response."""
+"""The prompt of each acknowledged response, by conversation and by response id."""
 
 
 async def _talk(world: World, acknowledged: Acknowledged, serials: "count[int]", draw: random.Random) -> None:
-    """Begins conversations in both ways, and goes on with old ones."""
+    """Take turns for ever, on new and on old conversations, and note each that is acknowledged."""
     while True:
         prompt = f"turn {next(serials)}"
         if draw.random() < 0.1:
@@ -83,7 +83,7 @@ async def kills(world: World, scale: float) -> str:
 
 
 async def disk(world: World, scale: float) -> str:
-    """The state folder is a small tmpfs in a mount namespace of the router's own."""
+    """Fill the state folder, and then make it read-only. It is a small tmpfs in a mount namespace."""
     folder, launch = world.box.state_dir, world.box.launch
     mounted = shlex.join(["sh", "-c", 'mount -t tmpfs -o size=1m state "$0" && exec "$@"', str(folder)])
     world.box.launch = replace(launch, command=f"unshare --map-root-user --mount {mounted} {launch.command}")

@@ -1,4 +1,4 @@
-"""Malformed requests, one field at a time, on every route."""
+"""Sends malformed requests on every route, with one wrong field at a time."""
 
 import asyncio
 import json
@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from . import samples
-from .asking import CHAT, CONVERSATIONS, ECHO, HELLO, MCP, NATIVE, RESPONSES, rpc, session, stateless, user
 from .backend import Json
-from .mutation import spoiled
+from .bad_json import spoiled
+from .client import CHAT, CONVERSATIONS, ECHO, HELLO, MCP, NATIVE, RESPONSES, rpc, session, stateless, user
 from .samples import CHAT_REQUEST, HARMLESS, ITEMS, MESSAGES, RESPONSES_REQUEST
 from .world import Reply, World, expect
 

@@ -1,4 +1,4 @@
-"""`python -m proof fuzz`."""
+"""Starts the fuzzer: `python -m proof fuzz`."""
 
 import subprocess
 import sys

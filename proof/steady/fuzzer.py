@@ -12,7 +12,7 @@ from random import Random
 
 import atheris  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
-from .mutation import mutated
+from .bad_json import mutated
 
 with (
     atheris.instrument_imports(["woollama_reference", "woollama_conformance"]),
@@ -24,13 +24,16 @@ LIMITS = ("-max_len=20000", "-timeout=20", "-rss_limit_mb=1024")
 
 
 def mutate(data: bytes, max_size: int, seed: int) -> bytes:
-    """Changed bytes seldom get past a JSON parser, so half of the changes keep the JSON whole."""
+    """Change an input.
+
+    Half of the changes keep its JSON valid, since random bytes seldom get past a parser.
+    """
     draw = Random(seed)
     return mutated(data, draw)[:max_size] if draw.random() < 0.5 else bytes(atheris.Mutate(data, max_size))
 
 
 def log_of(name: str, *options: str) -> str:
-    """In a fork, since libFuzzer ends its process and instrumenting takes seconds."""
+    """Fuzz one parser and return the log. It runs in a fork, since libFuzzer ends its process."""
     with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w+", errors="replace") as log:
         (corpus := Path(scratch, "corpus")).mkdir()
         for number, sample in enumerate(PARSERS[name].samples):

@@ -1,4 +1,4 @@
-"""Each limit that docs/reference.md states: just under it is served, and far over it is refused by name."""
+"""Checks the limits that the manual states. Just under one is served, and over it is refused by name."""
 
 import asyncio
 import json
@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from ..builds import ROOT
-from .asking import (
+from .backend import Json, filler, nested
+from .client import (
     CHAT,
     CONVERSATIONS,
     ECHO,
@@ -29,18 +30,17 @@ from .asking import (
     tool_said,
     user,
 )
-from .backend import Json, filler, nested
 from .world import TIMEOUT, Unsteady, World, expect
 
 CPU_CAP = 5
-"""Seconds for one refusal. The cap on memory is the router's own RLIMIT_DATA."""
+"""The most CPU seconds that one refusal may cost. Memory is capped by the router's RLIMIT_DATA."""
 MARGIN = 4096
 ABSURD = 100_000
 HOLE = "@hole@"
 
 
 def stated(what: str, name: str = "reference.md") -> tuple[int, str]:
-    """The limit, and its wording, which a refusal must repeat."""
+    """Read a limit from the manual. Return its value, and its wording, which a refusal must repeat."""
     page = (ROOT / "docs" / name).read_text(encoding="utf-8")
     if not (
         row := re.search(rf"^\| {what}[^|]*\|[^|\d]*(([\d,]+)(?: ([KM])iB| levels)?)", page, re.MULTILINE)
@@ -54,7 +54,7 @@ def _filled(body: Json, value: bytes) -> bytes:
 
 
 def _depth(value: object) -> int:
-    """Of the containers around the hole."""
+    """Count the arrays and objects around the hole."""
     parts = list(value.values()) if isinstance(value, dict) else value
     return 1 + _depth(next(part for part in parts if HOLE in repr(part))) if isinstance(parts, list) else 0
 
@@ -88,7 +88,7 @@ class Probes:
 
 
 def _doors(in_session: dict[str, str]) -> Iterator[tuple[str, Json, dict[str, str]]]:
-    """Requests that the router reads, each with a hole where it carries any value on."""
+    """Yield a request for each endpoint that parses its body. `HOLE` marks where it accepts any value."""
     messages, tools = [{**user("hi")[0], "x": HOLE}], [{"type": "function", "name": "f", "x": HOLE}]
     yield CHAT, {**NATIVE, "messages": user("hi"), "options": {"x": HOLE}}, {}
     yield CHAT, {"model": "woollama/tools", "messages": messages, "stream": True}, {}

@@ -1,4 +1,4 @@
-"""Many streams, much traffic, and readers that do not read."""
+"""Checks the router under load: many streams, much mixed traffic, and clients that do not read."""
 
 import asyncio
 import random
@@ -10,7 +10,8 @@ from functools import partial
 from itertools import count, cycle
 from operator import add
 
-from .asking import (
+from .backend import Json
+from .client import (
     CHAT,
     CONVERSATIONS,
     ECHO,
@@ -26,14 +27,16 @@ from .asking import (
     session,
     user,
 )
-from .backend import Json
 from .world import Census, Unsteady, World, expect, until
 
 CLIENTS = 32
 ROUNDS = 5
 FAULTS = ("refused", "cut", "garbled")
 FATES = (*["sound"] * 15, *FAULTS, "held", "left")
-"""A client disconnects from a `held` request once the backend has it, and on a `left` one at any moment."""
+"""What may happen to a request.
+
+A client disconnects from a `held` request once the backend has it, and from a `left` one at any moment.
+"""
 
 SPARE_BLOCKS = 3000
 SPARE_MEGABYTES = 64
@@ -111,7 +114,10 @@ class Traffic:
 
 
 async def _at_rest(world: World) -> Census:
-    """With the idle connections of both sides closed, since a pool's size depends on chance."""
+    """Count the router's resources once it is idle.
+
+    Idle connections are closed first, as their number varies.
+    """
     await until("the router to disconnect from its backend", lambda: not world.backend.open, 10)
     await world.drop_connections()
     now = await world.census()
@@ -125,6 +131,7 @@ async def _at_rest(world: World) -> Census:
 async def _leaves_nothing(
     world: World, work: Callable[[int], Awaitable[None]], warm_up: int, size: int
 ) -> str:
+    """Do some work after a warm-up, and fail if the router then holds more resources than before."""
     world.start()
     await work(warm_up)
     before = await _at_rest(world)
@@ -143,7 +150,7 @@ async def _leaves_nothing(
 
 
 async def streams(world: World, scale: float) -> str:
-    """All are open at once. Then one in three disconnects, and the others must end with their own words."""
+    """Hold many streams open at once. A third then disconnect, and each of the others must get its answer."""
     size, peaks = round(1000 * scale), []
 
     async def hold(size: int) -> None:
@@ -166,7 +173,7 @@ async def streams(world: World, scale: float) -> str:
 
 
 async def mixed(world: World, scale: float) -> str:
-    """Every route, with disconnects and backend faults, and a tool server that dies between rounds."""
+    """Send traffic on every route, with disconnects, backend faults, and a tool server that dies."""
     traffic = Traffic(world)
 
     async def rounds(requests: int) -> None:
@@ -184,7 +191,7 @@ async def mixed(world: World, scale: float) -> str:
 
 
 async def slow_readers(world: World, scale: float) -> str:
-    """Clients that read nothing of an endless stream hold back their own backends, and nobody else."""
+    """Check that a client which reads nothing of an endless stream holds back only its own backend."""
     world.start()
     sent = world.backend.sent
     requests: list[tuple[str, Json]] = [

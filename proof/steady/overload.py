@@ -1,4 +1,4 @@
-"""More work at once than the router's limits allow. It must queue or refuse, and then recover by itself."""
+"""Gives the router more work than its limits allow. It must queue or refuse, and then recover by itself."""
 
 import asyncio
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import aiohttp
 
-from .asking import CHAT, ECHO, Said, call, chat, user
+from .client import CHAT, ECHO, Said, call, chat, user
 from .limits import stated
 from .world import Unsteady, World, expect, until
 

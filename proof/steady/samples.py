@@ -1,4 +1,4 @@
-"""Sound requests that use every field which the router reads."""
+"""Holds valid requests that use every field which the router reads."""
 
 from .backend import Json
 
@@ -27,7 +27,7 @@ ITEMS = [
     {"role": "user", "content": "hi"},
 ]
 HARMLESS: Json = {"stream": False, "temperature": 1, "top_p": 1, "tool_choice": "auto", "user": "u"}
-"""What even Claude Code takes."""
+"""The settings that every backend accepts, even Claude Code."""
 SETTINGS: Json = {
     **HARMLESS,
     "max_tokens": 9,

@@ -1,4 +1,4 @@
-"""One reference, the backend behind it, and a client in front."""
+"""Sets up one reference, with a backend behind it and a client in front."""
 
 import asyncio
 import json
@@ -86,7 +86,7 @@ class World:
         self.process = psutil.Process(process.popen.pid)
 
     def open(self, method: str, path: str, body: object = None, **headers: str) -> Any:
-        """A dict or a list goes as JSON, and anything else as it is."""
+        """Start a request. A dict or a list is sent as JSON, and any other body as it is."""
         data = json.dumps(body).encode() if isinstance(body, dict | list) else body
         headers = {
             "content-type": "application/json",
@@ -99,7 +99,7 @@ class World:
             return Reply(response.status, response.headers, await response.read())
 
     async def drop_connections(self) -> None:
-        """The client's to the router, and the router's to the backend."""
+        """Close the client's connections to the router, and the router's connections to the backend."""
         await self.http.close()
         self.http = _client()
         assert self._server.server

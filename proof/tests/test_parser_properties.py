@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proof.steady.mutation import mutated
+from proof.steady.bad_json import mutated
 from proof.steady.parsers import PARSERS
 
 each_parser = pytest.mark.parametrize("parser", PARSERS.values(), ids=list(PARSERS))

@@ -1,8 +1,8 @@
 import pytest
 
 from proof.builds import edited
+from proof.steady.bad_json import JUNK, spoiled
 from proof.steady.command import CHECKS, controls
-from proof.steady.mutation import JUNK, spoiled
 
 
 def test_every_check_has_a_control():

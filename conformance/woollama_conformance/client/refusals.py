@@ -8,7 +8,10 @@ from ..wire import sse
 
 STATUSES = (400, 422, 501)
 _SAYING = {"error", "errors", "message", "param", "detail", "msg", "loc", "code"}
-"""The members in which servers put their own words. Others, such as `input`, may hold the request."""
+"""The members of an error that hold the server's own words.
+
+Others, such as `input`, may quote the request.
+"""
 _REQUIRED = {
     "/chat/completions": {"model", "messages"},
     "/responses": {"model", "input"},

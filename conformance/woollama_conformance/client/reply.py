@@ -185,8 +185,8 @@ class Reply:
     def rejects(self, *fields: str, control: Any = None) -> bool:
         """Say whether the router declined the request with an error that names one of these fields.
 
-        That counts only if the same request without the fields succeeds, which `confirm_refusal` tries once
-        the case has ended. `control` gives that request, where leaving the fields out does not make it.
+        That counts only if the same request without the fields succeeds, which `confirm_refusal` tries after
+        the case. Give that request as `control` if simply removing the fields would not make a valid one.
         """
         if self.status not in refusals.STATUSES:
             return False
@@ -196,14 +196,14 @@ class Reply:
         return True
 
     def refuses(self, *fields: str, control: Any = None) -> bool:
-        """Do as `rejects`, where a refusal stands in for the work. The report then says "refused by name"."""
+        """Like `rejects`, for a field that the router may also honour. The report says "refused by name"."""
         if not self.rejects(*fields, control=control):
             return False
         refused_by_name(next(field for field in fields if refusals.is_named(field, self.body, self.asked)))
         return True
 
     def confirm_refusal(self, provider: Provider) -> None:
-        """If a refusal was accepted, require that the same request without the field is served."""
+        """Require that a request whose refusal was accepted is served once the field is left out."""
         if self._control is None or self.resend is None:
             return
         control, self._control = self._control, None

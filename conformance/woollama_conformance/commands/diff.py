@@ -147,7 +147,7 @@ class _Run:
     seconds_searching: float = 0
 
     def until_the_end(self, scenarios: Iterator[tuple[World, list[Step]]]) -> str:
-        """Return why there is no verdict, if there is none. What was found until then is kept."""
+        """Search, then shrink. Return why there is no verdict, or "". The findings so far are always kept."""
         try:
             with terminal.progress() as advance:
                 self._search(scenarios, advance)

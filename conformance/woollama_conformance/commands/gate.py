@@ -36,7 +36,7 @@ class Subject:
 
 
 class Gate:
-    """Made before the run starts, so that a baseline that cannot be read is refused at once."""
+    """Judges one run. It is made before the run starts, so that an unreadable baseline is refused at once."""
 
     def __init__(self, baseline: Path | None, write_baseline: Path | None, strict: bool) -> None:
         self._write_to, self._strict = write_baseline, strict

@@ -113,7 +113,7 @@ def _execute(asked: Asked, gate: Gate) -> tuple[Run, Inventory, str]:
 
 
 def _version(asked: Asked, launch: Launch) -> str:
-    """Ask the target for its version. That costs a launch, which only a report that is kept deserves."""
+    """Ask the target for its version. That costs a launch, so it is done only for a report that is saved."""
     if launch.gateway and not launch.gateway.version_command:
         return launch.gateway.version
     is_kept = (asked.json_file or asked.html_file) and not asked.narrowed

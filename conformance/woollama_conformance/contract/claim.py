@@ -1,4 +1,4 @@
-"""What a run holds its target to: the profiles, areas and features that the user named."""
+"""Defines what a run demands of its target: the profiles, areas and features that the user named."""
 
 from collections.abc import Iterable, Set
 from typing import Self

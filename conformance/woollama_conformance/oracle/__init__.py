@@ -13,4 +13,19 @@ and records each as an event. An event is then judged in two ways:
 
 `search` drives all this for `diff`, and `reproduce` shrinks what it finds for `replay`. The cases in
 `cases/scenarios` play a fixed slice of the same scenarios, and judge them by the model.
+
+These words have a special meaning in this package:
+
+- The *model* is the model of the contract, in `model`. Where a model answers or calls a tool, it is the
+  language model that the fake provider plays.
+- A *world* is a config: providers, recipes, MCP servers and a store. Many scenarios share one world, because
+  starting a router is slow. A *stage* holds the fakes of a world, and a *session* the clients of a scenario.
+- A *step* is one action, or several that overlap. A *move* is a function that generates steps.
+- A *gate* makes a fake wait until the suite opens it. So the suite decides the order of events in a race.
+- A *trial* loads another config and sends small requests, its *probes*. A *contest* loads a config with a
+  pooled device, and lets clients compete for it.
+- A *fault* is a broken rule of the model. A *sighting* is one fault or one difference in one step. Its
+  *aspect* says what went wrong, in words that are the same in every scenario.
+- Sightings with the same area and aspect make one *suspect*. If a suspect shows again when it is replayed,
+  it is shrunk and becomes a *finding*. If not, it is *noise*.
 """

@@ -38,7 +38,7 @@ class Ask(Action, tag="ask", kw_only=True):
     body: Json = field(default_factory=lambda: {"messages": [{"role": "user", "content": "hi"}]})
     """The request as the dialect spells it, without `model` and `stream`."""
     stream: bool = False
-    """Through MCP, whether the client asks for progress."""
+    """Whether the client asks for a stream or, through MCP, for progress."""
     through: Literal["", "pattern", "mcp"] = ""
     """A recipe can also be run as a pattern, or by the `chat` tool. Both take a chat request's messages."""
     variables: Json = field(default_factory=dict)
@@ -79,12 +79,12 @@ class Ask(Action, tag="ask", kw_only=True):
 
     @property
     def wants_no_answer(self) -> bool:
-        """A Messages client sets the limit to 0 when it only wants to fill the provider's cache."""
+        """Say whether a Messages client has set the token limit to 0, only to fill the provider's cache."""
         return self.dialect == "messages" and self.body.get("max_tokens") == 0
 
     @property
     def script(self) -> list[Answer]:
-        """The model's turns. It says "ok" once the scenario's own have run out."""
+        """Return the model's turns. After the scenario's own turns, the model says "ok"."""
         return [*self.answers, Answer()]
 
     @property
@@ -112,7 +112,7 @@ def is_valid(dialect: str, body: Json) -> bool:
 
 
 class Request(Action, tag="request", kw_only=True):
-    """Any other HTTP request: a list, a rendered pattern, embeddings, or a conversation's routes."""
+    """A client sends another HTTP request: for a list, a rendered pattern, embeddings or a conversation."""
 
     method: str = "GET"
     path: str
@@ -133,7 +133,7 @@ class Request(Action, tag="request", kw_only=True):
 
 
 class Mcp(Action, tag="mcp", kw_only=True):
-    """One MCP request."""
+    """An MCP client sends one request."""
 
     method: str = "tools/call"
     target: str = ""

@@ -1,4 +1,4 @@
-"""What a store or an executor does out of the ordinary during one action. Saved files hold these words."""
+"""Defines the quirks of stores and executors, which last for one action. Saved files hold their names."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ _INSERTED: dict[str, list[Part]] = {
     "prints a notice": [b"Warning: this line is not JSON\n"],
     "prints broken JSON": [b'{"type": \n'],
 }
-"""These come after the first part of an executor's last turn."""
+"""What each of these quirks inserts after the first part of an executor's last turn."""
 _STOP_REASONS = {"ends its session": "terminated", "runs out of budget": "budget_reached"}
 _REFUSALS = {
     f"refuses {what} with {status}": (route, status)
@@ -45,7 +45,7 @@ AGENT_REFUSES = (*_REFUSALS,)
 QUIRKS = (*OF_A_STORE, *CLAUDE_RECOVERS, *CLAUDE_FAILS, *AGENT_RECOVERS, *AGENT_FAILS, *AGENT_REFUSES)
 
 AFTER_WRITING = ("loses its reply", "writes only the first message", "writes all but the last message")
-"""The store fails an append that has had some effect."""
+"""With these quirks, the store fails an append after it has written all or part of it."""
 _HARMLESS = ("adds its own fields", "small pages")
 MAY_FAIL = frozenset(QUIRKS).difference(_HARMLESS)
 """A right router need not recover from these."""

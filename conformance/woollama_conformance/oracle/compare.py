@@ -11,9 +11,12 @@ from .traces import TRACE, traces_in
 Path: TypeAlias = tuple[str | int, ...]
 
 COMPARED_IF_BOTH_GIVE_IT = {"as a status", "as an event", "if shortened", "quotes", "disk"}
-"""A router chooses how it signals a failure midway, whether it shortens a prompt, and how it stores text."""
+"""These keys are compared only if both observations have them.
+
+A router may choose how it signals a failure midway, whether it shortens a prompt, and how it stores text.
+"""
 CHOICES = "choices that changed the answer"
-"""What a router chose freely in a step, such as to stream, if the provider's answer depended on it."""
+"""The key under which a step lists the router's free choices that changed the provider's answer."""
 
 
 class Difference(NamedTuple):
@@ -28,6 +31,7 @@ class Difference(NamedTuple):
 
 
 def aspect_of(path: Path) -> str:
+    """Turn a path into dotted text, without the indices, names and traces that differ between scenarios."""
     keys = [key for key in path if isinstance(key, str)]
     keys = keys[1:] if keys[0].startswith(("first", "second", "beside")) and keys[1:] else keys
     # The entries of a list of models, patterns or tools are keyed by their names.
@@ -35,10 +39,11 @@ def aspect_of(path: Path) -> str:
 
 
 def differences(ours: Any, theirs: Any, path: Path = ()) -> Iterator[Difference]:
+    """Walk two JSON values side by side, and yield each place where they differ in a way that matters."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
         if path[-1:] == ("error",) and "reply" in path and "body" not in path:
             ours, theirs = _without_wording(ours, theirs), _without_wording(theirs, ours)
-        # If the outcomes or a provider's dialects differ, all else there is a consequence.
+        # If the outcome, dialect or status differs, report only that. Other differences follow from it.
         decisive = [key for key in ("outcome", "dialect", "status") if key in ours and key in theirs]
         parted = [key for key in decisive if ours[key] != theirs[key] and "body" not in path]
         for key in parted[:1] or dict.fromkeys([*ours, *theirs]):
@@ -55,7 +60,10 @@ def differences(ours: Any, theirs: Any, path: Path = ()) -> Iterator[Difference]
 
 
 def _without_wording(error: Json, other: Json) -> Json:
-    """Drop an error's message. If that names the field which the other has as `param`, it counts as one."""
+    """Drop an error's message, since its wording is free.
+
+    If the message names the field that the other error gives as `param`, this error gets that `param` too.
+    """
     words = re.findall(r"[a-z_]+", str(other.get("param") or ""))
     names_it = any(word in str(error.get("message")) for word in words)
     return without(error, "message") | {"param": error.get("param") or (other["param"] if names_it else None)}

@@ -1,8 +1,7 @@
-"""The data of actions that bring a config of their own. Saved files hold these words, so they are public.
+"""Defines the actions that bring their own config. Saved files hold these names, so they are public.
 
-Starting a router costs as much as hundreds of requests, and a reload as much as three. So these actions give
-the router their config with a reload, and meet hundreds of configs while whole worlds would meet a few.
-
+Starting a router costs as much as hundreds of requests, but a reload only as much as three. So these actions
+give the router their config by a reload, and one run can try hundreds of configs.
 - A `Trial` has providers and recipes. Its probes are small requests that show where the config sends them,
   with which settings, and what happens when providers fail.
 - A `Contest` has a pooled device, and clients that come and go.
@@ -35,7 +34,7 @@ NEEDS = (
     *("woollama.config", "extras.hardening", "extras.recipes", "extras.pooling", "capabilities"),
     *("fallbacks", "fallbacks.timeout", "client.messages", "provider.messages", "provider.responses"),
 )
-"""A drawn config uses all that the reference's manual documents."""
+"""The features that a target must claim, since a generated config may use any documented key."""
 
 STATUSES = {f"status {code}": code for code in (400, 401, 404, 408, 409, 422, 429, 499, 500, 503, 529)}
 BROKEN = ("broken off", "broken midway")
@@ -43,7 +42,7 @@ BROKEN = ("broken off", "broken midway")
 FATES = (*STATUSES, *BROKEN, "html", "redirect", "error 400 in a 200", "error 429 in a 200")
 
 CATALOGUE = ["m", "big", "qwen3", "qwen3:8b", "org/m:7b", "Big", "embed-1", "q[1]"]
-"""What a provider lists when it is asked. Its name decides the form of the reply."""
+"""The models that a provider lists. The provider's name, one of `LISTERS`, decides the form of the reply."""
 OLLAMAS_MODELS = ["m", "qwen3:8b"]
 LISTERS = ("usual", "array", "paged", "endless", "empty", "failing", "garbled")
 
@@ -74,7 +73,7 @@ class Probe(Data):
     fates: dict[str, str] = field(default_factory=dict)
     """How each model fails, by its id. All others answer."""
     calls_a_tool: bool = False
-    """Whether the first model that is reached calls a tool before it meets its fate."""
+    """Whether the first model that is reached calls a tool, before it answers or fails as `fates` says."""
 
     def __post_init__(self) -> None:
         require_known(FATES, *self.fates.values())
@@ -95,9 +94,14 @@ class Happening(Data):
     """One thing that happens in a contest."""
 
     what: Literal["ask", "finish", "leave", "stall", "resume", "break", "mend", "outsider", "reload", "list"]
-    """A client asks, its model finishes, or it leaves. The device stalls one kind of `call`, or resumes
-    all. It breaks in one kind, or is mended. An outsider loads a model. The router gets new `limits`.
-    A client lists the models."""
+    """The kind of event:
+    - `ask`, `finish`, `leave`: a client sends a request, its model ends the reply, or it disconnects.
+    - `stall`, `resume`: the device stops answering one kind of `call`, or answers all kinds again.
+    - `break`, `mend`: the device starts to fail one kind of `call`, or works again.
+    - `outsider`: another program loads a model.
+    - `reload`: the router gets new `limits`.
+    - `list`: a client lists the models.
+    """
     model: str = ""
     """For `ask`, the id that the client names. For `outsider`, the device's name for the model."""
     path: str = CHAT
@@ -107,7 +111,7 @@ class Happening(Data):
     after_losing: str = ""
     """A model that an outsider unloads just before, if the router has a reason to notice that."""
     client: int = 0
-    """Which of the clients that run finishes, or which of all leaves. The count wraps around."""
+    """The position of the client that finishes or leaves, modulo the number of clients that could."""
     call: Literal["list", "load", "unload"] = "load"
     limits: dict[str, Json] = field(default_factory=dict)
     """For each provider, the keys that change."""

@@ -1,4 +1,4 @@
-"""The base of everything in a scenario. Each default is the dullest value, and a file leaves it out."""
+"""Defines the base class of all scenario data. Each default is the simplest value, and files leave it out."""
 
 import json
 from collections.abc import Collection
@@ -23,9 +23,10 @@ class Data(Struct, forbid_unknown_fields=True):
 
     @property
     def parts(self) -> Json:
-        """The fields that differ from their defaults.
+        """Return the fields that differ from their defaults.
 
-        msgspec's `omit_defaults` goes by identity, and so keeps a string that merely equals its default.
+        msgspec's `omit_defaults` is not used, because it compares by identity. It would keep a string that is
+        equal to its default but is another object.
         """
         config, defaults = self.__struct_config__, self.defaults()
         tag = {config.tag_field: config.tag} if config.tag_field else {}

@@ -1,4 +1,9 @@
-"""Names what an action holds. The names give a finding its cause, and steer the generator."""
+"""Describes an action as a set of features, such as `stream` or `seed=0`.
+
+These are not the features that a target claims. They have two uses. The features that all sightings of a
+finding share are its cause. And the generator prefers requests with pairs of features that it has not yet
+tried, because many bugs need two things to happen together.
+"""
 
 import json
 from collections import defaultdict, deque
@@ -25,15 +30,15 @@ _DATA = {
     "fields",
 }
 _DATA |= {"variables", "recipes", "providers", "listing", "headers", "logit_bias", "reply", "data", "extra"}
-"""The members of these are a user's own, and say nothing about the kind of action."""
+"""These fields hold free-form data. Their members say nothing about the action, so they are no features."""
 DULL = 0.2
-"""A request with less than this share of the usual new pairs gets a rival."""
+"""If a request has less than this share of the usual number of new pairs, a second one is drawn."""
 _LONGEST_WORD = 24
 _OBJECTS, _ARRAYS = (dict, Data), (list, tuple)
 
 
 def features_of(value: Any) -> set[str]:
-    """Return all that is not a default, wherever it stands: `stream`, `seed=0`, `finish="length"`."""
+    """Name everything in a value that is not a default, at any depth: `stream`, `finish="length"`."""
     found: set[str] = set()
     _collect(value, "", found)
     return found
@@ -81,7 +86,7 @@ class _Candidate(NamedTuple):
     features: set[str]
     partners: int
     novelty: float
-    """Its new pairs, against the mean of the last requests of its sort."""
+    """Its number of new pairs, divided by the mean number for recent requests of its sort."""
 
 
 class Coverage:

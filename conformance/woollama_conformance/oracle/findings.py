@@ -1,4 +1,4 @@
-"""What a search finds, how findings are told apart, and how a saved one is judged again."""
+"""Defines what a search finds, how findings are told apart, and how a saved one is judged again."""
 
 import re
 import zlib
@@ -24,15 +24,16 @@ OURS, THEIRS, BOTH = "CMD", "OTHER_CMD", "Both"
 
 
 class Kind(Data, omit_defaults=True):
-    """An aspect, and what an action needs for the routers to differ in it."""
+    """Describes a kind of disagreement: where it shows, and which features an action needs to cause it."""
 
     area: str
     aspect: str
-    """A `*` at its end stands for any text, and `|` separates alternatives."""
+    """What went wrong. A `*` at the end stands for any text, and `|` separates alternatives."""
     cause: list[str]
     note: str = ""
 
     def explains(self, other: "Kind") -> bool:
+        """Say whether this kind covers another: the same area, a matching aspect, and at least this cause."""
         aspects = self.aspect.split("|")
         fits = any(
             other.aspect == each or (each.endswith("*") and other.aspect.startswith(each[:-1]))
@@ -112,7 +113,10 @@ def _received(fault: Fault | None) -> Any:
 
 
 def _first_of_each_aspect(found: list[Difference]) -> list[Difference]:
-    """A stream's events, and the neutral answer, mostly repeat what differs in the body."""
+    """Keep the first difference of each aspect.
+
+    If the body differs, leave out the differences in a stream's events, which mostly say the same again.
+    """
     in_the_body = any(each.aspect.startswith("reply.body") for each in found)
     kept = [each for each in found if not (in_the_body and each.aspect.startswith("reply.events"))]
     return list({each.aspect: each for each in reversed(kept)}.values())[::-1]
@@ -122,7 +126,7 @@ def _first_of_each_aspect(found: list[Difference]) -> list[Difference]:
 class Finding:
     world: World
     steps: list[Step]
-    """The sighting is in the last."""
+    """The steps that show it. The sighting is in the last one."""
     sighting: Sighting
     kind: Kind
     needs: list[str]
@@ -135,7 +139,7 @@ class Finding:
 
     @property
     def file_name(self) -> str:
-        """The same in every run that finds this aspect in this area."""
+        """Return a name that is the same in every run that finds this aspect in this area."""
         words = re.findall(
             "[a-z0-9]+",
             f"{self.clause.id} {self.kind.area} {self.sighting.words or self.kind.aspect}".lower(),
@@ -145,7 +149,10 @@ class Finding:
 
     @property
     def saved(self) -> Scenario:
-        """It expects no more than it is about, so that another defect does not fail it."""
+        """Return the scenario to save.
+
+        It expects only this one thing, so that another defect cannot fail it.
+        """
         seen, last = self.sighting, len(self.steps) - 1
         expectation = Expectation(step=last, keeps=seen.clause, fault=seen.words)
         if seen.path:

@@ -1,4 +1,9 @@
-"""Turns what a search has seen into findings: small scenarios that show a disagreement on new routers."""
+"""Turns the suspects of a search into findings: small scenarios that show a disagreement on new routers.
+
+It works in two passes, because starting a router is slow. `reproduce` replays each suspect on the routers
+that are already running, and shrinks its steps there. `confirm` then plays each result on new routers, as
+`replay` will.
+"""
 
 import time
 from collections.abc import Set
@@ -15,7 +20,7 @@ from .shrink import shrink, smaller_worlds
 
 MOST_SECONDS_A_FINDING = 3
 FEWEST_HISTORIES = 3
-"""Even when the time is up, so many disagreements that do not repeat are played on new routers."""
+"""At least this many suspects that do not repeat are tried on new routers, even after the deadline."""
 
 
 @dataclass
@@ -23,7 +28,7 @@ class Reproducer:
     search: Search
     features: Set[str]
     seconds: float
-    """How long all findings together may be shrunk. Their configs get half as long again."""
+    """The time for shrinking the steps of all findings. Shrinking their configs may take half as long."""
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
     noise: dict[tuple[str, str], Occurrence] = field(default_factory=dict)
     """What was seen, but did not repeat. It may be the machine's fault, such as a timeout."""
@@ -50,10 +55,10 @@ class Reproducer:
                 return
 
     def confirm(self) -> None:
-        """Play the findings as `replay` will, on new routers, and with a smaller config while time lasts.
+        """Play the findings on new routers, and give them smaller configs while there is time.
 
-        A finding was shrunk on used routers, so it may rely on state that steps which are now gone have left
-        there. Such a one is looked for again with those steps.
+        A finding was shrunk on used routers. So it may rely on state that was left there by steps which it no
+        longer has. If it does not show, it is looked for again with those steps.
         """
         self._deadline, world = time.monotonic() + self.seconds / 2, None
         for key, finding in list(self.findings.items()):
@@ -83,7 +88,10 @@ class Reproducer:
         return self._play(world, steps)
 
     def _repeats(self, occurrence: Occurrence) -> bool:
-        """Play the step alone, which mostly suffices and is cheap, and then with those before it."""
+        """Say whether a sighting shows again on the running routers, and keep it if so.
+
+        The step is played alone first, which is cheap and usually enough, and then after the steps before it.
+        """
         world, _, steps, sighting = occurrence
         shown = steps[: sighting.step + 1]
         for tried in [shown[-1:], shown] if sighting.step else [shown]:
@@ -93,7 +101,10 @@ class Reproducer:
         return False
 
     def _repeats_on_new_routers(self, occurrence: Occurrence) -> bool:
-        """Play the scenario alone, and then after the earlier ones."""
+        """Say whether a sighting shows again on new routers, and keep it if so.
+
+        Its scenario is played alone first, and then after the earlier scenarios of its world.
+        """
         if self._histories_tried >= FEWEST_HISTORIES and time.monotonic() > self._deadline:
             return False
         self._histories_tried += 1

@@ -17,7 +17,7 @@ StoreKind: TypeAlias = Literal["", "rest", "mcp"]
 
 DEVICE_MODELS = ("a:1b", "b:1b", "org/c:1b")
 DOWN = "down"
-"""A provider that always fails. Its model `fake/m` falls back on `fake/m`, and so on."""
+"""The name of a provider that always fails. The model `down/fake/m` falls back on `fake/m`, and so on."""
 
 
 class World(Data):
@@ -29,7 +29,7 @@ class World(Data):
     """The prompts in the folder of patterns, by name. They run on `fake/m`."""
     servers: dict[str, Server] = field(default_factory=dict)
     upstreams: dict[str, Upstream] = field(default_factory=dict)
-    """The servers of a gateway's world, which has no others."""
+    """The MCP servers of a world that tests a whole MCP gateway. Such a world has no `servers`."""
     store: StoreKind = ""
     catalogues: dict[str, list[str]] = field(default_factory=dict)
     """The models that each provider lists when it is asked."""
@@ -38,7 +38,7 @@ class World(Data):
     devices: dict[str, Json] = field(default_factory=dict)
     """Pooled chat providers, each with the `protocol`, `parallel` and `pool_max` of its device."""
     fallbacks: list[str] = field(default_factory=list)
-    """The models that stand in for one of the provider `DOWN`."""
+    """The models that are fallbacks for a model of the provider `DOWN`."""
 
     def recipe(self, name: str | None) -> Json | None:
         if name in self.patterns and name not in self.recipes:

@@ -1,4 +1,4 @@
-"""What the fakes do about an action, as data. Saved files hold these words, so they are public."""
+"""Defines what the fakes do during an action. Saved files hold these names, so they are public."""
 
 import json
 from collections.abc import Sequence
@@ -92,7 +92,7 @@ class Call(Data):
     tool: str = "box.echo"
     arguments: str = "{}"
     id: str | None = ""
-    """Empty for a fresh one, None for none."""
+    """The call's id. If it is empty, the fake makes one up. If it is None, the call has no id."""
     in_pieces: bool = False
     thought: str = ""
     """More reasoning, which comes just before this call."""
@@ -101,7 +101,7 @@ class Call(Data):
 
     @property
     def parsed(self) -> Json | None:
-        """None if no tool could run on these arguments."""
+        """Return the arguments as an object, or None if no tool could run on them."""
         try:
             value = strict_json(self.arguments or "{}")
         except ValueError:
@@ -118,7 +118,7 @@ class Answer(Data):
     """One turn of the model."""
 
     text: list[str] = field(default_factory=list)
-    """One delta each. With no text, calls or refusal, the model says "ok"."""
+    """The text, with one item for each delta. With no text, calls or refusal, the model says "ok"."""
     thought: list[str] = field(default_factory=list)
     signature: str | None = None
     afterthought: str = ""
@@ -139,9 +139,9 @@ class Answer(Data):
     """More fields of the provider's reply, such as the details of its usage."""
     fails: str = ""
     complaint: str = "E1"
-    """What the provider says if it fails."""
+    """The provider's error message, if it fails."""
     error: Any = None
-    """The JSON in which it says that, if not the dialect's usual error. A string is sent as it is."""
+    """The body of the error, if it is not the dialect's usual one. A string is sent as it is."""
     fails_after: int | None = None
     """After how many events a stream fails, if not after the last word. Below 0, it counts from the end."""
     until_amended: bool = False
@@ -191,7 +191,10 @@ class Answer(Data):
         return [*thoughts, *said, *refusal, *(part for parts in calls for part in parts)]
 
     def among(self, offered: Sequence[str]) -> Self:
-        """Name the tools that are called by their place. With none on offer, those calls are left out."""
+        """Replace each tool name such as `#0` with the offered tool at that position.
+
+        If no tool is offered, those calls are left out.
+        """
         if not any(call.tool.startswith(OFFERED) for call in self.calls):
             return self
         calls = [
@@ -256,7 +259,10 @@ class Answer(Data):
 
 @dataclass(frozen=True)
 class _TurnWithFields(turns.Turn):
-    """Every dialect writes its JSON through `dumps`, so this adds fields to the replies of all of them."""
+    """Adds an answer's extra fields to a reply.
+
+    It overrides `dumps`, which every dialect uses for its JSON.
+    """
 
     answer: Answer | None = None
 

@@ -15,14 +15,16 @@ from .play.player import Played
 from .scenario import World
 
 AHEAD = 16
-"""For each lane, so many scenarios are handed out before the first has ended. They fill a world or two."""
+"""How many scenarios may be waiting for each lane of a router. That is enough for a world or two."""
 ACTIONS_A_SECOND_OF_LAUNCH = 250
-"""A router that starts slowly is kept running for more actions."""
+"""A world lasts at least this many actions for each second that a router took to start."""
 MOST_OCCURRENCES = 3
-"""So many occurrences of one kind are kept, since a race may not repeat in the first."""
+"""How many occurrences of one kind are kept. One is too few, since a race may not repeat."""
 
 
 class Side(Protocol):
+    """One of the two routers that are compared."""
+
     lanes: int
     """How many worlds it plays at the same time."""
 

@@ -1,6 +1,7 @@
 """Makes a scenario smaller while it still shows a finding.
 
-Each try costs the routers a play, so large parts go first: runs of steps, then whole members of a step.
+This is delta debugging: remove a part, play the rest, and keep the removal if the finding still shows. Each
+try costs a play on both routers, so large parts go first: runs of steps, and then the members of a step.
 """
 
 import re
@@ -18,7 +19,7 @@ KEPT = {"do", "name", "unusual", "queues", "dialect", "model", "through", "metho
 KEPT |= {"held_by", "text", "content", "id", "call_id", "tool_call_id", "arguments", "description", "reply"}
 KEPT |= {"code", "message", "level", "data", "progress", "inferencer", "inputSchema", "input", "prompt"}
 KEPT |= {"config", "path"}
-"""Without one of these, a step would be another action or a malformed one, and not a smaller one."""
+"""These keys are never removed. Without one, a step would be a different action or a malformed one."""
 _WHOLE = {
     "config",
     "reply",
@@ -31,6 +32,7 @@ _WHOLE = {
     "input_schema",
     "error",
 }
+"""The values of these keys are kept or removed whole, and never shrunk inside."""
 
 
 def shrink(steps: list[Step], still_shows: Callable[[list[Step]], bool]) -> list[Step]:
@@ -48,7 +50,10 @@ def shrink(steps: list[Step], still_shows: Callable[[list[Step]], bool]) -> list
 
 
 def _shrink_one(steps: list[Step], number: int, still_shows: Callable[[list[Step]], bool]) -> list[Step]:
-    """After a success it goes on from the same place, since what was needed before seldom stops being so."""
+    """Remove as many parts of one step as possible.
+
+    After a removal it goes on from the same position. A part that was needed before is usually still needed.
+    """
     place = 0
     while place < len(options := list(_simpler(as_builtins(steps[number])))):
         step = _as_step(options[place], steps[number])
@@ -97,7 +102,10 @@ def _is_valid(step: Any) -> bool:
 
 
 def smaller_worlds(world: World, steps: list[Step]) -> Iterator[World]:
-    """Yield configs that may do for these steps, the smallest first. They are few, as each costs a launch."""
+    """Yield smaller configs that may be enough for these steps, the smallest first.
+
+    There are at most three, because each try starts both routers.
+    """
     whole = as_builtins(world)
     tables = {field: entries for field, entries in whole.items() if isinstance(entries, dict)}
     named = _named_in(as_json(steps), tables)

@@ -1,7 +1,7 @@
-"""Traces: values that are unique in a run, and can be recognised wherever they turn up.
+"""Makes and finds traces: values that are unique in a run, and can be recognised wherever they appear.
 
-A text carries a trace such as `User_17_`, whose word says where it began. A number that is a setting ends
-in 737. So a value that is lost, doubled or sent to the wrong place can be seen without knowing the dialect.
+A text carries a trace such as `User_17_`, whose word says where it began. A number that is a setting ends in
+737. So a value that is lost, doubled or sent to the wrong place can be seen without knowing the dialect.
 """
 
 import json
@@ -24,7 +24,7 @@ def _as_text(value: Any) -> str:
 
 
 def traces_in(value: Any, *kinds: str) -> list[str]:
-    """List the traces in a text or a JSON value, in order. `kinds` keeps to those that begin so."""
+    """List the traces in a text or a JSON value, in order. With `kinds`, list only those kinds."""
     found = TRACE.findall(_as_text(value))
     return [each for each in found if each.startswith(kinds)] if kinds else found
 

@@ -156,7 +156,7 @@ def scenario(content: Json) -> Json:
 
 
 def _action(step: _Step, name: str, threads: dict[str, Json], succeeds: bool) -> Json:
-    """`threads` holds, for each conversation, references to its id and to its last response."""
+    """Turn an old step into an action. `threads` refers to each conversation's id and last response."""
     thread = threads.setdefault(step.thread, {})
     path, keyed = (
         f"/v1/conversations/{thread.get('id', 'unknown_0')}",

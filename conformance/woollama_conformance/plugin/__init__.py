@@ -1,4 +1,8 @@
-"""The pytest plugin that runs the cases. It is loaded by name, never through an entry point."""
+"""The pytest plugin that runs the cases. It is loaded by name, never through an entry point.
+
+The command line passes it one `Plan`. The first group of modules chooses the cases and their order. The
+second gives each case its fixtures, and turns its end into a `Result`, which `runner.Run` collects.
+"""
 
 import gc
 from functools import partial

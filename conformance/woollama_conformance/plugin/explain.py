@@ -67,7 +67,7 @@ class Comparison(NamedTuple):
 
 class Sides(NamedTuple):
     observed: str
-    """The raw material of the reason."""
+    """What the case observed. The reason is made from it."""
     expected: str | None = None
     received: str | None = None
 
@@ -182,7 +182,11 @@ def _first_difference(received: str, expected: str) -> str:
 
 
 def _searches_what_was_received(container: object, test: ast.Compare, arguments: Collection[str]) -> bool:
-    """Tell `"m" in router.models()` from `reply.status in allowed`, whose container is the expectation."""
+    """Say whether the right side of an `in` is what was received, or what was expected.
+
+    In `"m" in router.models()` it was received. In `reply.status in allowed` it was expected. This is guessed
+    from the shape of the source.
+    """
     if isinstance(container, str | bytes | bytearray):
         return True
     if isinstance(container, range):
@@ -202,7 +206,7 @@ def _searches_what_was_received(container: object, test: ast.Compare, arguments:
 
 
 def _wrong_part(received: object, expected: object) -> object:
-    """Leave out what was right, so that a case can check more or fewer values with the same reason."""
+    """Return only the part that is wrong, so that the reason stays the same if a case checks more values."""
     if isinstance(received, tuple) and isinstance(expected, tuple) and len(received) == len(expected):
         pairs = zip(received, expected, strict=True)
         return next((_wrong_part(one, other) for one, other in pairs if one != other), received)

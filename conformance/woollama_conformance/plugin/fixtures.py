@@ -23,7 +23,11 @@ def pool(pytestconfig: pytest.Config) -> Iterator[Pool]:
 
 
 def _start_shared(config: pytest.Config, pool: Pool, setup: Setup) -> None:
-    """Start a set-up's router. There is no verdict if the target has never served, or cannot be restarted."""
+    """Start the router of a set-up.
+
+    If that fails, the case fails. But if the target has never served on any config, or is a URL, the whole
+    run ends with no verdict.
+    """
     sandbox = None
     try:
         sandbox = pool.sandbox(setup)
@@ -38,7 +42,7 @@ def _start_shared(config: pytest.Config, pool: Pool, setup: Setup) -> None:
 
 
 def _check_that_it_serves(config: pytest.Config, pool: Pool) -> None:
-    """Try the plain config, unless the target has served. One for MCP alone has nothing to serve on it."""
+    """Start the target on the plain config, unless it has served already or serves only MCP."""
     if not pool.has_served and pool.launch.serves_models:
         _start_shared(config, pool, plain)
 

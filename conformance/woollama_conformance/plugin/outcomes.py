@@ -27,7 +27,7 @@ from .selection import case_of
 SANDBOX = pytest.StashKey[Sandbox]()
 NEVER_STARTED = pytest.StashKey[str]()
 COMPARISONS = pytest.StashKey[list[Comparison]]()
-LONGEST_CASE = 4
+CASE_TIMEOUT_FACTOR = 4
 """A case is stopped after this many times the sum of the start timeout and the request timeout.
 
 That ends a hang that has no timeout of its own, such as a call into an SDK.
@@ -53,7 +53,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 
     signal.signal(signal.SIGALRM, give_up)
     launch = item.config.stash[PLAN].launch
-    signal.setitimer(signal.ITIMER_REAL, LONGEST_CASE * (launch.timeout + launch.time_to_start))
+    signal.setitimer(signal.ITIMER_REAL, CASE_TIMEOUT_FACTOR * (launch.timeout + launch.time_to_start))
     try:
         yield
     finally:

@@ -38,11 +38,13 @@ class Plan(msgspec.Struct, kw_only=True):
 
     @property
     def stop_file(self) -> Path:
-        """Once this exists, no worker begins another case."""
+        """Return the file that stops the run. Once it exists, no worker begins another case."""
         return Path(self.launch.scratch) / "stop"
 
 
 class Inventory(msgspec.Struct):
+    """Lists what the workers have collected. The first worker writes it to a file for the controller."""
+
     ids: list[str]
     not_claimed: list[Case]
     claimed: dict[str, list[str]]

@@ -1,4 +1,4 @@
-"""Which worker runs which case, and how the controlling process stops them all."""
+"""Decides which worker runs which case, and lets the controlling process stop them all."""
 
 import pytest
 

@@ -60,7 +60,10 @@ def _call_without_its_item_id(item: Json) -> Json:
 
 
 def codex(reply: ResponseReply) -> Reading:
-    """Codex takes each item from its `done` event, and asks again unless the stream is completed."""
+    """Read a reply as Codex does.
+
+    It takes items from `done` events, and retries a stream that is not completed.
+    """
     ends = _events(reply, "completed")
     _require(ends and ends[0]["response"].get("id"), "a `response.completed` event with the response's id")
     if usage := ends[0]["response"].get("usage"):
@@ -99,7 +102,7 @@ def vercel_ai(reply: ResponseReply) -> Reading:
 
 
 def openai_agents(reply: ResponseReply) -> Reading:
-    """openai-agents sends the output back as it came."""
+    """Read a reply as openai-agents does. It sends the output back as it came."""
     items = reply.response["output"]
     return Reading(_text_in(items), _calls_in(items), items)
 
@@ -124,7 +127,10 @@ def pydantic_ai(reply: ResponseReply) -> Reading:
 
 
 def claude_code(reply: MessageReply) -> Reading:
-    """Claude Code sends every block back. On resuming, it drops the thinking of a model with another name."""
+    """Read a reply as Claude Code does.
+
+    It sends every block back. When it resumes a session, it drops the thinking of a model with another name.
+    """
     blocks, is_same_model = reply.message["content"], reply.message.get("model") == reply.asked["model"]
     kept = [block for block in blocks if is_same_model or "thinking" not in block["type"]]
     echo, resumed = ([{"role": "assistant", "content": content}] for content in (blocks, kept))
@@ -132,7 +138,7 @@ def claude_code(reply: MessageReply) -> Reading:
 
 
 def langgraph(reply: ChatReply) -> Reading:
-    """LangChain keeps a message's text and calls, and nothing else."""
+    """Read a reply as LangChain does. It keeps a message's text and calls, and nothing else."""
     calls = [
         {"type": "function", "id": id, "function": {"name": name, "arguments": json.dumps(arguments)}}
         for id, name, arguments in reply.calls

@@ -18,7 +18,7 @@ COMMON_REASON = re.compile(
     rf"(received ((HTTP )?-?\d+|null|true|false|\[]|\{{}}|\"\"|an object without .*"
     rf"|\w+ items than expected)|{UNMET})( \(HTTP \d+\))?"
 )
-"""What many unrelated defects look like."""
+"""Matches the reasons that many unrelated defects share. Such a reason never joins two clauses."""
 
 
 class Cause(NamedTuple):

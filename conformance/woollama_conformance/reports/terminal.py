@@ -139,7 +139,7 @@ def side_by_side(comparison: Comparison) -> None:
 
 
 def _overview(out: Console, troubled: list[Case], report: Report) -> None:
-    """Tell the worst few causes in full. If that leaves failures untold, list every cause in a few lines."""
+    """Show the worst few causes in full. If there are more, also list every cause in a few lines."""
     found = causes(case for case in troubled if case.outcome != "known")
     failed = [cause for cause in found if cause.example.outcome == "failed"]
     warned = found[len(failed) :]

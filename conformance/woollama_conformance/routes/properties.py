@@ -1,4 +1,4 @@
-"""What holds for every trip through a gateway, whatever its route. No I/O.
+"""Defines the properties that hold for every trip through a gateway, on any route. It does no I/O.
 
 Each property carries its clause, and knows the trips that it says something about. A case calls the one
 that it shows. A search for faults can try all of `PROPERTIES` on any trip.
@@ -62,9 +62,12 @@ def holds(clause: str, when: Callable[[Trip], object]) -> Callable[[Callable[[Tr
 
 
 def require(what: str, expected: T, received: T, told: Callable[[T], str] = quoted) -> None:
-    """Fail, in words and with both values, unless they are equal. Properties also run outside pytest.
+    """Raise AssertionError unless the values are equal.
 
-    `told` puts a value into words. Those of the received value become the reason, so they must stand alone.
+    `assert` is not used, as this runs outside pytest too.
+
+    `told` puts a value into words. Its words for the received value become the reason, so they must be clear
+    by themselves.
     """
     if received != expected:
         raise AssertionError(f"expected {what}: {told(expected)}, received {told(received)}")
@@ -355,12 +358,12 @@ def no_finish_beside_an_error(trip: Trip) -> None:
 
 
 def a_fault_becomes_an_error(trip: Trip) -> None:
-    """Hold a trip to ERR-9. An error status, an error event and a broken connection all count."""
+    """Check ERR-9. An error status, an error event and a broken connection all count as an error."""
     _require_an_error("an error", trip.outcome)
 
 
 def nonsense_is_no_success(trip: Trip) -> None:
-    """Hold a trip to ERR-7. Only the case knows that the bytes which it wrote are no answer."""
+    """Check ERR-7. It is not in `PROPERTIES`, since only a case knows that its bytes are no answer."""
     _reached_the_provider(trip)
     if not (trip.route.may_relay and trip.relayed):
         _require_an_error("an error, or the provider's bytes unchanged", trip.outcome)

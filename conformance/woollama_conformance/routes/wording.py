@@ -44,7 +44,7 @@ def _setting(name: str, value: object) -> str:
 
 
 def parts(content: Iterable[tuple[str, object]]) -> str:
-    """Tell a conversation. Each entry is a role with one part, or with a list of texts."""
+    """Put a conversation into words. Each entry is a role with one part, or with a list of texts."""
     return "; ".join(f"{role}: {_part(part)}" for role, part in content) or "no message"
 
 

@@ -35,9 +35,10 @@ def device_violations(provider: Provider) -> set[Violation]:
 
 
 def look_for_lost_places(sandbox: "Sandbox", router: Router) -> None:
-    """Once every client has left, ask each device that was used for the same models again.
+    """Check that the router has freed every place on its devices, now that all clients have left.
 
-    If a place was never given back, that request waits in vain or is refused.
+    Each model that the case used is asked once more. If a place was never freed, that request hangs or is
+    refused.
     """
     for reply in sandbox.replies:
         reply.disconnect()

@@ -1,4 +1,4 @@
-"""Holds a fake or the router still, so that a race happens in the same way every time."""
+"""Pauses a fake or the router, so that a race happens in the same way every time."""
 
 import signal
 import threading

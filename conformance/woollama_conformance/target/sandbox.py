@@ -1,4 +1,4 @@
-"""One router's whole world: its folders, its processes and the fakes behind it."""
+"""Holds everything that belongs to one router: its folders, its processes and the fakes behind it."""
 
 import shlex
 import shutil

@@ -1,4 +1,4 @@
-"""Failures that a project has accepted for now, each tied to the reason that it fails for.
+"""Reads and updates baselines: the failures that a project accepts for now, each with its reason.
 
 Nothing here is particular to `run`. Any command that gives its findings an id and a reason can use it.
 """
@@ -39,6 +39,12 @@ class Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """For a generated case, a checksum of the oracle that generated it."""
 
     def accepts(self, failure: Failure) -> bool:
+        """Say whether this entry covers a failure.
+
+        Normally the reasons must be equal. A flaky entry covers any failure but a new crash. A migrated
+        entry, whose reason an earlier release worded, covers any failure but a new crash, a new hang or
+        another status.
+        """
         if self.reason == failure.reason:
             return True
         if failure.reason.startswith(CRASH) and CRASH not in self.reason:
@@ -88,7 +94,7 @@ def moved(entry: Entry, id: str) -> Entry:
 
 
 def _merged(one: Entry, other: Entry) -> Entry:
-    """Keep both notes. An entry that was written for the case itself has the reason that counts."""
+    """Merge two entries for one case. Both notes are kept, and a reason that was not migrated wins."""
     note = "\n".join(dict.fromkeys([*one.note.splitlines(), *other.note.splitlines()]))
     if one.migrated_from and other.migrated_from:
         reason = " | ".join(dict.fromkeys([one.reason, other.reason]))

@@ -20,7 +20,7 @@ _CLAUSE_PREFIX = "SESSION-"
 
 @cache
 def oracle_checksum() -> str:
-    """Sum up the code that decides what the generated cases send, and how they word a fault."""
+    """Return a checksum of the code that decides what generated cases send, and how they word a fault."""
     paths = [*sorted((_SUITE / "oracle").rglob("*.py")), _SUITE / "cases/scenarios/test_generated.py"]
     source = "".join(path.read_text(encoding="utf-8") for path in paths)
     return f"{zlib.crc32(source.encode()):08x}"

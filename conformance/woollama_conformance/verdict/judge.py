@@ -1,4 +1,4 @@
-"""The rules of the gate: which failures break a run, and which baseline entries are stale."""
+"""Decides which failures break a run, and which baseline entries are stale."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -37,7 +37,12 @@ def summarise(cases: Iterable[Case]) -> Summary:
 
 
 def judge(cases: Sequence[Case], all_ids: Collection[str], baseline: Baseline, strict: bool) -> Judgement:
-    """Weigh cases that have passed, failed or are not claimed. `all_ids` names every case of the suite."""
+    """Compare the results of a run with a baseline. `all_ids` names every case of the suite.
+
+    Each case gets its outcome from `weigh`. An entry whose case did not fail is stale if that case ran and
+    passed, or no longer exists. It is kept if the case did not run or is flaky. An entry for a wire finding
+    goes by its *witnesses*: the cases that showed the finding.
+    """
     ran = {case.id for case in cases if case.outcome != "not_claimed"}
     failing = {case.id for case in cases if case.failure}
     listed = entries_by_id(baseline, failing)

@@ -25,7 +25,7 @@ CHANGEABLE = {
 }
 CRASH = "the router exited with status"
 UNMET = "received something that does not meet the check"
-"""All that is known where a check is only true or false."""
+"""The reason for a check that gives only true or false, and so no received value."""
 
 
 def masked(text: str) -> str:

@@ -1,6 +1,6 @@
-"""Every parser as a property of arbitrary bytes, with sound samples to start from.
+"""States for each parser a property that must hold for any bytes, and gives valid samples to start from.
 
-The same properties serve the quick seeded tests and the fuzzer. One that does not hold raises.
+A property raises if it does not hold. The quick seeded tests and the fuzzer use the same properties.
 """
 
 from . import harness, replies, requests

@@ -1,4 +1,4 @@
-"""What the suite reads from routers and from its users' files."""
+"""Properties of the parsers with which the suite reads routers' replies and its users' files."""
 
 import json
 from functools import partial
@@ -19,13 +19,13 @@ from woollama_reference.dialects.responses.writer import ResponseWriter
 from woollama_reference.lm import Done, Text, ToolCall
 
 from ...builds import ROOT
-from ..asking import CHAT, RESPONSES, rpc
+from ..client import CHAT, RESPONSES, rpc
 from .parser import Parser, lines, saved
 from .replies import recorded
 
 
 def judged(path: str, data: bytes) -> bool:
-    """The checks never raise, and a stream that passes still passes when it is cut short."""
+    """Check that the wire checks never raise, and that a valid stream stays valid when it is aborted."""
 
     def flaws(body: bytes, aborted: bool) -> set[wire.Violation]:
         return wire.check(wire.Exchange("POST", path, True, 200, "text/event-stream", body, aborted))
@@ -51,7 +51,7 @@ def meaning(data: bytes) -> bool:
 
 
 def shown(data: bytes) -> bool:
-    """A router's words reach neither a terminal nor a baseline as anything but text."""
+    """Check that a router's text puts no control character into a terminal, and no newline into a reason."""
     text = data.decode(errors="surrogateescape")
     assert not set(printable(text).encode()) & {*range(9), *range(11, 32), 127}
     assert "\n" not in masked(text)

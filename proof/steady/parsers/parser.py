@@ -1,4 +1,4 @@
-"""What the properties share."""
+"""Holds what the properties share."""
 
 import asyncio
 import atexit
@@ -16,7 +16,7 @@ GOLDEN = Path(woollama_golden.__file__).parent
 
 class Parser(NamedTuple):
     accepts: Callable[[bytes], bool]
-    """True for each sample."""
+    """Checks the property, and returns whether the parser accepted the bytes. It accepts each sample."""
     samples: Sequence[bytes]
 
 
@@ -37,7 +37,7 @@ def _scratch() -> TemporaryDirectory[str]:
 
 
 def saved(name: str, data: bytes) -> Path:
-    """In a folder that holds nothing else."""
+    """Write a file into a folder that holds nothing else, and return its path."""
     (folder := Path(_scratch().name, name)).mkdir(exist_ok=True)
     (folder / name).write_bytes(data)
     return folder / name

@@ -1,4 +1,4 @@
-"""What the reference reads from providers, tool servers and `claude`."""
+"""Properties of the parsers with which the reference reads providers, tool servers and `claude`."""
 
 import json
 import re
@@ -27,7 +27,7 @@ from woollama_reference.providers.provider import Provider
 from woollama_reference.providers.relay import Relay
 from woollama_reference.providers.remote import RemoteModel
 
-from ..asking import CHAT
+from ..client import CHAT
 from .parser import Parser, lines, runner
 
 KEY = "sk-never-shown"
@@ -36,7 +36,7 @@ RECORDINGS = recording.load(recording.SHIPPED).values()
 
 
 def provider_that_sends(data: bytes, piece: int, dialect: str = "chat") -> Provider:
-    """One whose every reply is `data`, arriving in pieces of that size."""
+    """Return a provider whose every reply is `data`, arriving in pieces of that size."""
     pieces = (data[at : at + piece] for at in range(0, len(data), piece))
 
     async def readany() -> bytes:
@@ -63,7 +63,7 @@ def provider_that_sends(data: bytes, piece: int, dialect: str = "chat") -> Provi
 def _whatever_the_cuts(
     data: bytes, read: Callable[[Provider], AsyncIterator[bytes]], dialect: str = "chat"
 ) -> bytes | None:
-    """What the client gets, or None for a failure. Where the bytes were cut must change neither."""
+    """Return what the client gets, or None for a failure. Check that it does not depend on the pieces."""
 
     async def outcome(piece: int) -> bytes | None:
         try:
@@ -84,7 +84,7 @@ def _whatever_the_cuts(
 
 
 def translated(data: bytes, stream: bool, native: bool) -> bool:
-    """It fails as the provider's fault, or becomes a stream that the suite's wire checks pass."""
+    """Check that a reply fails as the provider's fault, or becomes a stream that passes the wire checks."""
     params = GenParams(stream=stream)
     sent = _whatever_the_cuts(
         data,
@@ -105,7 +105,7 @@ def relayed(data: bytes) -> bool:
 
 
 def refusal(data: bytes) -> bool:
-    """Any body becomes an OpenAI error object with no key in it."""
+    """Check that any error body becomes an OpenAI error object without the key in it."""
     body = json.dumps(provider_that_sends(b"", 1, "ollama").own_error(data, 404).payload).encode()
     assert KEY.encode() not in body
     assert wire.check(wire.Exchange("POST", CHAT, False, 404, "application/json", body)) == set()
@@ -113,7 +113,7 @@ def refusal(data: bytes) -> bool:
 
 
 def tool_message(data: bytes) -> bool:
-    """A tool or a result is refused, or else it can be used."""
+    """Check that a tool's listing or result is either refused or usable."""
     try:
         if not (result := getattr(parse(data), "result", None)):
             return False
@@ -127,7 +127,7 @@ def tool_message(data: bytes) -> bool:
 
 
 def message_id(data: bytes) -> bool:
-    """It may find none, but never finds another than the message's own."""
+    """Check that `guess_id` finds the message's own id or none, and never another."""
     found = guess_id(data)
     with suppress(ValueError, RecursionError):
         members = json.loads(data, object_pairs_hook=tuple)

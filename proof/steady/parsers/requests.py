@@ -1,4 +1,4 @@
-"""What the reference reads from clients and from its files."""
+"""Properties of the parsers with which the reference reads clients' requests and its own files."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -48,7 +48,7 @@ def _responses(data: bytes) -> Decoded:
 
 
 def request(decode: Callable[[bytes], Decoded], data: bytes) -> bool:
-    """Each dialect sends it or refuses it with a 400, and a store can give it back unchanged."""
+    """Check that each dialect sends a request or refuses it with 400, and that a store returns it whole."""
     sendable = []
     with _unless_refused():
         messages, params, tools = decode(data)
@@ -73,7 +73,7 @@ def _unless_refused() -> Iterator[None]:
 
 
 def nesting(data: bytes) -> bool:
-    """The bytes choose a nest of lists and objects, which is refused if and only if it is too deep."""
+    """Build nested JSON from the bytes, and check that it is refused if and only if it is too deep."""
     levels = data[: MAX_DEPTH * 2]
     opening = b"".join([b"[", b'[0,"[",', b'{"a":', b'{"b":{},"a":'][byte % 4] for byte in levels[1:])
     closing = b"".join(b"]]}}"[byte % 4 :][:1] for byte in reversed(levels[1:]))
@@ -88,7 +88,7 @@ def nesting(data: bytes) -> bool:
 
 
 def prompt(data: bytes) -> bool:
-    """A value is only ever text, and a prompt with no values stays as it is."""
+    """Check that a variable's value is not expanded again, and that a prompt without values is unchanged."""
     recipe = Recipe("p/m", system := data.decode(errors="replace"))
     assert render(recipe) == system
     value = "\0{{a}}\\1"
@@ -98,7 +98,7 @@ def prompt(data: bytes) -> bool:
 
 
 def address(data: bytes) -> bool:
-    """Only loopback counts as local, in a header, and a setting is taken or refused by name."""
+    """Check that only loopback counts as a local host, and that an address is parsed or refused cleanly."""
     if _is_local(data):
         assert data.lower().lstrip(b"[").startswith((b"127.", b"localhost", b"::", b"0"))
     try:
@@ -108,7 +108,7 @@ def address(data: bytes) -> bool:
 
 
 def config(name: str, data: bytes) -> bool:
-    """The router can start on it, or says which file is at fault."""
+    """Check that the router can start on a config file, or else names that file in its error."""
     folder = (path := saved(name, data)).parent
     settings = Settings.from_env({"WOOLLAMA_CONFIG_DIR": str(folder), "HOME": str(folder), "SET": "a"})
     try:
@@ -123,7 +123,7 @@ def config(name: str, data: bytes) -> bool:
 
 
 def state(data: bytes) -> bool:
-    """A file that can be read loses nothing by a write, and one that cannot is left alone."""
+    """Check that a write loses nothing of a readable state file, and leaves an unreadable one as it is."""
     path = saved("conversations.json", data)
     try:
         runner().run((first := Table(path.parent)).put("absent", None))

@@ -1,4 +1,4 @@
-"""What the router needs from whatever owns a transcript. Every failure is an InferenceError."""
+"""Defines what the router needs from the owner of a transcript. Every failure is an InferenceError."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Sequence
@@ -27,7 +27,7 @@ class Turn:
 
 class Transcript(NamedTuple):
     items: Sequence[Json] = ()
-    """Oldest first. Each has an id, which is the same on every read."""
+    """The items, oldest first. Each has an id, which is the same on every read."""
     length: int = 0
     """The position of the next entry, as the backend counts."""
 
@@ -46,7 +46,7 @@ class Addition(NamedTuple):
 
 class ConversationBackend(ABC):
     name: ClassVar[str]
-    """As clients and conversations.json spell it."""
+    """The backend's name, as clients and conversations.json spell it."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
@@ -70,7 +70,10 @@ class ConversationBackend(ABC):
         return
 
     async def _save_first_handle(self, draft: Handle) -> None:
-        """Save the first handle of a new transcript. Without one nobody could find it, so it is deleted."""
+        """Save the first handle of a new transcript.
+
+        If that fails, nobody could ever find the transcript, so it is deleted.
+        """
         try:
             await self._storage.put(draft)
         except InferenceError:

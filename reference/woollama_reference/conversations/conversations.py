@@ -1,4 +1,4 @@
-"""What can be done with a conversation. Changes to one are made in turn, and whole or not at all."""
+"""Creates, changes and deletes conversations. Each change holds a lock, and happens wholly or not at all."""
 
 import asyncio
 import copy
@@ -28,6 +28,13 @@ LAST_WRITE_SECONDS = 8
 
 
 class Conversations(AbstractAsyncContextManager["Conversations"]):
+    """Owns the stored state of one router.
+
+    Every change has the same three steps. `holding` locks the conversation and gives its handle. The caller
+    changes a copy of the handle, the *draft*. `keep` then saves the draft and any new items, through
+    `commit`. If anything fails before that, the draft is dropped and nothing has changed.
+    """
+
     def __init__(self, engine: Engine, store: Store | None) -> None:
         folder = engine.models.settings.state_dir
         self.storage = Storage(folder)
@@ -124,10 +131,11 @@ class Conversations(AbstractAsyncContextManager["Conversations"]):
         await self.commit(self.backends.named(draft.backend).keep(draft, addition))
 
     async def commit(self, write: Awaitable[None]) -> None:
-        """Do a write that nothing interrupts, and let the request go on to acknowledge it.
+        """Run a write to its end, even if the request is cancelled meanwhile.
 
-        A cancellation that arrives meanwhile is dropped. If the client has left, finishing costs nothing. If
-        the router is stopping, a client that heard of a failure would ask again and be stored twice.
+        The cancellation is then dropped, so that the request goes on to acknowledge the write. If the client
+        has left, that costs nothing. If the router is stopping, a client that heard of a failure would ask
+        again, and its turn would be stored twice.
         """
         if request := asyncio.current_task():
             self._writers.add(request)

@@ -1,4 +1,4 @@
-"""What the files of the state folder have in common."""
+"""Helps to open the files of the state folder privately, and to report their failures."""
 
 import os
 import sqlite3

@@ -1,4 +1,4 @@
-"""All that the router knows of a conversation."""
+"""Defines the handle: the router's own record of a conversation, without its transcript."""
 
 from typing import Any
 

@@ -16,7 +16,7 @@ POLL_SECONDS = 0.02
 
 
 class Locks:
-    """Each name stands for one byte of an empty file. The kernel frees those of a router that dies."""
+    """Locks one byte of an empty file for each name. The kernel frees the locks of a router that dies."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "conversations.lock"

@@ -1,4 +1,4 @@
-"""The contents of the state folder, and one way to find a handle in either of its two files."""
+"""Gives access to the state folder, and finds a handle in either of its two files."""
 
 from pathlib import Path
 

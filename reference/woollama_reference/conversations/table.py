@@ -41,7 +41,7 @@ class _Row(NamedTuple):
 
 
 class Table:
-    """Lookups show the file as of the last `refresh` or `put`."""
+    """Keeps a copy of the file in memory. Lookups show the file as it was at the last `refresh` or `put`."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "conversations.json"

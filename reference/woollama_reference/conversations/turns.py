@@ -37,6 +37,8 @@ class Link(NamedTuple):
 
 
 class OpenTurn(NamedTuple):
+    """Holds what a request needs for one turn: its history, and the function that saves the turn."""
+
     model_id: str
     history: Sequence[Json]
     """The items that the model must be shown before the request's own input."""
@@ -94,7 +96,11 @@ async def _on_conversation(
     store: bool | None,
     seed: Sequence[Json],
 ) -> OpenTurn:
-    """Lock the conversation and read it. `seed` is a history that a new conversation must start with."""
+    """Lock a conversation and read its history. `seed` is the history that a new one starts with.
+
+    If the request continues an earlier response than the latest, it branches. The lock is released, and this
+    function calls itself for a new conversation, with the history up to that response as the seed.
+    """
     draft = copy.copy(await held.enter_async_context(state.holding(link.conversation, link.key)))
     backend = state.backends.bind(draft, model_id or draft.model)
     executor = backend if isinstance(backend, Executor) else None

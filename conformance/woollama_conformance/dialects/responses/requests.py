@@ -44,7 +44,7 @@ def write(prompt: Prompt) -> Json:
 
 
 def _items(message: Message) -> Iterator[Json]:
-    """Reasoning, calls and results are items of their own. The parts between them make up a message."""
+    """Split a message into items. Reasoning, calls and results are items of their own."""
     for separate, run in groupby(message.parts, lambda p: isinstance(p, Reasoning | ToolCall | ToolResult)):
         if separate:
             yield from map(_item, run)

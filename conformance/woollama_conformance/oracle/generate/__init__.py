@@ -1,8 +1,13 @@
 """Generates scenarios from a seed. They use only the features that they are given.
 
-A scenario has a theme, and is a run of moves that are drawn by their weight in that theme. A move is a
-function that yields steps: see `context.move`. Requests are written by the dialects of the neutral model,
-so a new dialect is played on every route as soon as a target claims it.
+A scenario has a *theme*, such as recipes or pooling. It is a series of *moves*, which are drawn at random by
+their weights in that theme. A move is a function that yields steps, and `context.move` registers it. Requests
+are written by the dialects of the neutral model, so a new dialect is played on every route as soon as a
+target claims it.
+
+A request is *plain* if every right router must serve it, and the model can then judge it in full. It is
+*unusual* if it has a rare field, a mistake or a quirk. A right router may refuse such a request, so mostly
+the comparison of two routers judges it.
 """
 
 from collections import Counter
@@ -43,12 +48,13 @@ __all__ = [
 
 STEPS = 30
 ACTIONS_A_WORLD = 300
-"""A quick router plays about so many in three seconds, and takes half a second to start."""
+"""The actions on one world. A quick router plays them in three seconds, and starts in half a second."""
 ACTIONS_A_SHARE = 180
+"""A world gets at most this many actions for each share that its themes have."""
 RESTARTS_EVERY = 32
-"""One scenario in so many restarts the router."""
+"""One scenario in this many restarts the router."""
 TRACES_APART = 10**6
-"""The further scenarios for a slow router number their traces from a multiple of this."""
+"""The extra scenarios for a slow router number their traces from a multiple of this, so that none repeats."""
 
 
 class Theme(NamedTuple):
@@ -56,12 +62,12 @@ class Theme(NamedTuple):
     """Naming one of these areas as a profile selects it."""
     needs: frozenset[str]
     share: float
-    """Its share of all actions, against the shares of the other themes."""
+    """Its weight among the themes, which decides its part of all actions."""
     world: Callable[[Values, Set[str]], World] | None = None
     """Makes the worlds of a theme that cannot use the common ones."""
     steps: int = STEPS
     opening: Maker | None = None
-    """A move with which each of its scenarios begins, so that even a single one has it."""
+    """The move that begins each of its scenarios, so that even a single scenario has it."""
 
 
 THEMES: Mapping[str, Theme] = {
@@ -96,10 +102,14 @@ THEMES: Mapping[str, Theme] = {
 
 
 class Generator:
+    """Generates worlds and scenarios. `rarity` is the share of requests that may be unusual.
+
+    Set it below 1 where only the model judges, since the model says little about unusual requests.
+    """
+
     def __init__(
         self, seed: object, features: Set[str], routes: Set[str] = frozenset(), rarity: float = 1
     ) -> None:
-        """A `rarity` below 1 suits sessions for the model alone, which says little of rare requests."""
         self._seed, self._values = seed, Values(str(seed))
         self._features, self._routes, self._rarity = features, routes, rarity
         self.coverage = Coverage()
@@ -147,7 +157,7 @@ class Generator:
             make = THEMES[self._most_behind(themes)].world
             world = make(self._values, self._features) if make else self.world(next(stores))
             fitting = [name for name in themes if THEMES[name].world is make]
-            # A small theme must not take more in one world than its share of a minute.
+            # One world must not give a small theme more than its share of a whole minute's search.
             actions = min(ACTIONS_A_WORLD, ACTIONS_A_SHARE * sum(THEMES[name].share for name in fitting))
             enough = self._actions.total() + actions
             while self._actions.total() < enough:

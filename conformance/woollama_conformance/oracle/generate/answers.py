@@ -14,7 +14,7 @@ from .fields import Types
 from .styles import add_styles
 
 MOST_TURNS = 8
-"""Every router has to allow a run so many requests."""
+"""Every router has to allow this many model requests in one run of a recipe."""
 WRITTEN_BY_THE_FAKES = {
     "usage",
     "error",
@@ -47,7 +47,7 @@ class AnswerMaker:
         self.is_eager = False
         """Whether the request and its answers get nearly every kind of variation that suits their route."""
         self.headers: dict[str, str] = {}
-        """Those that the client's request needs."""
+        """The headers that the client's request needs."""
 
     def _is_claimed(self, traits: set[str]) -> bool:
         features = self.context.features

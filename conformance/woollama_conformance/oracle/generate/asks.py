@@ -34,7 +34,7 @@ FOCUSES = [
     {"tool_history", "tool_errors", "images", "images_in_results"},
     {"output", "reasoning_effort", "max_tokens", "temperature"},
 ]
-"""Traits that act on each other. Some requests have most of one group, which chance alone seldom gives."""
+"""Groups of traits that affect each other. Some requests get most of one group, which is rare by chance."""
 IN_FOCUS = 0.75
 IN_A_DENSE_REQUEST = 0.5
 """The least chance of any trait in a dense request. Such requests soon hold every pair of traits."""

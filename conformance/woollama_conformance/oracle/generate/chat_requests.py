@@ -188,7 +188,7 @@ def choose_among_no_tools(body: Json, maker: AnswerMaker) -> None:
 
 @variation("chat", 0.5)
 def use_the_providers_own_settings(body: Json, maker: AnswerMaker) -> None:
-    """Some of them say the same as one of OpenAI's, so that one of the two has to win."""
+    """Add settings that only this provider has. Some clash with one of OpenAI's, so that one must win."""
     values = maker.values
     if maker.route.provider == "messages":
         thinking = [{"type": "disabled"}, {"type": "adaptive"}, {"type": "enabled", "budget_tokens": 1024}]

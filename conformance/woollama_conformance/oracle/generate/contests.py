@@ -1,4 +1,8 @@
-"""Makes contests: a pooled device with drawn limits, and clients that come and go."""
+"""Makes contests: a pooled device with random limits, and clients that come and go.
+
+For each event a few candidates are drawn, and their effects are predicted. The one that leads to the least
+tested situation is taken.
+"""
 
 import re
 from collections import Counter

@@ -19,7 +19,7 @@ class Context:
     routes: Set[str]
     """The pairs of dialects that work together, such as `responses>chat`. If empty, all do."""
     world: World
-    """As the steps so far have left it."""
+    """The world, as the steps so far have left it."""
     coverage: Coverage
     rarity: float
     """The share of requests that may get rare fields, mistakes and quirks."""

@@ -1,4 +1,4 @@
-"""Gives requests to Claude Code and to managed agents their settings, their layouts and their mishaps."""
+"""Varies the settings, the input and the failures of requests to Claude Code and to managed agents."""
 
 import json
 from collections.abc import Iterator

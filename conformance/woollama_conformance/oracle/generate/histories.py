@@ -1,4 +1,4 @@
-"""Bends a history into the shapes that real clients send, and that a router has to put in order."""
+"""Changes a history into the irregular shapes that real clients send, which a router has to put in order."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -18,7 +18,7 @@ def _with_rounds(context: Context) -> Ask | None:
 
 @move("recipes", "extras.recipes", recipes=1)
 def cut_a_turn_short_after_its_calls(context: Context) -> Iterator[Step]:
-    """A turn that is cut short may have meant more than it said, so none of its calls may run."""
+    """End a turn with calls at the token limit or the filter. It may be incomplete, so no call may run."""
     if action := _with_rounds(context):
         action.answers = action.answers[: context.values.randrange(1, len(action.answers))]
         action.answers[-1].finish = context.values.choice(["length", "content_filter"])
@@ -42,7 +42,7 @@ def fail_after_a_round(context: Context) -> Iterator[Step]:
 
 @move("recipes", "extras.recipes", recipes=0.5)
 def bring_tools_to_a_recipe_that_has_its_own(context: Context) -> Iterator[Step]:
-    """The client's tools are refused, but an empty list of them asks for nothing."""
+    """Send client tools to a recipe that has tools. They are refused, unless the list is empty."""
     if (action := _with_rounds(context)) and action.dialect == "chat":
         own = {"type": "function", "function": {"name": "f"}}
         action.body["tools"], action.unusual = context.values.choice([[], [own]]), True

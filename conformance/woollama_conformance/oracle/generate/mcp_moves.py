@@ -14,7 +14,10 @@ from .model_moves import an_ask, mcp_client, recipe_models, repeatable, variable
 
 MCP = ("mcp.tools", "mcp.clients")
 CANCELLED_ON = "shed"
-"""After a cancellation a gateway cannot tell whose a server's log message is. So this one sends none."""
+"""The server on which calls are cancelled.
+
+It sends no logs, since a gateway could not tell whose they are.
+"""
 
 
 @move(gateway=1)

@@ -7,7 +7,7 @@ from .values import Values
 from .variations import variation
 
 BUDGETS = [1024, 4095, 4096, 16383, 16384]
-"""On both sides of each size at which a budget for thinking becomes another effort."""
+"""Budgets for thinking, just below and at each size where one effort becomes the next."""
 
 
 def _messages(body: Json, role: str) -> list[Json]:

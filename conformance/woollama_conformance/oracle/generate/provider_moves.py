@@ -37,7 +37,7 @@ TOO_LONG = [
     "the request exceeds the available context size, try increasing it",
     "prompt is too long: 200001 tokens > 200000 maximum",
 ]
-"""As OpenAI and vLLM, OpenAI's Responses, llama.cpp and Anthropic say it."""
+"""The errors for a long prompt, in the words of OpenAI, vLLM, llama.cpp and Anthropic."""
 TOO_LONG_FOR_OLLAMA = [
     "the input length exceeds the context length",
     "the prompt is longer than the available context size",
@@ -45,7 +45,7 @@ TOO_LONG_FOR_OLLAMA = [
 
 
 def mostly_for_two_routers(make: Maker) -> Maker:
-    """Make a move rare in the sessions that only the model judges, since that says little of it."""
+    """Make a move rare where only the model judges, since the model checks little of it."""
 
     @wraps(make)
     def perhaps(context: Context) -> Iterable[Step]:

@@ -21,7 +21,10 @@ _HOSTED_ITEMS: list[Json] = [
 
 
 class ItemMaker:
-    """`daring` scales the chance of a part that most providers must refuse, which hides all the others."""
+    """Makes the items of one request.
+
+    `daring` scales the chance of a part that most providers must refuse. A refusal hides all the other parts.
+    """
 
     def __init__(self, values: Values, provider: str, daring: float) -> None:
         self._values, self._provider, self._daring = values, provider, daring
@@ -47,7 +50,7 @@ class ItemMaker:
         return {"role": role, "content": content} | values.some(0.6, type="message") | optional | self._id()
 
     def _id(self) -> Json:
-        """A client may bring its own ids, and may use one twice."""
+        """Sometimes give an item an id. A client may bring its own ids, and may use one twice."""
         return self._values.some(0.2, id=self._values.choice([self._values.trace("Item"), "item_twice"]))
 
     def _media(self) -> list[Json]:

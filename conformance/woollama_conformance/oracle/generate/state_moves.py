@@ -75,7 +75,7 @@ def ask_for_another_backend(context: Context) -> Iterator[Step]:
 
 @move(*FULL, "extras.executors", "woollama.config", agents=0.5)
 def answer_two_questions(context: Context) -> Iterator[Step]:
-    """An agent that has asked two questions at once goes on only after the second answer."""
+    """Let an agent ask two questions at once. It goes on only after the second answer."""
     values, talk = context.values, Talk(context.values.choice(AGENT_MODELS))
     answers = [
         Answer(text=[values.text("Answer")], calls=[a_question(values), a_question(values)]),

@@ -29,7 +29,7 @@ KEEP_THE_CALLS = (
     "chat: pieces that end at braces",
     "chat: text inside a call",
 )
-"""With any other quirks of calls together, a reader may have to guess which call a fragment belongs to."""
+"""The quirks of calls that are safe to combine. Others can make it unclear where a fragment belongs."""
 
 
 def add_styles(answer: Answer, values: Values, route: Route, streams: bool) -> None:

@@ -17,7 +17,7 @@ STATE = ("responses.state", "client.responses")
 FULL = (*STATE, "extras.responses")
 """The features of a target that claims more of conversations than woollama documents."""
 DARING = 0.2
-"""A turn that is refused stores nothing, so turns seldom ask for what a provider may lack."""
+"""The `daring` of a stored turn. It is low, since a turn that is refused stores nothing."""
 
 
 class Link(NamedTuple):

@@ -19,7 +19,7 @@ from .data import KEYS, MARKED, PLAIN_TOOL, Connect, Cue, Script, Send, label_of
 from .fakes import RELATED_TASK, ROOTS, Actor, Fakes, Work
 
 GRACE_SECONDS = 2
-"""How long a step waits for something that the gateway owes, before it notes the lack and goes on."""
+"""How long a step waits for a message that must come. After that, it records the message as missing."""
 USUAL_FILE = '{"mcpServers": {<servers>}}'
 _PROMPTS_CHANGED = "notifications/prompts/list_changed"
 
@@ -49,7 +49,7 @@ class Peer:
 
     @property
     def identity(self) -> object:
-        """Return what stands for it among the callers of a server. Each stateless HTTP request is another."""
+        """Return the key that identifies this client as a caller. Each stateless HTTP request has its own."""
         return object() if self.is_stateless and not self.process else self
 
     @property
@@ -178,10 +178,11 @@ class Clients:
         return bool(condition())
 
     def flush(self, actor: Actor) -> None:
-        """Wait until all that a server has sent has reached the clients' own streams, or was dropped.
+        """Wait until every message that a server has sent has reached the clients, or was dropped.
 
-        The server changes a prompt. The gateway must tell every client that listens, and that notice travels
-        behind the earlier messages, both from the server and to each client.
+        A dropped message cannot be waited for. So the server changes a prompt, of which the gateway must tell
+        every client that listens. That notice travels behind the earlier messages. Once it has arrived, no
+        earlier message can still be on its way.
         """
         if not actor.has_own_stream:
             return

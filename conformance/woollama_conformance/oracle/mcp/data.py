@@ -13,7 +13,7 @@ PLAIN_TOOL = "echo"
 TASK_TOOL = "must_wait"
 """This tool runs only as a task."""
 MARKED = "bare"
-"""Each new mcp.json changes this server's entry. When the server is greeted again, the file has been read."""
+"""Each new mcp.json changes this server's entry. Its next handshake shows that the file has been read."""
 
 
 class Upstream(Data):
@@ -27,7 +27,7 @@ class Upstream(Data):
     cursors: list[str] = field(default_factory=list)
     """Those of the second and later pages of each list."""
     last_cursor: str | None = None
-    """What the last page gives in place of no cursor, as faulty servers do. Asking for "" then fails."""
+    """The cursor that the last page gives, as faulty servers do. A request with the cursor "" then fails."""
     replies: Literal["sse", "json"] = "sse"
     place: Literal["main", "stdio", "spare"] = "main"
     """Whether the HTTP router has it, or the router that a stdio client starts, or only a `Configure`."""

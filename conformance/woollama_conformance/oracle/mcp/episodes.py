@@ -189,7 +189,7 @@ def use_roots(cast: Cast) -> Steps:
 
 
 def run_errands(cast: Cast) -> Steps:
-    """Let a server send users to its own pages, and say later which of them are done."""
+    """Let a server ask users to open its URLs, and report later which of them are done."""
     values, server = cast.values, cast.server("prompts", in_session=True)
     errands = []
     for client in (cast.clients[0], cast.client()):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .clients import Clients
 
 FENCE = "fence"
-"""A prompt that changes whenever a step wants to know that all earlier messages have arrived."""
+"""The prompt that `Clients.flush` changes, to learn that all earlier messages have arrived."""
 RELATED_TASK, TASKS = META + "related-task", META + "tasks"
 ROOTS = Cue("roots/list", answer={})
 _SCRIPTED = ("tools/call", "prompts/get", "resources/read", "completion/complete")
@@ -283,7 +283,7 @@ class Actor(Server):
                 yield self.ping(session).answered
 
     def voice(self, cue: Cue, session: Session | None, work: Work | None = None) -> tuple[Json, Question]:
-        """Make the message of a cue, with the server's own progress token and task id in it."""
+        """Build the message of a cue, with the server's own progress token and task id in it."""
         params, question = dict(cue.params), Question()
         if work and cue.method == "notifications/progress":
             params["progressToken"] = work.token

@@ -32,9 +32,12 @@ CHECKS: dict[type[Action], list[Callable[[Event, State], Faults]]] = {
     Change: [conversations.follow_change, tools.check_update],
     **{kind: [tools.check_a_gateway] for kind in get_args(McpStep)},
 }
-"""Those that change the state come last."""
+"""The checks for each kind of action, in the order in which they run.
+
+Those that change the state are last.
+"""
 MOST_ORDERS = 24
-"""All the orders of four overlapping actions."""
+"""How many serial orders of an overlap are tried. Four actions have 24."""
 
 
 class Model:
@@ -48,7 +51,11 @@ class Model:
         return list({each[:2]: each for each in [*faults, *tools.check_runs(event)]}.values())
 
     def _in_some_order(self, events: list[Event]) -> list[Fault]:
-        """Accept overlapping actions if they are right in any serial order, and go on from that order."""
+        """Judge overlapping actions. They are right if they would be right one after another, in some order.
+
+        Each order is judged on a copy of the state. The model goes on with the state of the order that has
+        the fewest faults.
+        """
         tries = []
         for order in islice(permutations(events), MOST_ORDERS):
             state = self._state.copy()
@@ -66,6 +73,7 @@ class Model:
 
 
 def _alone(event: Event, state: State) -> list[Fault]:
+    """Run the checks of one action. A check that finds a reply in the wrong shape gives a fault."""
     if event.ending == UNREADABLE:
         return [] if event.action.unusual else [Fault(SERVES, f"an action ends in {event.ending}")]
     faults: list[Fault] = []

@@ -60,6 +60,14 @@ def _needs_a_json_hint(prompt: Prompt) -> bool:
 
 
 class _Judged:
+    """Judges one `Ask`.
+
+    `faults` first looks for values that leaked from elsewhere. Then it decides from the script how the
+    request had to end. If the provider failed, the client must see a failure. If the provider answered, so
+    must the router, unless it had a reason to refuse. Only after an answer are the reply and the provider's
+    requests checked in detail.
+    """
+
     def __init__(self, action: Ask, event: Event, state: State) -> None:
         self.action, self.event, self.state, world = action, event, state, event.world
         self.link: Link = state.link_of(action)
@@ -107,6 +115,7 @@ class _Judged:
         return bool(self.turns[-1].calls and self.action.recipe and self.prompt and not self.prompt.tools)
 
     def _may_fail(self, prompt: Prompt) -> bool:
+        """Say whether a right router may fail this request, although the provider would have answered it."""
         action, event, world = self.action, self.event, self.event.world
         calls = [call for turn in self.turns[:-1] for call in turn.calls]
         lacks_a_tool = not set(self.recipe.get("tools", ())) <= world.tools().keys()
@@ -122,7 +131,7 @@ class _Judged:
         return any(refusals.is_named(name, event.reply.body, event.reply.asked) for name in names)
 
     def _leaks(self) -> Faults:
-        """No value of another request, recipe or provider is in what the provider or the client got."""
+        """Check that the provider and the client got no value of another request, recipe or provider."""
         event, world, thread = self.event, self.event.world, self.link.thread
         if not thread.is_known or self.link.is_gone:
             return
@@ -148,6 +157,7 @@ class _Judged:
             yield Fault(NO_LEAK, "the client never gets the provider's key", [], sorted(found))
 
     def _failure(self, last: Answer) -> Faults:
+        """Check that the client learns of the provider's failure, and gets the right status."""
         event = self.event
         relays = self.route.may_relay and not self.action.through and last.fails in ("html", "early end")
         if last.error is not None or last.fails_after is not None:
@@ -164,7 +174,7 @@ class _Judged:
             yield from self._property(properties.error_status_arrives, self._trip(STATUSES[last.fails]))
 
     def _shortened(self) -> Faults:
-        """A router that shortens a prompt may drop old turns, but not the instructions or the question."""
+        """Check that a shortened prompt has lost only old turns, and not the instructions or the question."""
         for later in self.received[1:]:
             whole, short = (
                 [system_text(each.messages), traces_in(each.messages[-1].text)]
@@ -175,7 +185,7 @@ class _Judged:
             )
 
     def _later_rounds(self) -> Faults:
-        """Whatever a router made of the settings, they hold in each round. Only a forced call ends."""
+        """Check that each round of a recipe has the settings of the first. Only `tool_choice` may change."""
         rounds = [without(each.settings.given(), "tool_choice") for each in self.received if each.tools]
         for later in rounds[1:] if self.action.recipe else []:
             yield from unless_equal(SETTINGS, "a later round has the settings of the first", rounds[0], later)
@@ -193,6 +203,7 @@ class _Judged:
         return Trip(self.route, prompt, turn, self.event.outcome, received, provider_status)
 
     def _property(self, holding: properties.Property, trip: Trip) -> Faults:
+        """Check one of the properties that the written cases use, and turn its failure into a fault."""
         try:
             if holding.applies(trip):
                 holding(trip)
@@ -208,6 +219,7 @@ class _Judged:
             )
 
     def _answer(self, prompt: Prompt) -> Faults:
+        """Check what the client got against the turns of the script."""
         action, outcome, last = self.action, self.event.outcome, self.turns[-1]
         assert outcome
         if last.fails:
@@ -262,6 +274,7 @@ class _Judged:
         return replace(prompt, messages=messages, settings=Settings(**settings))
 
     def _requests(self, prompt: Prompt) -> Faults:
+        """Check the settings, messages and tools of each request that the provider got."""
         yield from unless_equal(
             MESSAGES, "the model is asked once for each turn", len(self.turns), len(self.received)
         )
@@ -328,7 +341,7 @@ class _Judged:
         )
 
     def _executor(self, prompt: Prompt) -> Faults:
-        """An executor is shown its input in the router's own layout, so only the traces are followed."""
+        """Check that an executor gets each user message. Only traces are compared, as the layout is free."""
         event, expected = self.event, self._expected(prompt)
         if event.claude_runs:
             wanted = [each for message in expected.messages for each in traces_in(message.text, "User")]

@@ -22,7 +22,10 @@ def check_trial(event: Event, state: State) -> Faults:
 
 
 def check_contest(event: Event, state: State) -> Faults:
-    """The player has compared each happening with `scheduling`, since it had to know what to wait for."""
+    """Report the first event of a contest whose effects were not those that `scheduling` predicts.
+
+    The player has already compared them, since it had to know which effects to wait for.
+    """
     if surprise := event.document:
         expected = {"after": surprise["after"], "effects": surprise["expected"]}
         yield Fault(RACES, "a pooled device is scheduled by its limits", expected, surprise["seen"])

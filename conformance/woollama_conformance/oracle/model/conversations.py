@@ -1,4 +1,9 @@
-"""Follows what a router acknowledges of stored state, and judges what it later says of that state."""
+"""Follows the stored state that a router has acknowledged, and judges what the router later says about it.
+
+Each answered turn or write updates `State`, and each read is compared with it. After some events the contract
+no longer says what a history holds, such as a store that fails in the middle of a write. That history is then
+marked as unknown, and its contents are no longer judged.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -31,7 +36,7 @@ def _with_traces(thread: Thread, event: Event) -> Thread:
 
 
 def _may_have_written(action: Ask | Request, event: Event) -> bool:
-    """After a 424, the router itself cannot tell what its store did."""
+    """Say whether a failed action may have changed the store. After a 424, even the router cannot tell."""
     is_unsure = bool(event.reply and action.store_fails and event.reply.status == 424)
     return is_unsure or not {*AFTER_WRITING, "fails after an append"}.isdisjoint(action.quirks)
 
@@ -121,7 +126,7 @@ def follow_request(event: Event, state: State) -> Faults:
 
 
 def _forget_responses(state: State, conversation: str | None) -> None:
-    """After a history was edited, the contract does not say what continues one of its responses."""
+    """Stop following a conversation's responses. After an edit, the contract does not fix their history."""
     state.responses = {id: each for id, each in state.responses.items() if each[1] != conversation}
 
 
@@ -133,7 +138,7 @@ def _lose_track_of(state: State, conversation: str | None) -> None:
 
 
 def _check_page(event: Event, state: State, path: str, query: Json) -> Faults:
-    """A page is the part of the whole list that it asks for. Defaults are the router's choice."""
+    """Compare a page with the last whole listing. A page without `order` and `limit` is not judged."""
     wholes = [
         each for each in state.since_last_write if at(each.action.parts, ["path"]) == f"{path}?order=asc"
     ]
@@ -172,6 +177,7 @@ def _of_a_response(action: Request, event: Event, state: State, id: str, rest: s
 
 
 def _of_all(action: Request, event: Event, state: State, query: Json) -> Faults:
+    """Judge a request to `/v1/conversations`, which lists the conversations or creates one."""
     if action.method == "GET":
         listed = {each["id"] for each in event.document["data"]}
         missing = set() if query or event.document.get("has_more") else state.conversations.keys() - listed
@@ -196,6 +202,7 @@ def _of_all(action: Request, event: Event, state: State, query: Json) -> Faults:
 
 
 def _of_one(action: Request, event: Event, state: State, id: str, rest: str, query: Json) -> Faults:
+    """Judge a request about one conversation, and apply its change to the state."""
     thread = (
         _with_traces(state.conversations[id], event) if action.method == "POST" else state.conversations[id]
     )
@@ -228,6 +235,11 @@ def _of_one(action: Request, event: Event, state: State, id: str, rest: str, que
 
 
 def _check_items(thread: Thread, page: Json) -> Faults:
+    """Check that a conversation's items are its acknowledged turns.
+
+    Input of failed turns may be there too.
+    """
+
     def texts(messages: Any) -> str:
         return "".join(squeezed(each.text) for each in messages if each.role in ("user", "assistant"))
 

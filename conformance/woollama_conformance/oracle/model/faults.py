@@ -1,4 +1,4 @@
-"""What the model finds, and the clauses that it judges by."""
+"""Defines a fault, and names the clauses by which the model judges."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
@@ -11,7 +11,7 @@ MESSAGES, NO_LEAK, SETTINGS, ANSWERS, TOOLS, STATE, LISTS, RELATIONS, RACES, SER
 class Fault(NamedTuple):
     clause: str
     words: str
-    """What had to happen. They hold no value, so that one defect has the same words in every scenario."""
+    """What had to happen. The text holds no value, so one defect reads the same in every scenario."""
     expected: Any = None
     received: Any = None
 

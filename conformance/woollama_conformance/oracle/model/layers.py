@@ -1,7 +1,8 @@
-"""Says which settings reach a model when a provider, a recipe and a client all have some.
+"""Works out which settings must reach a model when the provider, the recipe and the client all give some.
 
-The client wins over the recipe, and the recipe over the provider's `extra_body`. That holds for each setting
-apart, however each of them spells it. Every value has a mark by which it can be found in any dialect.
+The client wins over the recipe, and the recipe over the provider's `extra_body`. This holds for each setting
+by itself, however it is spelled. Every value has a mark, such as a trace, by which it can be found in any
+dialect.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""What a recipe adds to a request, and which turns of a script its run gets to hear."""
+"""Works out what a recipe adds to a request, and which turns of a script its run reaches."""
 
 import json
 import re

@@ -1,6 +1,6 @@
-"""Holds a repeated action to its first result.
+"""Checks that a repeated action has the same result as the first time.
 
-A repeat comes after other clients' requests, failures and restarts. It may also stream where the first did
+The repeat comes after other clients' requests, failures and restarts. It may also stream where the first did
 not, ask for progress, or use another dialect. None of that may change what the model or the client gets.
 """
 
@@ -39,6 +39,7 @@ def check(event: Event, state: State) -> Faults:
 
 
 def _essence(event: Event, way: str, state: State) -> Json:
+    """Return the parts of an event that must be the same when its action is repeated in this way."""
     if not isinstance(event.action, Ask):
         # Another gateway's replies may hold fields of its own that change, such as a duration.
         return without(event.seen, "store", *([] if state.has_woollama_config else ["reply", "provider"]))

@@ -1,4 +1,7 @@
-"""Judges a request to a model: who was asked, with which key and settings, and what the client was told."""
+"""Judges a trial's request to a model: who was asked, with which key and settings, and what came back.
+
+A *chain* is the model that the client named, followed by its fallbacks.
+"""
 
 from collections.abc import Mapping
 from itertools import groupby
@@ -19,7 +22,7 @@ _OF_THE_ADDRESS = {CLOSED: 502, SILENT: 504}
 class Failure(NamedTuple):
     status: int
     number: int | None = None
-    """The number in the provider's words, if it said any."""
+    """The number in the provider's error message, if the provider sent one."""
     is_lost: bool = False
     """Whether nobody knows what the provider did with the request."""
 
@@ -34,7 +37,7 @@ def answer_of(model: str) -> str:
 
 
 class Routed:
-    """One probe, with what the config makes of it."""
+    """Works out what a config must do with one probe, and compares that with what was seen."""
 
     def __init__(self, probe: Probe, files: Files, env: Mapping[str, str]) -> None:
         self.probe, self.body, self._files, self._env = probe, probe.body or {}, files, env

@@ -1,6 +1,13 @@
-"""Works out what a pooled device has to see as clients come and go, by the rules of docs/pooling.md.
+"""Predicts what a pooled device must see as clients come and go, by the rules of docs/pooling.md.
 
-Each happening adds its effects as short sentences. The player waits for exactly these, so it needs no clock.
+`Pool` simulates the router's queue and the device. For each event of a contest, `foresee` applies the event,
+and then lets the simulation run until it can only wait. What must happen on the way is listed in `effects`,
+as short sentences such as "unload a" or "client 3 gets 503". The player waits for exactly these effects, so
+it needs no clock.
+
+The simulation repeats three things. It picks the next call to the device: list its models (a *reading*),
+unload one or load one. It admits the waiting clients whose models are ready. And it ends the call, unless the
+device is stalled. Where the manual leaves the router a choice, it raises `Undecided`.
 """
 
 import json
@@ -16,7 +23,7 @@ from ..data import Json
 from .tables import Provider, capability_for
 
 CRASHES = (404, 500, 502, 503)
-"""After one of these a model is loaded again."""
+"""After a model has failed with one of these statuses, it is loaded again."""
 NOT_CHAT = {"embedding", "rerank", "reranking", "tts", "asr", "speech"}
 
 
@@ -147,6 +154,7 @@ class Pool:
         self.waiting.append(Client(number, model, happening.status))
 
     def _resolved(self, provider: Provider, name: str, path: str) -> str | None:
+        """Return the model that an alias or `default` stands for, or None if no model fits."""
         preferred: str | None = provider.table.get("virtual", {}).get(name)
         if name != "default":
             return preferred or name
@@ -210,7 +218,7 @@ class Pool:
         return listed
 
     def _settle(self) -> None:
-        """Go on until only a client, a model or the stalled device can do the next thing."""
+        """Run the simulation until the next step is up to a client, a model or the stalled device."""
         while True:
             self.call = self.call or self._next_call()
             self._admit()
@@ -220,7 +228,11 @@ class Pool:
                 return
 
     def _time_out(self) -> bool:
-        """With a `queue_timeout` of 0 in every provider, a client waits only for its own model's load."""
+        """Refuse the clients that may not wait, and say whether there were any.
+
+        Only a `queue_timeout` of 0 in every provider is simulated. A client then waits only for its own
+        model's load.
+        """
         if any(table.get("queue_timeout", 30) for table in self.files.providers.values()):
             return False
         late = [client for client in self.waiting if not self.call or client.model != self.call.wanted]
@@ -241,6 +253,7 @@ class Pool:
         return 0 if model in self._known else max(len(held) - self._limit("pool_max", None), 0)
 
     def _admit(self) -> None:
+        """Start each waiting client, in order, whose model is ready and has a free place."""
         is_swapping = self.call and self.call.action != "list"
         for client in list(self.waiting):
             if not self._is_ready(client.model):
@@ -252,6 +265,7 @@ class Pool:
                 self.effects.append(asked(client.number, client.model))
 
     def _next_call(self) -> Call | None:
+        """Return the call that the first client without a ready model needs: list, then unload, then load."""
         first = next((client for client in self.waiting if not self._is_ready(client.model)), None)
         if not first:
             self._has_read = False
@@ -281,6 +295,7 @@ class Pool:
         return choices[0] if choices else None
 
     def _end(self, call: Call) -> None:
+        """Apply a call that the device has answered, and read the device again. A failure gives 502."""
         self.call = None
         if call.action not in self.broken and call.action != "list":
             others = [model for model in self.on_the_device if model != call.model]

@@ -1,4 +1,4 @@
-"""The stored state that a router has acknowledged, as the model keeps it."""
+"""Holds the stored state that a router has acknowledged."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -20,7 +20,7 @@ class Thread:
     unanswered: tuple[Message, ...] = ()
     """The input of turns that failed. A router may keep it or not."""
     traces: frozenset[str] = frozenset()
-    """Every trace that has a right to be in it."""
+    """Every trace that may appear in it. Any other trace has leaked from elsewhere."""
     is_known: bool = True
     """False once the contract no longer fixes what it holds."""
     model: Any = None
@@ -31,7 +31,11 @@ class Thread:
 
 
 class Link(NamedTuple):
-    """What a request continues."""
+    """Describes the history that a request continues.
+
+    `is_gone` means that it was deleted, so the request must fail. `may_refuse` means that a right router need
+    not support this way of continuing it.
+    """
 
     thread: Thread = Thread()
     conversation: str | None = None

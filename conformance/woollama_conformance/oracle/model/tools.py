@@ -32,7 +32,7 @@ def split_at_the_run(
 
 
 def check_rounds(messages: list[Message], earlier: list[Answer], action: Ask, world: World) -> Faults:
-    """Each earlier turn is shown as the model made it, and each call is followed by its own result."""
+    """Check that the model is shown each earlier turn as it made it, and each call with its own result."""
     said = "".join(squeezed(message.text) for message in messages if message.role == "assistant")
     expected = "".join(squeezed("".join(turn.deltas)) for turn in earlier)
     yield from unless_equal(
@@ -74,7 +74,7 @@ def _owed_of(call: Call) -> list[str]:
 
 
 def check_runs(step: Event) -> Faults:
-    """Over a whole step, each tool runs as often as it was called, and no other runs."""
+    """Check that, over a whole step, each tool ran as often as it was called, and that no other ran."""
     owed: list[str] = []
     allowed: list[str] = []
     for event in step.parts or [step]:

@@ -1,8 +1,8 @@
-"""Plays a contest, and holds the router to `scheduling` after each happening.
+"""Plays a contest, and compares the router with the prediction of `scheduling` after each event.
 
-Clients use plain connections, because the order in which the router reads their requests decides everything.
-No event shows that a request is queued. So each happening ends with two requests for /health: a router that
-has answered them has also read what was sent before.
+The order in which the router reads the requests decides everything, so clients use plain connections without
+threads. Nothing shows from outside that a request is queued. So each event ends with two requests for
+/health: a router that has answered them has also read what was sent before.
 """
 
 import json
@@ -32,7 +32,7 @@ from .events import Event
 from .session import Session
 
 TIME_TO_READ = 0.3
-"""How long a reading of the device is waited for. It is not owed, and only keeps things in order."""
+"""How long to wait for the router to list the device's models. It need not; the wait only keeps the order."""
 UNLIMITED = 1000
 _BROKEN = json_response({"error": "it is broken"}, 500)
 
@@ -90,7 +90,7 @@ class _Play:
         self._session.stage.lend(structs.replace(files, providers=providers), self._session.router)
 
     def _find_out_whether_it_retries(self) -> bool:
-        """A router may repeat a request that has failed, and the queue after that is its own affair."""
+        """Say whether the router repeats a failed request. If so, its queue after a failure is not judged."""
         self._provider.always(refuses(503, "busy"))
         self._session.router.chat("ollama/m")
         return len(self._provider.requests) > 1
@@ -117,6 +117,7 @@ class _Play:
         return replace(response, before=[client.gate])
 
     def first_surprise(self) -> Json | None:
+        """Play each event. Return the first whose effects differ from the prediction, or None."""
         for number, happening in enumerate(self._happenings()):
             self._seen, self._readings = [], 0
             client = self._pool.foresee(number, happening)

@@ -22,7 +22,7 @@ UNREADABLE, HANG, CRASH = "nothing that a client could read", "no end within the
 @dataclass(eq=False)
 class Event:
     action: Action
-    """As it was performed: its references to earlier replies are filled in."""
+    """The action as it was performed, with its references to earlier replies filled in."""
     world: World
     """The config and the tools at the moment when it began."""
     ending: str = ANSWER
@@ -33,7 +33,7 @@ class Event:
     document: Any = None
     """The JSON that the client got: a body, a stream put together, or an MCP result."""
     requests: list[Request] = field(default_factory=list)
-    """What the provider got for this action, less the retries."""
+    """The requests that the provider got for this action, without the retries."""
     parts: list["Event"] = field(default_factory=list)
     """The actions of an overlap."""
     repeats: "Event | None" = None
@@ -54,5 +54,8 @@ class Event:
     """The observation, which is what two routers are compared by."""
 
     def gates_at(self, place: str) -> list[Gate]:
-        """Return the gate for a fake's script. One that holds a share of the writes is put in later."""
+        """Return the gate to put into this fake's script, if any.
+
+        With `held_at`, it is inserted later instead.
+        """
         return [self.gate] if self.gate and self.held_by == place and self.held_at is None else []

@@ -40,7 +40,7 @@ def _said_in(actions: list[Action]) -> set[str]:
 
 
 def _that_may_be_stored(actions: list[Action]) -> list[Action]:
-    """Once a client asks to store a response, the responses that led to it may be stored with it."""
+    """Return the actions whose text may be on disk. Storing a response also stores those before it."""
     asks = [each for each in actions if isinstance(each, Ask) and each.dialect == "responses"]
     writes: list[Action] = [
         each for each in actions if isinstance(each, Request) and each.area == "conversations"

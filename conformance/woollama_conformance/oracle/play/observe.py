@@ -36,7 +36,7 @@ ROUTINE_HEADERS = {"accept", "accept-encoding", "connection", "content-type", "h
 LONGEST_GIVEN_ID = 24
 """An id without a trace that is longer than this was not made by a scenario or a fake."""
 SERVER_METHODS = ("tools/call", "prompts/get", "resources/read", "completion/complete")
-"""How often a router lists, pings or opens a session is its own affair."""
+"""The MCP requests that are compared. A router may list, ping or open a session as often as it likes."""
 _SCRIPTED = re.compile(r"The scripted \w+ (\S+)")
 _OPTIONS_WITH_PATHS = (
     "system-prompt-file",
@@ -105,9 +105,10 @@ def _reply(event: Event, reply: Reply, session: Session) -> Json:
 
 
 def _failed_reply(event: Event, reply: Reply, seen: Json) -> Json:
-    """An answer that breaks off may end in a 5xx, an error event or a broken connection.
+    """Describe a failed reply.
 
-    So each of these has a key of its own, and counts only against a router that chose the same.
+    An answer that breaks off may end in a 5xx, an error event or a broken connection. Each of these has its
+    own key, so it is compared only with a router that chose the same way.
     """
     script = event.action.script if isinstance(event.action, Ask) else []
     fails = script[min(len(event.requests), len(script)) - 1].fails if script and event.requests else ""
@@ -127,7 +128,7 @@ def _failed_reply(event: Event, reply: Reply, seen: Json) -> Json:
 
 
 def _error(error: Any, quotes: list[str]) -> Json:
-    """An error's wording is free, but not whether it passes on what the backend said."""
+    """Describe an error. Its wording is free, but whether it quotes the backend is compared."""
     error = error if isinstance(error, dict) else {}
     traced = {key: found for key, member in error.items() if (found := sorted(set(traces_in([member]))))}
     return {
@@ -189,7 +190,7 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
 
 
 def _without_a_made_id(item: Any) -> Any:
-    """A router may show a provider the ids that it gave to stored items, or keep them to itself."""
+    """Remove an id that the router made for a stored item, since it need not show that to a provider."""
     id = str(at(item, ["id"]))
     return without(item, "id") if len(id) > LONGEST_GIVEN_ID and not TRACE.search(id) else item
 
@@ -200,7 +201,7 @@ def _provider_headers(request: Request, event: Event) -> Json:
 
 
 def _own_words(prompt: Prompt, event: Event) -> dict[str, str]:
-    """Map the router's names for tools to the scenario's, and its words for a failed call to their gist."""
+    """Map texts that the router may choose freely to fixed ones: its names for tools, and its error texts."""
     action = event.action
     offered = {tool.name: tool.description for tool in prompt.functions}
     runs_a_recipe = action.recipe if isinstance(action, Ask) else action.area == "patterns"
@@ -336,7 +337,7 @@ def _claude_names(run: Run, event: Event) -> dict[str, str]:
 
 
 def _claude(run: Run) -> Json:
-    """The command line counts by its meaning, so either spelling of an option will do."""
+    """Describe a run of `claude`. Its options are parsed, so that either spelling of one compares equal."""
     options, operands = parse_command_line(run.arguments)
     for name in options.keys() & _OPTIONS_WITH_PATHS:
         options[name] = ["<given>"]
@@ -359,7 +360,11 @@ def _block(block: Json) -> Json:
 
 
 def _agents(event: Event, session: Session) -> Json:
-    """Whether an agent or an environment is made now depends on the router's past, so sessions show them."""
+    """Describe what Managed Agents saw.
+
+    An agent or an environment may have been made in an earlier step, so they are shown as parts of the
+    sessions.
+    """
     agents = session.stage.agents
     assert agents
     posted = [

@@ -4,7 +4,6 @@ import signal
 from dataclasses import replace as replace_fields
 from functools import singledispatch
 from typing import Any
-from weakref import WeakSet
 
 from msgspec.structs import replace
 
@@ -12,7 +11,7 @@ from woollama_fixtures.journal import Overdue
 from woollama_fixtures.outcomes import Outcome
 from woollama_fixtures.turns import name_among
 
-from ...client import ChatReply, Client, Reply
+from ...client import ChatReply, Reply
 from ...dialects import CLIENT_DIALECTS
 from ..actions import Action, Again, Ask, Change, Contest, Mcp, Request, Trial, is_valid, prompt_of
 from ..data import at, without
@@ -23,10 +22,6 @@ from . import backends, contests, mcp, streams, trials
 from .events import ANSWER, FAILURE, HANG, LEFT, REFUSAL, SKIPPED, UNREADABLE, Event
 from .session import Session
 from .stage import STORE_SERVER
-
-TIME_TO_DISCONNECT_AFTER_A_MISS = 0.3
-"""Many gateways never pass a disconnect on. Only their first one is given the whole timeout."""
-_miss_disconnects: WeakSet[Client] = WeakSet()
 
 
 def perform(event: Event, session: Session) -> Event:

@@ -118,7 +118,11 @@ def _was_refused(request: Request) -> bool:
 
 
 def _has_died(session: Session) -> bool:
-    """A dying router's connections break before its exit can be seen, so they call for a probe."""
+    """Say whether the router has exited.
+
+    Its connections break before its exit can be seen. So after a broken reply, wait for the exit or for an
+    answer to one more request.
+    """
     sandbox = session.sandbox
     if any(reply.broken and not reply.abandoned for reply in sandbox.replies):
         probe = session.router.get("/", wait=False)
@@ -150,7 +154,10 @@ def _tidy(session: Session) -> None:
 
 
 class Player:
-    """Starts its router again only for another world, or after a scenario left it dead, hung or busy."""
+    """Plays scenarios on one target.
+
+    It restarts the router only for another world, or after a scenario left the router dead, hung or busy.
+    """
 
     def __init__(self, launch: Launch) -> None:
         self._pool = Pool(launch)

@@ -1,4 +1,9 @@
-"""Performs overlapping actions. Gates in the fakes choose the interleaving, so that a race repeats."""
+"""Performs overlapping actions. Gates in the fakes choose their order, so that a race can be repeated.
+
+Each action runs on its own thread. The first action, and any `beside` it, run until a fake holds them at a
+gate. The second action then runs while they are held. Last, the gates open in the order that the scenario
+gives.
+"""
 
 import time
 from collections.abc import Iterator
@@ -18,7 +23,7 @@ from .session import Session
 TIME_TO_OVERTAKE = 1.0
 """How long an action gets to end while another is held. A router that makes it wait is not blamed."""
 QUIET_PROBES, QUIET_SECONDS = 3, 0.008
-"""A router has done all that it can when no fake has heard of it for so many probes, and for so long."""
+"""A router counts as idle once it has sent nothing to any fake for this many probes and this many seconds."""
 TIME_TO_DISCONNECT_AFTER_A_MISS = 0.3
 """Many gateways never pass a disconnect on. Only their first one is given the whole timeout."""
 
@@ -44,7 +49,7 @@ def _overlap(action: Overlap, event: Event, session: Session) -> None:
 
 @contextmanager
 def _racing(action: Overlap, event: Event, session: Session) -> Iterator["_Race"]:
-    """However the block ends, no gate stays shut and no action goes on."""
+    """Run a race. However the block ends, all gates are opened and all actions are waited for."""
     with ThreadPoolExecutor(2 + len(action.beside)) as threads:
         race = _Race(action, event, session, threads)
         try:
@@ -87,7 +92,10 @@ class _Race:
         return part
 
     def disconnect(self, part: Event) -> None:
-        """Leave, and wait until the router has left the provider too, so that the turn cannot end."""
+        """Disconnect a client, and wait until the router has left the provider too.
+
+        Its turn then cannot end.
+        """
         self._wait_until_sent(part)
         if not part.reply or self.running[part].done():
             return
@@ -136,12 +144,12 @@ class _Race:
             self._journal.wait_for("the answers", lambda: not requests & provider.in_flight, TIME_TO_OVERTAKE)
 
     def _wait_until_queued(self, part: Event) -> None:
-        """Nothing shows that a request stands in a router's queue, except that nothing more happens."""
+        """Wait until the router is idle, which is the only sign from outside that it has queued a request."""
         self._wait_until_sent(part)
         self.wait_for_quiet(self.running[part])
 
     def _wait_until_sent(self, part: Event) -> None:
-        """A held request may come to its gate before its own thread has noted the reply."""
+        """Wait until the action's thread has stored its reply. The request may reach its gate before that."""
         if part.gate and isinstance(part.action, Ask) and part.action.through != "mcp":
             while not (part.reply or self.running[part].done()):
                 wait([self.running[part]], 0.001)

@@ -1,4 +1,4 @@
-"""What the clients of one scenario hold between its actions: earlier replies and MCP sessions."""
+"""Holds what the clients of one scenario keep between its actions: earlier replies and MCP sessions."""
 
 import re
 from contextlib import ExitStack, suppress
@@ -29,7 +29,7 @@ REFERENCE = re.compile(r"\$([a-z]+\d+)((?:\.-?\w+)+)")
 UNKNOWN = "unknown_0"
 """Stands for an id that the router never gave."""
 PACED_ONE_IN = 4
-"""One answer in so many has a write for each event."""
+"""One answer in this many is sent with a write for each event. The others come in bursts, which is faster."""
 MOST_PAUSES = 8
 _REVISIONS = {"older": BATCHING, "stateless": STATELESS}
 
@@ -112,7 +112,10 @@ class Session:
         return self._clients[name]
 
     def mcp_for(self, name: str, event: Event) -> McpClient:
-        """A client is used by one thread at a time, so an action that is held has one of its own."""
+        """Return the MCP client for an action.
+
+        A held action gets its own, since a client is not thread-safe.
+        """
         return self.mcp(f"{name} {event.role}" if event.gate else name)
 
     def script_result(self, target: str, arguments: Any, result: Result, event: Event) -> None:
@@ -127,7 +130,10 @@ class Session:
         self._clients, self.listeners, self.open_replies = {}, {}, []
 
     def answer(self, request: Request) -> Answer:
-        """Play the provider. It picks its turn by the request, so a retry hears the same again."""
+        """Answer a request as the provider.
+
+        The turn is chosen by the request, so a retry gets the same turn.
+        """
         event = self.asker_of(request)
         action, earlier = event.action, [each.body for each in event.requests]
         if isinstance(action, Ask) and action.outage and request.path.startswith(f"/{DOWN}/"):
@@ -159,7 +165,7 @@ class Session:
         return _hurried(response, in_bursts=sum(script[number].usage or ()) % PACED_ONE_IN != 0)
 
     def asker_of(self, request: Request) -> Event:
-        """Find the action that a request serves: the latest whose own words it holds."""
+        """Find the action that caused a provider request: the latest whose user traces are in its body."""
         if len(self.under_way) > 1:
             held = set(traces_in(request.body, "User"))
             for event in reversed(self.under_way):
@@ -169,7 +175,7 @@ class Session:
 
 
 def _hurried(response: Response, in_bursts: bool) -> Response:
-    """Keep a few of a response's pauses, spread evenly. Over many answers, they come to stand everywhere."""
+    """Keep only a few of a response's pauses, to save time. Which ones are kept varies between answers."""
     if isinstance(response.body, bytes):
         return response
     steps = list(response.body)

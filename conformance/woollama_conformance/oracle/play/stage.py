@@ -21,7 +21,7 @@ from .servers import Servers
 from .servers import note_of as note_of
 
 RELOAD_MARK = "reloaded-"
-"""A reload adds a recipe whose name begins so. When the router lists it, the reload has taken effect."""
+"""A reload adds a recipe whose name has this prefix. Once the router lists it, the reload is done."""
 
 _stages: dict[Sandbox, "Stage"] = {}
 

@@ -17,7 +17,7 @@ OPTIONAL_EVENTS = (
 )
 _COUNTERS = ("sequence_number", "obfuscation")
 _LATEST_COUNTS = ("id", "created", "type", "role", "name")
-"""A chunk may repeat these, or change them. Other strings inside a delta are pieces of one text."""
+"""For these keys the latest value wins. Other strings inside a delta are pieces of one text."""
 
 
 def is_stream(reply: Reply) -> bool:
@@ -44,6 +44,7 @@ def document(reply: Reply) -> Any:
 
 
 def _merged(old: Any, new: Any, in_delta: bool, key: str = "") -> Any:
+    """Merge a chat chunk into the reply so far. Texts are joined, and list items are matched by `index`."""
     if new is None or (in_delta and new == ""):
         return old
     if isinstance(new, dict):

@@ -18,7 +18,7 @@ from ..scenario import World
 from .player import Played, Player
 
 MOST_LANES = 4
-"""More players than this would wait for the one process that generates their scenarios."""
+"""The most processes that play on one target. More would wait for the process that generates scenarios."""
 
 _players: list[Player] = []
 """In a worker's process, its one player."""
@@ -33,7 +33,7 @@ def _begin(launch: Launch) -> None:
 
 
 def collect_garbage_seldom() -> None:
-    """Playing makes many small objects and few cycles, so the usual collections find little."""
+    """Run the garbage collector less often. Playing makes many small objects, but few cycles."""
     gc.freeze()
     gc.set_threshold(20_000)
 

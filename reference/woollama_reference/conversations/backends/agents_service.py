@@ -79,7 +79,7 @@ class AgentsService:
             raise failure from error
 
     def _connect(self, sdk: Any, key: str) -> Any:
-        """Make the client, and import the SDK. It must not retry, or it would say things twice."""
+        """Make the client, with its lazy imports done. It must not retry, or an input could be sent twice."""
         timeout = sdk.Timeout(self._settings.backend_timeout, connect=10)
         base_url = self._settings.anthropic_base_url
         client = sdk.AsyncAnthropic(api_key=key, base_url=base_url, max_retries=0, timeout=timeout)

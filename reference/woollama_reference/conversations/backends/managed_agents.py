@@ -49,7 +49,7 @@ class ManagedAgents(Executor):
                         if not isinstance(event, Done):
                             yield event
             except BaseException:
-                # Nobody has the id of a first turn's session, so it must go. Any other just stops working.
+                # Nobody has the id of a first turn's session, so it is deleted. Others are interrupted.
                 await attempt(delete_session(api, id) if is_first else interrupt(api, id), id)
                 raise
         yield event

@@ -123,6 +123,7 @@ class StoreBacked(ConversationBackend):
         await self._save_first_handle(draft)
 
     async def _append(self, draft: Handle, messages: list[Json], position: int, before: Handle) -> None:
+        """Add messages to a thread. If the store fails, read the thread back, as the module's table says."""
         try:
             await self._store.append(draft.native_id or "", messages)
         except InferenceError as error:

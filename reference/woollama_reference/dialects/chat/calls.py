@@ -1,8 +1,14 @@
 """Joins the fragments in which a chat stream sends tool calls.
 
-By the book, a call's first fragment has its index, id and name, and later ones have the index and more of
-the arguments. Real providers omit, repeat or reuse the index and the id. Some also say a call's arguments
-twice: `{}` and then the real ones, or in pieces and then whole. Such a call must still run only once.
+In OpenAI's streams, a call's first fragment has its index, id and name, and later ones have the index and
+more of the arguments. Other providers omit, repeat or reuse the index and the id. Some also send a call's
+arguments twice: `{}` and then the real ones, or in pieces and then whole. Such a call must still run only
+once.
+
+Each call is collected in a draft. `add` decides which draft a fragment continues, or that it starts a new
+one. Clients want calls one after another, and cannot take back what they have received. So `ready` streams
+only the first unfinished draft, and only the pieces that no later fragment can change. Everything else waits
+for `finish`. If a provider changes something that was already streamed, the reply fails.
 """
 
 from collections.abc import Iterator
@@ -41,13 +47,17 @@ class _Draft:
     earlier: list[str] = field(default_factory=list)
     """Whole arguments that the provider sent before it began them again."""
     told: list[CallDelta] = field(default_factory=list)
+    """The deltas of this call that `ready` has yielded. They cover the first `pieces_told` pieces."""
     pieces_told: int = 0
     call: ToolCall | None = None
+    """The whole call, once it has been yielded."""
 
     def is_whole(self) -> bool:
+        """Say whether the pieces so far are complete JSON."""
         return self.may_be_whole() and _value("".join(self.pieces)) is not None
 
     def may_be_whole(self) -> bool:
+        """Say whether the pieces end in a brace. This is cheap, and spares parsing after each piece."""
         last = next((piece for piece in reversed(self.pieces) if not piece.isspace()), "")
         return last.rstrip().endswith("}")
 
@@ -106,7 +116,11 @@ class CallAssembler:
             self._by_index[fragment.index] = draft
 
     def _find(self, fragment: Fragment) -> _Draft | None:
-        """Find the draft that the fragment may continue: by its id if the index agrees, else by its index."""
+        """Return the draft that a fragment may continue, or None.
+
+        A known id decides, unless the fragment's index contradicts it. Otherwise the index decides. A
+        fragment with neither continues the latest draft.
+        """
         draft = self._latest if fragment.index is None else self._by_index.get(fragment.index)
         if fragment.id and (fragment.index is None or (draft and draft.id != fragment.id)):
             named = self._by_id.get(fragment.id)
@@ -114,7 +128,12 @@ class CallAssembler:
         return draft
 
     def ready(self) -> Iterator[CallDelta | ToolCall]:
-        """Yield what no later fragment can change, one call after the other."""
+        """Yield what no later fragment can change, one call after the other.
+
+        A draft waits while it has no name, while a call with a lower index may still come, once its arguments
+        have started again, or if its id was used before. It is whole once its JSON is complete and a later
+        call has begun.
+        """
         has_new_draft, self._has_new_draft = self._has_new_draft, False
         while self._finished < len(self._drafts):
             draft = self._drafts[self._finished]
@@ -130,7 +149,7 @@ class CallAssembler:
                 self._finished += 1
                 yield self._whole(draft)
                 continue
-            # A piece that may end the arguments waits, because the provider may yet say them anew.
+            # A piece that may end the arguments waits, because the provider may still send them again.
             if not draft.may_be_whole() and (text := "".join(draft.pieces[draft.pieces_told :])).strip():
                 draft.told.append(CallDelta(self._id_of(draft), draft.name, text))
                 draft.pieces_told = len(draft.pieces)
@@ -163,7 +182,7 @@ class CallAssembler:
         return call
 
     def extra_of(self, delta: CallDelta | ToolCall) -> Json:
-        """Return the own fields, so far, of the call that `ready` or `finish` has just yielded."""
+        """Return the extra fields, so far, of the call that `ready` or `finish` has just yielded."""
         return dict(delta.extra if isinstance(delta, ToolCall) else self._drafts[self._finished].extra)
 
 

@@ -26,7 +26,7 @@ from typing import Literal, NamedTuple
 
 
 class Limits(NamedTuple):
-    """None is no limit."""
+    """Holds the limits of a device. None means no limit."""
 
     parallel: int = 1
     pool_max: int | None = None
@@ -35,6 +35,8 @@ class Limits(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Ticket:
+    """Stands for one request, from when it joins the queue until its reply ends."""
+
     model: str
 
 
@@ -78,7 +80,10 @@ class Scheduler:
             self.waiting.remove(ticket)
 
     def doubt(self, model: str) -> None:
-        """Have a model loaded again before its next request. A device may list a model that has crashed."""
+        """Mark a model as perhaps crashed, so that it is loaded again.
+
+        A device may still list such a model.
+        """
         if model in self.loaded:
             self._doubted.add(model)
 

@@ -1,4 +1,4 @@
-"""Every way to put a prompt to the router, and what its reply says."""
+"""Sends a prompt to the router on each of its routes, and reads the answer or the error from the reply."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -62,14 +62,14 @@ def rpc(method: str, params: Json) -> Json:
 
 
 def stateless(method: str, params: Json) -> tuple[Json, dict[str, str]]:
-    """A message of the revision without sessions, and its headers."""
+    """Return a message in the stateless revision of MCP, and its headers."""
     envelope = {"protocolVersion": STATELESS, "clientCapabilities": {}, "clientInfo": IDENTITY}
     headers = {"mcp-protocol-version": STATELESS, "mcp-method": method, "mcp-name": params.get("name", "")}
     return rpc(method, params | {"_meta": {META + key: value for key, value in envelope.items()}}), headers
 
 
 async def session(world: World) -> dict[str, str]:
-    """The headers of a new MCP session."""
+    """Open an MCP session, and return the headers for its requests."""
     opened = await world.send("POST", MCP, rpc("initialize", HELLO))
     headers = {"mcp-session-id": opened.headers["mcp-session-id"], "mcp-protocol-version": HANDSHAKE}
     await world.send("POST", MCP, READY, **headers)

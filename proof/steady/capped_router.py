@@ -1,4 +1,4 @@
-"""The reference under a cap on memory. On SIGUSR1 it writes to ~/census what only it can count."""
+"""Runs the reference with its memory capped. On SIGUSR1 it counts its tasks and objects into ~/census."""
 
 import asyncio
 import gc

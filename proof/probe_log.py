@@ -32,7 +32,10 @@ class Watch:
         return value
 
     def optional(self, place: str, value: T) -> T:
-        """A test for None differs from a test for truth only on a value such as 0 or ""."""
+        """Note whether a value was 0 or empty.
+
+        Only then does a test for None differ from a test for truth.
+        """
         if isinstance(value, str | int | float | list | tuple | dict):
             self.note(place, "zero or empty", not value)
         return value
@@ -56,7 +59,7 @@ class Watch:
             yield item
 
     def end(self, place: str, items: T) -> T:
-        """The first of a list differs from the last only if there are several."""
+        """Note whether a list had several items. Only then does its first item differ from its last."""
         if isinstance(items, list | tuple):
             self.note(place, "given several", len(items) > 1)
         return items

@@ -32,7 +32,7 @@ def pytest_runtest_call(item: "pytest.Item") -> None:
 
 
 def main() -> None:
-    """Start-up is put down to the sandbox, since it serves all of that sandbox's cases."""
+    """Run the reference. The lines of its start-up are credited to all the cases of its sandbox."""
     cases = FOLDER / f"{Path(os.environ.get('TMPDIR', '')).parent.name}.cases"
     tracer = coverage.Coverage(
         FOLDER / "data", data_suffix=True, branch=True, config_file=False, source_pkgs=["woollama_reference"]

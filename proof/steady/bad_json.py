@@ -1,4 +1,4 @@
-"""Sound JSON with one thing wrong."""
+"""Makes JSON that is valid except for one wrong part."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ JUNK: tuple[Any, ...] = (
 
 
 def spoiled(value: Any, place: str = "$") -> Iterator[tuple[str, Any]]:
-    """Each part in turn is left out or replaced by junk. Yields what was done, and the whole."""
+    """Leave out each part in turn, or replace it with junk. Yield what was done, and the changed value."""
     for junk in JUNK:
         yield f"{place} = {junk!a:.30}", junk
     if isinstance(value, dict):
@@ -29,7 +29,7 @@ def spoiled(value: Any, place: str = "$") -> Iterator[tuple[str, Any]]:
 
 
 def mutated(data: bytes, draw: Random) -> bytes:
-    """One change to a JSON document, or to one of the lines or events that hold them."""
+    """Make one random change to a JSON document, or to one line of a stream of them."""
     with suppress(ValueError, RecursionError):
         return json.dumps(_changed(json.loads(data), draw)).encode()
     lines = data.split(b"\n")

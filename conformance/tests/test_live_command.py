@@ -14,9 +14,9 @@ from woollama_fixtures.provider import Provider
 
 @pytest.fixture
 def live(tmp_path):
-    def live(*arguments):
+    def live(*arguments, **variables):
         command = [sys.executable, "-m", "woollama_conformance", "live", *arguments]
-        bare = {"HOME": str(tmp_path), "PATH": str(tmp_path)}
+        bare = {"HOME": str(tmp_path), "PATH": str(tmp_path), **variables}
         done = subprocess.run(command, env=bare, cwd=tmp_path, capture_output=True, text=True)
         return done.returncode, done.stdout + done.stderr
 
@@ -68,3 +68,9 @@ def test_a_wrong_answer_fails_and_its_rerun_names_the_same_ollama(live, ollama, 
 
     (failed,) = json.loads((tmp_path / "report.json").read_bytes())["cases"]
     assert (status, shlex.split(failed["failure"]["rerun"])[1:]) == (1, ["live", *where, "--case", case])
+
+
+def test_a_part_selects_no_case_of_another_part_with_a_similar_name(live):
+    status, output = live("--only", "claude", "--clause", "CLIENT-6", WOOLLAMA_LIVE_CLAUDE=sys.executable)
+
+    assert (status, "No case matches" in output) == (2, True)

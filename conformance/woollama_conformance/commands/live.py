@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 from typing import Any
 
 import click
@@ -28,13 +29,17 @@ _LEFT_OUT = ("workers", "recordings", "timeout", "model")
 _SHARED = [option for option in run.params if option.name not in _LEFT_OUT]
 
 
+def _files(part: str) -> list[Path]:
+    return sorted(FOLDER.glob(f"test_{part}*.py"))
+
+
 def _holds(part: str, case: str) -> bool:
     """Tell whether a case belongs to this part.
 
     The source is searched, because no case has been loaded yet.
     """
     function = "test_" + CaseId.parse(public_id(case)).name.removeprefix(LIVE).replace("-", "_")
-    return any(f"def {function}(" in path.read_text("utf-8") for path in FOLDER.glob(f"test_{part}*.py"))
+    return any(f"def {function}(" in path.read_text("utf-8") for path in _files(part))
 
 
 def _usual_parts(asked: dict[str, Any]) -> list[str]:
@@ -75,7 +80,8 @@ def live(
     url = str(ollama).rstrip("/").removesuffix("/v1") if ollama else None
     named = [part for part in PARTS if any(_holds(part, case) for case in asked["cases"])]
     parts = dict.fromkeys(only or named or _usual_parts(asked))
-    in_parts = " or ".join(f"test_{part}" for part in parts)
+    # A file's whole name is needed, because the name of another part's case may begin in the same way.
+    in_parts = " or ".join(path.name for part in parts for path in _files(part))
     if only or not (named or len(parts) == len(PARTS)):
         asked["expression"] = f"({in_parts}) and ({asked['expression']})" if asked["expression"] else in_parts
     if is_woollama_style and not (asked["profiles"] or asked["clauses"] or asked["cases"]):

@@ -10,11 +10,12 @@ from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
 from woollama_reference import InferenceError, ModelRegistry, Recipe, ToolOutput, complete, orchestrate_events
-from woollama_reference.config import Config, Inferencer, Settings
-from woollama_reference.dialects import ollama
+from woollama_reference.config import Config, Inferencer, Settings, load_config
+from woollama_reference.dialects import chat, messages, ollama, responses
 from woollama_reference.dialects.base import Prompt
 from woollama_reference.lm import Assistant, GenParams, ToolCall, ToolDefinition, ToolResult, User, collect
 from woollama_reference.providers.connections import proxy_for
+from woollama_reference.providers.dialects import for_relay, translate
 
 CALL = {"id": "c", "function": {"name": "mcp__s__t", "arguments": "{}"}}
 both_ways = pytest.mark.parametrize("stream", [False, True])
@@ -141,6 +142,40 @@ def test_an_error_inside_a_200_has_its_own_status_and_its_cause():
     with pytest.raises(InferenceError, match="too long") as caught:
         ask({"error": failure, "finish_reason": "error"})
     assert caught.value.status == 400
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "translated", "relayed"),
+    [
+        ("anthropic", GenParams(), "messages", ["messages"]),
+        ("openai", GenParams(), "responses", ["chat", "responses"]),
+        ("openai", GenParams(stop=("x",)), "chat", ["chat", "responses"]),
+    ],
+)
+def test_the_dialects_of_a_built_in_provider_at_its_own_address(tmp_path, name, params, translated, relayed):
+    """No case can see this, because a provider that is moved to the fake's address is asked in chat."""
+    provider = load_config(Settings.from_env({"WOOLLAMA_CONFIG_DIR": str(tmp_path)})).inferencers[name]
+    clients = chat.DIALECT, messages.DIALECT, responses.DIALECT
+
+    dialect, _ = translate(Prompt("m", [User("hi")], params, [ToolDefinition("f", "", {})], provider))
+
+    assert dialect.name == translated
+    assert [each.name for each in clients if for_relay(provider, each, {"model": "m"})] == relayed
+
+
+def test_a_socks_proxy_is_refused_and_is_sent_nothing():
+    async def main(port):
+        config = Config(inferencers={"p": Inferencer("http://provider.invalid/v1", timeout=1)})
+        settings = Settings.from_env({"ALL_PROXY": f"socks5://127.0.0.1:{port}"})
+        async with ModelRegistry(config, settings) as registry:
+            await complete("p/m", "hi", registry=registry)
+
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        with pytest.raises(InferenceError, match="only an HTTP proxy works"):
+            asyncio.run(main(proxy.getsockname()[1]))
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
 
 
 @pytest.mark.parametrize(

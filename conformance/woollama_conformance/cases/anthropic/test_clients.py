@@ -14,6 +14,7 @@ CACHED = {"cache_control": {"type": "ephemeral"}}
 TOOL = {"name": "weather", "input_schema": CITY}
 USE = {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {"city": "Oslo"}}
 RESULT = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "no such city"}
+REMOVAL = {"type": "tool_removal", "tool": {"type": "tool_reference", "name": "weather"}}
 
 
 @clause("MSG-1")
@@ -102,6 +103,7 @@ def test_the_model_can_tell_a_failed_call(route, provider):
     unsigned_thinking=[assistant([{"type": "thinking", "thinking": "hm", "signature": ""}, text_part("b")])],
     a_server_tool=[assistant([USE | {"type": "server_tool_use", "name": "web_search"}, text_part("b")])],
     a_new_type=[assistant([{"type": "block_of_the_future"}, text_part("b")])],
+    a_change_of_tools=[system([text_part("Rhyme."), REMOVAL]), assistant("b")],
 )
 def test_an_unusual_block_does_not_end_the_session(route, provider, history):
     provider.script(says("ok"))

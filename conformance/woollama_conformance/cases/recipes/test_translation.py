@@ -17,7 +17,7 @@ TOO_LONG = [user("The word is pelican. " + "Filler. " * 40_000), assistant("Note
 def with_each_kind_of_provider(sandbox):
     tools = [*STANDARD_TOOLS, Tool("bare", {"type": "object"}), Tool("either", EITHER)]
     return Config(
-        providers={"ollama2": {"dialect": "ollama"}},
+        providers={"ollama": {"extra_body": {}}, "ollama2": {"dialect": "ollama"}},
         servers={"box": sandbox.fake(Toolbox).serve("box", tools)},
         recipes={
             "plain": recipe(),
@@ -102,6 +102,15 @@ def test_no_temperature_is_added(router, provider, name):
     provider.script(says("ok"))
 
     router.chat(f"woollama/{name}").wait()
+
+    assert provider.prompt.settings.temperature is None, "the model runs at its own temperature"
+
+
+@clause("FIT-25")
+def test_an_empty_extra_body_clears_the_default_temperature(router, provider):
+    provider.script(says("ok"))
+
+    router.chat("woollama/local").wait()
 
     assert provider.prompt.settings.temperature is None, "the model runs at its own temperature"
 

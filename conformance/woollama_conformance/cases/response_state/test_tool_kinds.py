@@ -1,4 +1,4 @@
-"""What Codex and the agent libraries send, to a provider that knows only chat.
+"""What Codex and the agent libraries send, to a provider that does not speak Responses.
 
 A router may spell a tool for the model as it likes. So the model finds its tool by the description, and
 fills in whichever argument it is offered.
@@ -9,7 +9,7 @@ import json
 from woollama_fixtures import Thought, call, refuses, says
 from woollama_fixtures.prompts import Image, ToolCall, ToolResult
 
-from .. import clause, each, whole_and_streamed
+from .. import clause, each, needing, needs, whole_and_streamed
 from ..messages import PICTURE, assistant, user
 from . import COUNT, SIGNATURE, output_of, shown
 
@@ -127,6 +127,27 @@ def test_tools_come_in_an_input_item(ask, provider):
     }
 
 
+@clause("CODEX-3")
+@each("kind", **{kind: needing(kind, f"provider.{kind}") for kind in ("messages", "ollama")})
+def test_every_kind_of_tool_works_on_a_provider_of_another_dialect(router, provider, kind):
+    provider.script(calling("Edits files.", PATCH), calling("Counts.", 3), says("Done."))
+    tools = [CUSTOM, namespace("clock", COUNT)]
+    items = [{"type": "additional_tools", "role": "developer", "tools": tools}, user("u1")]
+
+    for fields in (
+        {"type": "custom_tool_call", "input": PATCH},
+        {"type": "function_call", "namespace": "clock"},
+    ):
+        reply = router.respond(router.model(kind), items, stream=True)
+        assert the_call(reply, *fields) == fields, "the client gets the call in its tool's own form"
+        made = reply.response["output"][-1]
+        items += [made, output_of(made["call_id"]) | {"type": f"{made['type']}_output"}]
+
+    assert router.respond(router.model(kind), items).text == "Done.", "the provider accepts the history"
+    arguments = [list(made.arguments.values()) for made in parts(provider, ToolCall)]
+    assert arguments == [[PATCH], [3]], "the model sees both of its calls"
+
+
 @clause("CODEX-4")
 @each("others", alone=[], beside_a_function=[COUNT])
 def test_an_offered_hosted_tool_does_not_stop_the_request(ask, provider, others):
@@ -141,6 +162,14 @@ def test_the_response_shows_which_tools_the_model_had(ask, provider):
     assert len(listed) == len(provider.prompt.tools), (
         "the response lists as many tools as the model was given"
     )
+
+
+@clause("CODEX-17")
+@needs("woollama.config")
+def test_the_log_names_a_hosted_tool_that_is_left_out(ask, router):
+    assert ask("u1", tools=[{"type": "image_generation"}]).text == "a1", "the request is served"
+
+    router.journal.wait_for("the log to name the tool", lambda: "image_generation" in router.process.output)
 
 
 @clause("CODEX-5")

@@ -13,16 +13,19 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[2]
 # Python 3.14 has the first. Its backport is declared for older versions, under another name.
 ZSTD = {"compression", "backports"}
+# The first two are folders of this project. The nox session that needs the third installs it.
+NOT_DEPENDENCIES = {"bench", "proof", "atheris"}
 
 
-def requirements(folder):
+def requirements(folder, extra=None):
     project = tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"]
-    return {canonicalize_name(each.name): each for each in map(Requirement, project["dependencies"])}
+    declared = project["dependencies"] + project["optional-dependencies"].get(extra, [])
+    return {canonicalize_name(each.name): each for each in map(Requirement, declared)}
 
 
 def imported(pattern):
     # The live tier's client programs run in environments of their own.
-    for file in (file for file in ROOT.glob(pattern) if file.parent.name != "programs"):
+    for file in (file for file in ROOT.glob(pattern) if not file.match("live/programs/*")):
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from (name.name.partition(".")[0] for name in node.names)
@@ -38,23 +41,26 @@ def test_the_whole_project_installs_all_that_the_router_needs():
 
 
 @pytest.mark.parametrize(
-    ("folder", "pattern"),
+    ("folder", "extra", "pattern"),
     [
-        ("reference", "reference/woollama_reference/**/*.py"),
-        ("reference", "examples/*/server.py"),
-        (".", "fixtures/woollama_fixtures/**/*.py"),
-        (".", "conformance/woollama_conformance/**/*.py"),
+        ("reference", None, "reference/woollama_reference/**/*.py"),
+        ("reference", None, "examples/*/server.py"),
+        (".", None, "fixtures/woollama_fixtures/**/*.py"),
+        (".", None, "conformance/woollama_conformance/**/*.py"),
+        (".", "dev", "proof/**/*.py"),
+        (".", "dev", "bench/**/*.py"),
+        (".", "dev", "*/tests/*.py"),
     ],
 )
-def test_every_import_is_declared(folder, pattern):
+def test_every_import_is_declared(folder, extra, pattern):
     # The distribution `fastmcp` is empty, and brings its module in `fastmcp-slim`.
-    declared, owners = requirements(folder), packages_distributions()
+    declared, owners = requirements(folder, extra), packages_distributions()
     modules = {name for name in imported(pattern) if not name.startswith("woollama_")}
 
     assert modules
     assert {
         name
-        for name in modules - sys.stdlib_module_names - ZSTD
+        for name in modules - sys.stdlib_module_names - ZSTD - NOT_DEPENDENCIES
         if not any(
             canonicalize_name(owner).removesuffix("-slim") in declared for owner in owners.get(name, ())
         )

@@ -160,10 +160,12 @@ def test_the_config_examples_pass_the_check(name, sandbox):
     assert (check.status, check.stderr) == (0, "")
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnknownMarkWarning")
 def test_the_cases_in_the_manual_are_real_ones():
     for_one_route, for_every_route = blocks("adding-a-case.md", "python")
 
-    assert for_one_route in (CASES / "recipes/test_dispatch.py").read_text()
+    exec(for_one_route, {"__package__": "woollama_conformance.cases.recipes"})  # Its imports must work.
+    assert for_one_route.rpartition("\n\n\n")[2] in (CASES / "recipes/test_dispatch.py").read_text()
     assert for_every_route in (CASES / "routes/test_replies.py").read_text()
 
 

@@ -29,6 +29,12 @@ def load(path, document, **environ):
         ({"serverUrl": URL, "disabled": False, "autoApprove": [], "timeout": 60}, Server(url=URL)),
         ({"url": URL, "type": "streamableHttp"}, Server(url=URL, type="http")),
         ({"url": URL, "transportType": "sse"}, Server(url=URL, type="sse")),
+        ({"url": URL, "transport": "sse"}, Server(url=URL, type="sse")),
+        ({"transport": {"type": "sse", "url": URL}, "metadata": {}}, Server(url=URL, type="sse")),
+        (
+            {"command": "mcp-remote", "args": ["Key:${KEY}", "${HOME}"], "env": {"KEY": "k", "HOME": "/"}},
+            Server("mcp-remote", ("Key:${KEY}", "/home/me"), {"KEY": "k", "HOME": "/"}),
+        ),
     ],
 )
 def test_an_entry_is_understood(tmp_path, entry, meant):
@@ -89,6 +95,8 @@ def test_tools_are_switched_off(tmp_path, keys, allowed):
         ({"url": URL, "headersHelper": "x"}, "headersHelper"),
         ({"url": URL, "type": "ws"}, "ws"),
         ({"url": URL, "serverUrl": f"{URL}2"}, "serverUrl"),
+        ({"transport": {"url": URL}, "url": URL}, "`url` is both"),
+        ({"command": "x", "args": ["${KEY}"], "env": {"KEY": "${KEY}"}}, "KEY is not set"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(tmp_path, entry, named):

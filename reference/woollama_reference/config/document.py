@@ -15,7 +15,7 @@ import difflib
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -66,10 +66,15 @@ class Document:
         self.path = path
         self.variables = variables
         self._warnings = warnings
+        self._left: dict[str, Collection[str]] = {}
 
     def define(self, variables: Mapping[str, str]) -> None:
         """Add variables for this file only. A name is all that is between the braces, such as `input:key`."""
         self.variables = {**(self.variables or {}), **variables}
+
+    def leave(self, key: str, names: Collection[str]) -> None:
+        """At `key`, leave `${NAME}` as it is written if NAME is one of these and is not set."""
+        self._left[key] = names
 
     def error(self, key: str, cause: object) -> ConfigError:
         return ConfigError(f"{self.path}: {key}: {cause}" if key else f"{self.path}: {cause}")
@@ -116,6 +121,8 @@ class Document:
         except RecursionError as error:
             raise self.error("", "it is nested too deeply") from error
         except json.JSONDecodeError as error:
+            if not text.strip():
+                raise self.error("", "it is empty; write {} in it, or remove it") from error
             raise self.error("", f"line {error.lineno}, not counting comments: {error.msg}") from error
         except ValueError as error:
             raise self.error("", error) from error
@@ -172,6 +179,8 @@ class Document:
 
     def _look_up(self, key: str, reference: str) -> str:
         variables = self.variables or {}
+        if reference not in variables and reference in self._left.get(key, ()):
+            return f"${{{reference}}}"
         name, has_default, default = reference.removeprefix("env:").partition(":-")
         if "${" in default or not (name in variables or re.fullmatch(r"\w+", name)):
             forms = "${NAME}, ${env:NAME} or ${NAME:-default}"

@@ -60,12 +60,13 @@ class Server(Struct, frozen=True):
 class _Entry(Struct, rename="camel"):
     # These are about a client's own prompts, time limits, debugger and catalogue.
     ignored_keys: ClassVar = {
-        *("alwaysAllow", "alwaysLoad", "autoApprove", "dev", "gallery"),
-        *("name", "sandbox", "timeout", "trust", "version"),
+        *("alwaysAllow", "alwaysLoad", "autoApprove", "dev", "extensionId", "gallery", "metadata"),
+        *("name", "remoteConfigured", "sandbox", "timeout", "timeoutSeconds", "trust", "version"),
     }
     refused_keys: ClassVar = {"auth": _USE_HEADERS, "headersHelper": _USE_HEADERS, "oauth": _USE_HEADERS}
 
     type: str = ""
+    transport: str = ""
     transport_type: str = ""
     command: str = ""
     args: tuple[str, ...] = ()
@@ -102,16 +103,13 @@ Store: TypeAlias = McpStore | HttpStore
 
 
 class _McpFile(Struct, rename="camel"):
+    # Claude Desktop keeps its own settings in the same file. `fabric` is woollama's, and `sandbox` VS Code's.
     ignored_keys: ClassVar = {
-        *(
-            "chromiumFlags",
-            "coworkUserFilesPath",
-            "deploymentMode",
-            "dxtMaxTotalSizeMB",
-            "fabric",
-            "features",
-        ),
-        *("globalShortcut", "isDxtAutoUpdatesEnabled", "isUsingBuiltInNodeForMcp", "preferences", "sandbox"),
+        *("awaitingSignIn", "chromiumFlags", "coworkUserFilesPath", "deploymentMode", "dxtMaxTotalSizeMB"),
+        *("features", "globalShortcut", "isCoworkSdkDebuggingEnabled", "isDxtAutoUpdatesEnabled"),
+        *("isHardwareAccelerationAutoDisabled", "isHardwareAccelerationAutoDisableNoticePending"),
+        *("isHardwareAccelerationDisabled", "isUsingBuiltInNodeForMcp", "preferences"),
+        *("fabric", "sandbox"),
     }
 
     mcp_servers: dict[str, Any] = {}
@@ -131,11 +129,13 @@ def read_servers(file: Document) -> tuple[dict[str, Server], Store | None]:
     for section, tables in ("mcpServers", top.mcp_servers), ("servers", top.servers):
         for name, table in entries(tables):
             key = f"{section}.{name}"
-            if name in switched_off or _is_disabled(table):
+            if name in switched_off or _is_disabled(table := _flattened(file, key, table)):
                 continue
             if (name := file.expand(key, name)) in servers:
                 raise file.error(key, "there is another server of this name")
             _define_inputs(file, key, table, top.inputs)
+            if isinstance(table, dict) and isinstance(env := table.get("env"), dict):
+                file.leave(f"{key}.args", env)  # A program such as mcp-remote expands these by itself.
             try:
                 servers[name] = _server(file.decode(key, table, _Entry), file, workspace)
             except ValueError as error:
@@ -146,6 +146,16 @@ def read_servers(file: Document) -> tuple[dict[str, Server], Store | None]:
     if isinstance(store, McpStore) and store.server not in servers:
         raise file.error("conversationStore", f"there is no server {store.server!r} in mcpServers")
     return servers, store
+
+
+def _flattened(file: Document, key: str, table: object) -> object:
+    """Cline's command line puts the keys that say how to reach a server inside `transport`."""
+    match table:
+        case {"transport": dict(inner), **outer}:
+            if both := inner.keys() & outer.keys():
+                raise file.error(key, f"`{min(both)}` is both inside and outside `transport`")
+            return inner | outer
+    return table
 
 
 def _is_disabled(table: object) -> bool:
@@ -193,7 +203,7 @@ def _server(entry: _Entry, file: Document, workspace: Path | None) -> Server:
     urls = {entry.url, entry.server_url, entry.http_url} - {""}
     if len(urls) > 1:
         raise ValueError("give only one of `url`, `serverUrl` and `httpUrl`")
-    kind = entry.type or entry.transport_type
+    kind = entry.type or entry.transport or entry.transport_type
     if kind.lower() not in _TRANSPORTS:
         raise ValueError(f"this router has no transport of `type` {kind!r}; it has stdio, http and sse")
     env: dict[str, str | None] = {}

@@ -136,3 +136,31 @@ def test_no_call_overtakes_the_replacement_of_another_clients_roots():
             call.cancel()
 
     asyncio.run(play())
+
+
+def test_a_client_gets_its_roots_back_after_they_were_dropped_for_another():
+    async def play():
+        server, holder, other = Server(), User(roots={}), User()
+        server.connection.roots_from = holder
+        replacing = asyncio.create_task(server.connection.replace_roots(other, None))
+        await asyncio.sleep(0)
+        ping = server.received[-1]["id"]
+        await server.says(id="question", method="roots/list")
+        await server.says(id=ping, result={})
+        await replacing
+        return [server.connection.may_hold_other_roots(user) for user in (holder, other)]
+
+    assert asyncio.run(play()) == [True, False]
+
+
+def test_a_replacement_of_roots_that_was_cancelled_is_made_again():
+    async def play():
+        server, holder, other = Server(), User(roots={}), User(roots={})
+        server.connection.roots_from = holder
+        replacing = asyncio.create_task(server.connection.replace_roots(other, None))
+        await asyncio.sleep(0)
+        replacing.cancel()
+        await asyncio.wait([replacing])
+        return [server.connection.may_hold_other_roots(user) for user in (holder, other)]
+
+    assert asyncio.run(play()) == [True, True]

@@ -6,7 +6,7 @@ From the bottom: a transport (`stdio`, `http`) moves bytes, a `Connection` pairs
 """
 
 from .owners import Caller
-from .server import ToolServer
+from .server import ToolServer, is_within
 from .servers import ToolServers
 
-__all__ = ["Caller", "ToolServer", "ToolServers"]
+__all__ = ["Caller", "ToolServer", "ToolServers", "is_within"]

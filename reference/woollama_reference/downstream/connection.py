@@ -12,7 +12,7 @@ from msgspec import UNSET
 from ..mcp_protocol import messages
 from ..mcp_protocol.messages import Fields, Malformed, Message, RequestId, RpcError, member, meta_of
 from ..mcp_protocol.revisions import RELATED_TASK
-from .owners import Caller, Owners
+from .owners import ROUTER, UNKNOWN, Caller, Owners
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Connection:
         self.cause = ""
         """Why the connection has ended, once it has."""
         self.roots_from: Caller | None = None
-        """The client whose roots the server was given last."""
+        """The client whose roots the server was given last. It is ROUTER once they have been dropped."""
         self._replacing_roots = asyncio.Lock()
         self._on_notification, self._on_end = on_notification, on_end
         self._loop = asyncio.get_running_loop()
@@ -142,8 +142,12 @@ class Connection:
                 self.transport.send(messages.encode(error.response(question)), None, None)
 
     def may_hold_other_roots(self, caller: Caller) -> bool:
-        holder = self.roots_from
-        return self._replacing_roots.locked() or (holder is not None and holder.client is not caller.client)
+        return self._replacing_roots.locked() or self._holds_other_roots(caller)
+
+    def _holds_other_roots(self, caller: Caller) -> bool:
+        if self.roots_from is ROUTER:
+            return "roots" in caller.capabilities
+        return self.roots_from is not None and self.roots_from.client is not caller.client
 
     async def replace_roots(self, caller: Caller, seconds: float | None) -> None:
         """Have the server drop another client's roots before it works for this one.
@@ -152,7 +156,7 @@ class Connection:
         it answers the ping, so the router knows whether there is an answer to wait for.
         """
         async with self._replacing_roots:
-            if not self.roots_from or self.roots_from.client is caller.client:
+            if not self._holds_other_roots(caller):
                 return  # An earlier call has replaced them.
             self.roots_from = None
             # The question may come before the ping has gone, so the client counts as a caller from now.
@@ -161,11 +165,14 @@ class Connection:
                 await delivered(self.notify("notifications/roots/list_changed"))
                 with suppress(RpcError):
                     await self.request("ping", {}, caller, seconds)
+                if answering := [task for asked, task in self._questions.values() if asked in (caller, None)]:
+                    await asyncio.wait(answering)
+                await delivered(self._last_answer)
+            except BaseException:
+                self.roots_from = UNKNOWN  # The next call must try again, whoever makes it.
+                raise
             finally:
                 self.owners.finish(replacement)
-            if answering := [task for asked, task in self._questions.values() if asked in (caller, None)]:
-                await asyncio.wait(answering)
-            await delivered(self._last_answer)
 
     def receive(self, data: bytes, stream_of: int | None = None) -> None:
         """Take one message from the server. `stream_of` is the request whose HTTP response held it."""
@@ -243,8 +250,9 @@ class Connection:
         try:
             reply = messages.response(id, {} if method == "ping" else await self._ask(owner, method, params))
         except RpcError as error:
-            # After a refusal, the server would keep the roots that it has, which are another client's.
-            reply = messages.response(id, {"roots": []}) if must_drop_roots else error.response(id)
+            reply = error.response(id)
+            if must_drop_roots:  # After a refusal, the server would keep another client's roots.
+                reply, self.roots_from = messages.response(id, {"roots": []}), ROUTER
         finally:
             self._questions.pop(id, None)
         self._last_answer = self.transport.send(messages.encode(reply), None, None)

@@ -95,7 +95,7 @@ class HttpTransport:
                         await self.open_old_stream()
                     if self._endpoint:
                         return await self._exchange(data, id, headers)
-                if not refused:
+                if not refused or id is None:  # The refusal of an answer may have an id of the server's.
                     raise Broken(f"it answered {status}")
                 self._connection.receive(body, id)
             elif self._endpoint or id is None:

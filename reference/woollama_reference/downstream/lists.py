@@ -23,11 +23,13 @@ log = logging.getLogger(__name__)
 
 class ListCopy:
     def __init__(self, kind: ListKind, session: "Session", on_change: Callable[[], None]) -> None:
-        self.entries: dict[str, Json] = {}
+        self.entries: dict[str, Json] | None = None
+        """None until the first fetch has ended."""
         self._kind, self._session, self._on_change = kind, session, on_change
         self._expires = math.inf
         self._is_stale = False
         self._fetching: asyncio.Task[None] | None = None
+        self._turn = asyncio.Lock()
         self._refused: set[str] = set()
         """The entries that were left out, so that each is reported once."""
 
@@ -54,10 +56,20 @@ class ListCopy:
             if getattr(error, "code", None) != METHOD_NOT_FOUND:
                 self._expires = 0
                 log.warning("tool server %r failed %s: %r", self._session.name, self._kind.method, error)
+            self._keep(self.entries or {})
         finally:
             self._fetching = None
 
     async def fetch(self) -> None:
+        async with self._turn:  # Or a slow fetch could replace the result of a later one.
+            self._keep(await self._read_pages())
+
+    def _keep(self, entries: dict[str, Json]) -> None:
+        if entries != self.entries:
+            self.entries = entries
+            self._on_change()
+
+    async def _read_pages(self) -> dict[str, Json]:
         kind, session = self._kind, self._session
         # A server's tools are taken to stay as they are. Its resources often change without notice.
         lifetime = math.inf if kind is TOOLS or session.declares(kind.capability, "listChanged") else 0
@@ -80,9 +92,7 @@ class ListCopy:
                 raise Broken(f"its list of {kind.member} goes on past {MOST_PAGES} pages")
             cursors.append(cursor)
         self._expires = time.monotonic() + lifetime
-        if entries != self.entries:
-            self.entries = entries
-            self._on_change()
+        return entries
 
     def _sound(self, page: list[object]) -> dict[str, Json]:
         entries = {}

@@ -58,6 +58,9 @@ class Caller:
 
 
 ROUTER = Caller()
+UNKNOWN = Caller()
+"""Stands for a client that cannot be told, and is the same as no other."""
+UNKNOWN.client = UNKNOWN
 
 
 class Owners:

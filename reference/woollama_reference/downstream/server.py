@@ -43,7 +43,7 @@ class ToolServer:
         self.config = config
         self.health: Literal["connecting", "connected", "retrying", "failed"] = "connecting"
         self.lists: dict[ListKind, dict[str, Json]] = {kind: {} for kind in LISTS}
-        """What the server listed last. It is kept while the server is down."""
+        """What the server listed last. It is kept until a new session has listed, so no URI changes hands."""
         self.tools = self.lists[TOOLS]
         self.has_resources = False
         self.failures = 0
@@ -75,7 +75,8 @@ class ToolServer:
         assert running
 
         async def end_when_idle(session: Session) -> None:
-            while session.connection.owners.working_for:  # noqa: ASYNC110 (an event would cost every call)
+            # An event would cost every call.
+            while session.calls or session.connection.owners.working_for:  # noqa: ASYNC110
                 await asyncio.sleep(0.1)
             running.cancel()
 
@@ -121,7 +122,9 @@ class ToolServer:
     def on_listed(self, session: Session) -> None:
         if session is not self.current:
             return
-        self.lists = {kind: session.lists[kind].entries if kind in session.lists else {} for kind in LISTS}
+        for kind in LISTS:
+            if (entries := session.lists[kind].entries if kind in session.lists else {}) is not None:
+                self.lists[kind] = entries
         self.lists[TOOLS] = {
             name: tool if session.has_tasks else without(tool, "execution")
             for name, tool in self.lists[TOOLS].items()
@@ -173,6 +176,7 @@ class ToolServer:
             raise InferenceError(
                 "upstream_error", f"{self._label(method, params)} is switched off in mcp.json"
             )
+        session.calls += 1
         try:
             result = await session.relay(method, params, caller)
             self._steady_at = 0
@@ -187,6 +191,8 @@ class ToolServer:
             if resend and isinstance(error, Undelivered) and not method.startswith("tasks/"):
                 return await self.relay(method, params, caller, resend=False)
             raise InferenceError("upstream_error", f"{self._label(method, params)} failed: {error}") from None
+        finally:
+            session.calls -= 1
         return result
 
     def _label(self, method: str, params: Fields) -> str:
@@ -234,10 +240,15 @@ class ToolServer:
         updated = required(params, "uri")
         told: set[Subscriber] = set()
         for uri, subscribers in self._subscribers.items():
-            if updated == uri or updated.startswith(f"{uri.removesuffix('/')}/"):
+            if is_within(updated, uri):
                 told |= subscribers
         for subscriber in told:
             subscriber(self, params)
+
+
+def is_within(uri: str, whole: str) -> bool:
+    """Tell whether a resource is `whole` itself, or a part of it."""
+    return uri == whole or uri.startswith(f"{whole.removesuffix('/')}/")
 
 
 def _is_final(result: Fields) -> bool:

@@ -39,12 +39,15 @@ class Session:
         self.instructions = ""
         self.tool_timeout = settings.tool_timeout
         self.lists: dict[ListKind, ListCopy] = {}
+        self.calls = 0
+        """How many calls are under way. One may have no open request while it waits for its client."""
         self.connection = Connection(self._on_notification, self._on_end)
         self._server, self._config, self._settings = server, config, settings
         self._ended = asyncio.Event()
         self._logs_all = False
         self._watches: dict[str, asyncio.Task[None]] = {}
         self._acknowledged: dict[str, asyncio.Event] = {}
+        self._unsubscribing: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
         """Connect, and return once the session has ended and its transport is closed."""
@@ -183,14 +186,14 @@ class Session:
     def has_tasks(self) -> bool:
         return not self.is_stateless and self.declares("tasks", "requests", "tools", "call")
 
-    def tell(self, method: str, params: Fields) -> None:
+    def tell(self, method: str, params: Fields) -> asyncio.Task[None]:
         """Send a request whose outcome nobody waits for."""
 
         async def send() -> None:
             with suppress(RpcError, Broken, TimeoutError):
                 await self.request(method, params)
 
-        self.connection.spawn(send())
+        return self.connection.spawn(send())
 
     async def _ask_for_all_logs(self) -> None:
         """The server has one level for all clients, so the router applies each client's own level."""
@@ -200,6 +203,8 @@ class Session:
 
     async def subscribe(self, uri: str, caller: Caller | None = None) -> None:
         if not self.is_stateless:
+            # If this overtook the end of an earlier subscription, the server would end them both.
+            await delivered(self._unsubscribing.get(uri))
             await self.request("resources/subscribe", {"uri": uri}, caller)
             return
         if not self.declares("resources", "subscribe"):
@@ -214,8 +219,9 @@ class Session:
         if watch := self._watches.pop(uri, None):
             watch.cancel()
             del self._acknowledged[uri]
-        elif not self.is_stateless:
-            self.tell("resources/unsubscribe", {"uri": uri})
+        elif not self.is_stateless and uri not in self._unsubscribing:
+            self._unsubscribing[uri] = self.tell("resources/unsubscribe", {"uri": uri})
+            self._unsubscribing[uri].add_done_callback(lambda _: self._unsubscribing.pop(uri))
 
     async def _listen(self, wanted: Json) -> None:
         """Keep a stream of notifications from a stateless server open. It may end at any time."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from ...downstream import Caller, ToolServer
+from ...downstream import Caller, ToolServer, is_within
 from ...mcp_protocol.messages import (
     INVALID_PARAMS,
     Fields,
@@ -51,17 +51,21 @@ class Listener:
             raise
 
     def unsubscribe(self, public: str) -> None:
-        if subscription := self._subscriptions.pop(public, None):
+        subscription = self._subscriptions.pop(public, None)
+        # A client may know one resource by its own URI and by the one that names its server.
+        if subscription and subscription not in self._subscriptions.values():
             server, uri = subscription
             server.unsubscribe(uri, self._on_updated)
 
     def _on_updated(self, server: ToolServer, params: Fields) -> None:
         updated = required(params, "uri")
-        for public, (source, uri) in self._subscriptions.items():
-            if source is server and updated.startswith(uri):
-                renamed = public.removesuffix(uri) + updated
-                self.notify("notifications/resources/updated", params | {"uri": renamed})
-                break
+        names = {
+            public.removesuffix(uri) + updated
+            for public, (source, uri) in self._subscriptions.items()
+            if source is server and is_within(updated, uri)
+        }
+        for name in sorted(names):
+            self.notify("notifications/resources/updated", params | {"uri": name})
 
     def close(self) -> None:
         for public in list(self._subscriptions):

@@ -40,8 +40,17 @@ class Outbox:
         self._unsent_bytes = 0
         self._wake: asyncio.Future[None] | None = None
 
-    def send(self, data: bytes, name: bytes = b"message") -> None:
-        if not self.is_done and self._unsent_bytes < MAX_UNSENT_BYTES:
+    @property
+    def is_full(self) -> bool:
+        return self._unsent_bytes >= MAX_UNSENT_BYTES
+
+    def send(self, data: bytes) -> None:
+        if not self.is_full:
+            self.add(data)
+
+    def add(self, data: bytes, name: bytes = b"message") -> None:
+        """Send an event that must not be lost, however much is unread."""
+        if not self.is_done:
             self._events.append(_EVENT % (name, data))
             self._unsent_bytes += len(data)
             self._wake_up()
@@ -75,7 +84,7 @@ class Outbox:
         try:
             await self._wait(self.seconds_to_first_ping)
         except asyncio.CancelledError:
-            self._on_abort()
+            self._abort()
             raise
         if self.response is not None and not self._events:
             await self._send_json(scope, send)
@@ -107,10 +116,15 @@ class Outbox:
         except asyncio.CancelledError:  # The client has gone, or the router is shutting down.
             if self._connection is not scope or ("ended" in scope and self._on_disconnect()):
                 return
-            self._on_abort()
+            self._abort()
         if self._connection is scope and self.response is not None:
             self._events.append(_EVENT % (b"message", messages.encode(self.response)))
         await send({"type": "http.response.body", "body": self._take() if self._connection is scope else b""})
+
+    def _abort(self) -> None:
+        """Stop the work, unless it has ended. By then its stream or its id may be another request's."""
+        if not self.is_done:
+            self._on_abort()
 
     def _take(self) -> bytes:
         """Return the events that wait, for the connection to send them."""

@@ -127,5 +127,4 @@ class ResumableOutbox(Outbox):
     def _give_up(self) -> None:
         assert self._stream
         self._streams.unfinished.pop(self._stream, None)
-        if not self.is_done:
-            self._on_abort()
+        self._abort()

@@ -187,7 +187,7 @@ class McpRoute(AbstractAsyncContextManager["McpRoute"]):
     async def _open_old_session(self, request: Request, body: bytes) -> ASGIApp:
         id, client = self._add_session()
         outbox = self._open_stream(client, ends_session=id)
-        outbox.send(f"/messages?session_id={id}".encode(), b"endpoint")
+        outbox.add(f"/messages?session_id={id}".encode(), b"endpoint")
         return outbox
 
     async def _post_old(self, request: Request, body: bytes) -> ASGIApp:
@@ -197,10 +197,13 @@ class McpRoute(AbstractAsyncContextManager["McpRoute"]):
             parsed = messages.parse(body)
         except RpcError as error:
             return _refused(error, body)
+        outbox = self._streams.get(client)
+        if outbox and outbox.is_full:
+            raise busy("this session has not read its earlier responses", 1)
 
         def respond(response: object) -> None:
-            if response is not None and client.stream:
-                client.stream(messages.encode(response))
+            if response is not None and outbox:
+                outbox.add(messages.encode(response))
 
         client.receive(parsed, client.stream, respond)
         return Response(status_code=202)

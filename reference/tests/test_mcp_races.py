@@ -1,0 +1,185 @@
+"""Messages that cross. These tests choose an order that a black box could only meet by chance."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+
+from woollama_reference.config import Server, Settings
+from woollama_reference.downstream import Caller, ToolServers, session
+from woollama_reference.errors import InferenceError
+from woollama_reference.mcp_protocol.revisions import RESOURCES
+from woollama_reference.surfaces.mcp import outbox, route
+from woollama_reference.surfaces.mcp.listeners import Listener
+
+SETTINGS = Settings.from_env({})
+RESULTS = {
+    "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}, "resources": {}}},
+    "tools/list": {"tools": [{"name": "t"}]},
+    "resources/list": {"resources": [{"name": "note", "uri": "note://a"}]},
+}
+
+
+class Far:
+    """A server in this process. It answers at once, unless a method is in `held`."""
+
+    def __init__(self):
+        self.results, self.held, self.received = dict(RESULTS), set(), []
+
+    def send(self, data, id, headers):
+        self.received.append(message := json.loads(data))
+        if id and message["method"] not in self.held:
+            result = self.results.get(message["method"], {})
+            reply = {"error": {"code": -32601, "message": "no"}} if result is None else {"result": result}
+            asyncio.get_running_loop().call_soon(self.says, {"id": id, **reply})
+
+    def cancel(self, id):
+        return False
+
+    def says(self, message):
+        self.connection.receive(json.dumps({"jsonrpc": "2.0", **message}).encode())
+
+    def asked(self, *methods):
+        return [message for message in self.received if message["method"] in methods]
+
+
+@pytest.fixture
+def far(monkeypatch):
+    """The servers `first` and `second`, which `tool_servers` connects to."""
+    servers = {"first": Far(), "second": Far()}
+
+    @asynccontextmanager
+    async def connect(name, config, environ, connection):
+        servers[name].connection = connection
+        yield servers[name]
+
+    monkeypatch.setattr(session, "over_stdio", connect)
+    return servers
+
+
+def tool_servers(*names):
+    return ToolServers(dict.fromkeys(names, Server("x")), SETTINGS)
+
+
+async def all_that_is_ready():
+    for _ in range(50):
+        await asyncio.sleep(0)
+
+
+def test_a_subscription_does_not_overtake_the_end_of_the_one_before(far):
+    async def play():
+        async with tool_servers("first") as tools:
+            leaving, joining, server = Listener(print), Listener(print), tools.servers["first"]
+            await leaving.subscribe("note://a", server, "note://a", Caller())
+            leaving.close()
+            await joining.subscribe("note://a", server, "note://a", Caller())
+            await all_that_is_ready()
+
+    asyncio.run(play())
+
+    asked = far["first"].asked("resources/subscribe", "resources/unsubscribe")
+    assert [each["method"].split("/")[1] for each in asked] == ["subscribe", "unsubscribe", "subscribe"]
+
+
+def test_an_update_has_each_name_under_which_the_client_is_still_subscribed(far):
+    heard = []
+
+    async def play():
+        async with tool_servers("first") as tools:
+            listener = Listener(lambda data: heard.append(json.loads(data)["params"]["uri"]))
+            for public in "woollama://first/note://a", "woollama://first/note://ab", "note://ab":
+                uri = public.removeprefix("woollama://first/")
+                await listener.subscribe(public, tools.servers["first"], uri, Caller())
+            listener.unsubscribe("woollama://first/note://ab")
+            far["first"].says({"method": "notifications/resources/updated", "params": {"uri": "note://ab"}})
+
+    asyncio.run(play())
+
+    assert heard == ["note://ab"]
+
+
+def test_a_uri_stays_with_a_server_that_has_restarted_and_not_yet_listed(far):
+    async def play():
+        async with tool_servers("first", "second") as tools:
+            await tools.refreshed(RESOURCES)
+            far["first"].held.add("resources/list")
+            far["first"].connection.end("it exited")
+            await all_that_is_ready()
+            assert len(far["first"].asked("initialize")) == 2
+            return tools.uris.resolve("note://a")[0].name
+
+    assert asyncio.run(play()) == "first"
+
+
+def test_a_slow_first_list_does_not_replace_a_later_one(far):
+    async def play():
+        (server := far["first"]).held.add("tools/list")
+        async with tool_servers("first") as tools:
+            await all_that_is_ready()
+            server.held.clear()
+            server.results["tools/list"] = {"tools": [{"name": "new"}]}
+            server.says({"method": "notifications/tools/list_changed"})
+            await all_that_is_ready()
+            server.says({"id": server.asked("tools/list")[0]["id"], "result": RESULTS["tools/list"]})
+            await all_that_is_ready()
+            return list(tools.servers["first"].tools)
+
+    assert asyncio.run(play()) == ["new"]
+
+
+def test_a_reload_keeps_a_call_that_waits_for_its_client_between_two_requests(far):
+    server = far["first"]
+    server.results |= {
+        "initialize": None,
+        "server/discover": RESULTS["initialize"],
+        "subscriptions/listen": None,
+        "tools/call": {"resultType": "input_required", "inputRequests": {"q": {"method": "roots/list"}}},
+    }
+
+    async def play():
+        async with tool_servers("first") as tools:
+
+            async def ask(method, params):
+                await tools.reload({})
+                await all_that_is_ready()
+                server.results["tools/call"] = {"content": []}
+                return {"roots": []}
+
+            user = Caller()
+            user.capabilities, user.ask = {"roots": {}}, ask
+            return await tools.servers["first"].relay("tools/call", {"name": "t"}, user)
+
+    assert bytes(asyncio.run(play())["content"]) == b"[]"
+
+
+def test_the_end_of_a_replaced_stream_leaves_the_new_one_open():
+    async def play():
+        mcp = route.McpRoute(None, tool_servers())
+        _, client = mcp._add_session()
+        old = asyncio.create_task(mcp._open_stream(client)({"ended": "gone"}, None, asyncio.Queue().put))
+        await all_that_is_ready()
+        new = mcp._open_stream(client)
+        old.cancel()
+        await asyncio.wait([old])
+        return new.is_done
+
+    assert asyncio.run(play()) is False
+
+
+def test_a_slow_reader_on_the_older_transport_gets_each_response_or_is_refused(monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_UNSENT_BYTES", 1)
+
+    async def play():
+        mcp = route.McpRoute(None, tool_servers())
+        id, client = mcp._add_session()
+        stream = mcp._open_stream(client, ends_session=id)
+        request = route.Request({"type": "http", "query_string": f"session_id={id}".encode()})
+        for number in 1, 2:
+            await mcp._post_old(request, b'{"jsonrpc": "2.0", "id": %d, "method": "ping"}' % number)
+        await all_that_is_ready()
+        with pytest.raises(InferenceError, match="has not read"):
+            await mcp._post_old(request, b'{"jsonrpc": "2.0", "id": 3, "method": "ping"}')
+        return stream._take()
+
+    assert asyncio.run(play()).count(b'"result"') == 2

@@ -4,6 +4,7 @@ import asyncio
 import json
 from types import SimpleNamespace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,6 +12,7 @@ from woollama_reference.config import Settings
 from woollama_reference.downstream import Caller, owners
 from woollama_reference.downstream.connection import Connection
 from woollama_reference.downstream.session import Session
+from woollama_reference.mcp_protocol.messages import RpcError
 
 
 class User(Caller):
@@ -164,3 +166,67 @@ def test_a_replacement_of_roots_that_was_cancelled_is_made_again():
         return [server.connection.may_hold_other_roots(user) for user in (holder, other)]
 
     assert asyncio.run(play()) == [True, True]
+
+
+class SlowUser(User):
+    """Answers a question once `answer` has its result."""
+
+    def __init__(self):
+        super().__init__(sampling={})
+        self.answer = asyncio.Future()
+
+    async def ask(self, method, params):
+        self.heard.append(sorted(params))
+        return await self.answer
+
+
+async def ask_as_a_task(server):
+    """Return a function that sends a request about the new task, and gives the response."""
+
+    async def request(method, params):
+        await server.says(id=method, method=method, params=params)
+        for _ in range(10):
+            await asyncio.sleep(0)
+        return server.received[-1]
+
+    created = await request("sampling/createMessage", {"task": {"ttl": 1000}, "maxTokens": 1})
+    return lambda method: request(method, {"taskId": created["result"]["task"]["taskId"]})
+
+
+def test_a_question_that_is_a_task_reaches_the_client_as_a_plain_one():
+    async def play():
+        server, user = Server(), SlowUser()
+        await server.is_called_by(user)
+        about_it = await ask_as_a_task(server)
+        await server.is_called_by(User())  # From now on, a poll has no owner.
+        state = (await about_it("tasks/get"))["result"]
+        assert (state["status"], user.heard) == ("working", [["maxTokens"]])
+
+        user.answer.set_result({"model": "m"})
+
+        related = {"io.modelcontextprotocol/related-task": {"taskId": state["taskId"]}}
+        assert (await about_it("tasks/result"))["result"] == {"model": "m", "_meta": related}
+        assert (await about_it("tasks/get"))["result"]["status"] == "completed"
+        assert (await about_it("tasks/cancel"))["error"]["code"] == -32602
+
+    asyncio.run(play())
+
+
+@pytest.mark.parametrize("ending", ["the client refuses", "the client cancels", "the server cancels"])
+def test_a_question_that_is_a_task_ends_without_an_answer(ending):
+    async def play():
+        server, user = Server(), SlowUser()
+        _, call = await server.is_called_by(user)
+        about_it = await ask_as_a_task(server)
+        if ending == "the client refuses":
+            user.answer.set_exception(RpcError(-1, "no"))
+        elif ending == "the client cancels":
+            call.cancel()
+            await asyncio.wait([call])
+        else:
+            assert (await about_it("tasks/cancel"))["result"]["status"] == "cancelled"
+        error = (await about_it("tasks/result"))["error"]
+        return error["code"], (await about_it("tasks/get"))["result"]["status"], user.answer.cancelled()
+
+    expected = (-1, "failed", False) if ending == "the client refuses" else (-32603, "cancelled", True)
+    assert asyncio.run(play()) == expected

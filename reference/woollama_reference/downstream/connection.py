@@ -5,15 +5,18 @@ import logging
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from itertools import count
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from msgspec import UNSET
 
 from ..mcp_protocol import messages
 from ..mcp_protocol.messages import Fields, Malformed, Message, RequestId, RpcError, member, meta_of
 from ..mcp_protocol.revisions import RELATED_TASK
+from ..values import without
 from .owners import ROUTER, UNKNOWN, Caller, Owners
+from .question_tasks import QuestionTasks
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -54,10 +57,12 @@ class Connection:
         self._loop = asyncio.get_running_loop()
         self._ids = count(1)
         self._questions: dict[RequestId, tuple[Caller | None, asyncio.Task[None]]] = {}
+        self._question_tasks = QuestionTasks()
+        self._answering_roots: asyncio.Task[None] | None = None
         self._last_answer: object = None
-        self._background: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[Any]] = set()
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run something that ends with the connection."""
         task = self._loop.create_task(work)
         self._background.add(task)
@@ -122,7 +127,8 @@ class Connection:
 
     def _time_out(self, id: int, seconds: float) -> None:
         caller = self.owners.working_for.get(id)
-        if caller and any(asked is caller for asked, _ in self._questions.values()):
+        is_asked = any(asked is caller for asked, _ in self._questions.values())
+        if caller and (is_asked or self._question_tasks.open_for(caller)):
             # The server is waiting for the user, and the question has a time limit of its own.
             self._loop.call_later(seconds, self._time_out, id, seconds)
         elif (waiting := self.waiting.get(id)) and not waiting.done():
@@ -133,9 +139,13 @@ class Connection:
         self.owners.abandon(id)
         if not self.transport.cancel(id) and method != "initialize" and not self.cause:
             self.notify("notifications/cancelled", {"requestId": id})
-        # Nobody will answer the call's open questions now. A task, however, goes on.
+        if not caller or method == "tasks/result":
+            return  # A task goes on without this request.
+        # Nobody will answer the call's open questions now.
+        for asking in self._question_tasks.open_for(caller):
+            asking.cancel()
         for question, (asked, answering) in list(self._questions.items()):
-            if caller and asked is caller and method != "tasks/result":
+            if asked is caller:
                 answering.cancel()
                 del self._questions[question]
                 error = RpcError(messages.INTERNAL_ERROR, "the call was cancelled")
@@ -158,15 +168,14 @@ class Connection:
         async with self._replacing_roots:
             if not self._holds_other_roots(caller):
                 return  # An earlier call has replaced them.
-            self.roots_from = None
+            self.roots_from = self._answering_roots = None
             # The question may come before the ping has gone, so the client counts as a caller from now.
             self.owners.begin(replacement := next(self._ids), caller)
             try:
                 await delivered(self.notify("notifications/roots/list_changed"))
                 with suppress(RpcError):
                     await self.request("ping", {}, caller, seconds)
-                if answering := [task for asked, task in self._questions.values() if asked in (caller, None)]:
-                    await asyncio.wait(answering)
+                await delivered(self._answering_roots)
                 await delivered(self._last_answer)
             except BaseException:
                 self.roots_from = UNKNOWN  # The next call must try again, whoever makes it.
@@ -204,7 +213,10 @@ class Connection:
             owner = None
             with suppress(Malformed):
                 owner = self._owner(method, params, stream_of)
-            self._questions[message.id] = owner, self.spawn(self._answer(message.id, method, params, owner))
+            answering = self.spawn(self._answer(message.id, method, params, owner))
+            self._questions[message.id] = owner, answering
+            if method == "roots/list":
+                self._answering_roots = answering
         elif method == "notifications/cancelled":
             if question := self._questions.pop(member(params, "requestId", RequestId), None):
                 question[1].cancel()
@@ -217,6 +229,8 @@ class Connection:
         """Apply the rules that `owners` explains."""
         owners = self.owners
         match method, meta_of(params).get(RELATED_TASK):
+            case "tasks/get" | "tasks/result" | "tasks/cancel", _:
+                return None  # The router answers these by itself.
             case "notifications/progress", _:
                 token = member(params, "progressToken", RequestId)
                 return owners.working_for.get(token) or owners.named(("progress", token))
@@ -248,7 +262,7 @@ class Connection:
     async def _answer(self, id: RequestId, method: str, params: Fields, owner: Caller | None) -> None:
         must_drop_roots = method == "roots/list" and self._replacing_roots.locked()
         try:
-            reply = messages.response(id, {} if method == "ping" else await self._ask(owner, method, params))
+            reply = messages.response(id, await self._ask(owner, method, params))
         except RpcError as error:
             reply = error.response(id)
             if must_drop_roots:  # After a refusal, the server would keep another client's roots.
@@ -258,6 +272,10 @@ class Connection:
         self._last_answer = self.transport.send(messages.encode(reply), None, None)
 
     async def _ask(self, owner: Caller | None, method: str, params: Fields) -> Fields:
+        if method == "ping":
+            return {}
+        if method.startswith("tasks/"):
+            return await self._question_tasks.answer(method, params)
         if owner is None:
             message = f"the router cannot tell which of its clients this {method} is for"
             raise RpcError(messages.INTERNAL_ERROR, message)
@@ -266,4 +284,6 @@ class Connection:
             self.owners.remember(("elicitation", elicitation), owner)
         if method == "roots/list":
             self.roots_from = owner
+        elif "task" in params:
+            return self._question_tasks.start(owner, self.spawn(owner.ask(method, without(params, "task"))))
         return await owner.ask(method, params)

@@ -12,7 +12,7 @@ from ..mcp_protocol.messages import METHOD_NOT_FOUND, Fields, RpcError, member, 
 from ..mcp_protocol.revisions import IDENTITY, LISTS, LOG_LEVELS, STATELESS, TOOLS, WITH_TASKS, ListKind
 from ..mcp_protocol.shapes import needs_task
 from ..values import Json, without
-from . import bridges
+from . import bridges, question_tasks
 from .connection import Broken, Connection, delivered
 from .http import LONGEST_WAIT, HttpTransport, over_http
 from .lists import ListCopy
@@ -27,6 +27,7 @@ CAPABILITIES = {
     "elicitation": {"form": {}, "url": {}},
     "sampling": {"tools": {}},
     "roots": {"listChanged": True},
+    "tasks": question_tasks.CAPABILITY,
 }
 _STATELESS_META = (revisions.REVISION, revisions.CAPABILITIES, revisions.CLIENT_INFO, revisions.LOG_LEVEL)
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from woollama_reference.config import Server, Settings
-from woollama_reference.downstream import Caller, ToolServers, session
+from woollama_reference.downstream import Caller, ToolServers, owners, session
 from woollama_reference.errors import InferenceError
 from woollama_reference.mcp_protocol.revisions import RESOURCES
 from woollama_reference.surfaces.mcp import outbox, route
@@ -151,6 +151,22 @@ def test_a_reload_keeps_a_call_that_waits_for_its_client_between_two_requests(fa
             return await tools.servers["first"].relay("tools/call", {"name": "t"}, user)
 
     assert bytes(asyncio.run(play())["content"]) == b"[]"
+
+
+def test_a_call_goes_to_the_next_session_if_this_one_ends_while_its_roots_are_replaced(far):
+    async def play():
+        (server := far["first"]).held.add("ping")
+        server.results["tools/call"] = {"content": []}
+        async with tool_servers("first") as tools:
+            connection = (await tools.servers["first"].session()).connection
+            connection.roots_from = owners.UNKNOWN
+            call = asyncio.create_task(tools.call("first.t", {}))
+            await all_that_is_ready()
+            connection.end("it exited")
+            connection.close()
+            return (await call).is_error, len(server.asked("tools/call"))
+
+    assert asyncio.run(play()) == (False, 1)
 
 
 def test_the_end_of_a_replaced_stream_leaves_the_new_one_open():

@@ -25,7 +25,7 @@ class Broken(Exception):
 
 
 class Undelivered(Broken):
-    """The server had forgotten the session, so the request did not run."""
+    """The session ended before the server took the request, so it did not run."""
 
 
 class Transport(Protocol):

@@ -20,7 +20,10 @@ from ..mcp_protocol.revisions import RELATED_TASK
 from ..values import Json, new_id
 from .owners import Caller
 
-CAPABILITY = {"cancel": {}, "requests": {"elicitation": {"create": {}}, "sampling": {"createMessage": {}}}}
+CAPABILITY: Json = {
+    "cancel": {},
+    "requests": {"elicitation": {"create": {}}, "sampling": {"createMessage": {}}},
+}
 TTL_SECONDS = 15 * 60
 """How long a task is kept. A client has less time than this to answer."""
 MOST_TASKS = 1000

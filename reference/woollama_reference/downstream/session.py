@@ -13,7 +13,7 @@ from ..mcp_protocol.revisions import IDENTITY, LISTS, LOG_LEVELS, STATELESS, TOO
 from ..mcp_protocol.shapes import needs_task
 from ..values import Json, without
 from . import bridges, question_tasks
-from .connection import Broken, Connection, delivered
+from .connection import Broken, Connection, Undelivered, delivered
 from .http import LONGEST_WAIT, HttpTransport, over_http
 from .lists import ListCopy
 from .owners import Caller
@@ -173,7 +173,7 @@ class Session:
         if caller.log_level and not self._logs_all and self.declares("logging"):
             await self._ask_for_all_logs()
         if self.connection.may_hold_other_roots(caller):
-            await self.connection.replace_roots(caller, self._settings.connect_timeout)
+            await self._replace_roots(caller)
         if method == "tasks/result":
             self.connection.owners.remember(("task result", required(params, "taskId")), caller)
         elif method == "tools/call":
@@ -182,6 +182,16 @@ class Session:
             if caller.revision != WITH_TASKS and needs_task(self._server.tools.get(params["name"], {})):
                 return await bridges.run_as_task(self, params, caller)
         return await self.request(method, params, caller)
+
+    async def _replace_roots(self, caller: Caller) -> None:
+        """If the session ends meanwhile, the call itself has not been sent, and may go to the next one."""
+        try:
+            await self.connection.replace_roots(caller, self._settings.connect_timeout)
+        except Broken:
+            if not self.connection.cause:
+                raise
+        if self.connection.cause:
+            raise Undelivered(self.connection.cause)
 
     @property
     def has_tasks(self) -> bool:

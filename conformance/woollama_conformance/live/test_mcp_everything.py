@@ -1,14 +1,17 @@
 """The official reference server behind the router must equal the same server spoken to directly."""
 
+import json
+import re
+
 import pytest
 
 from woollama_fixtures import calls, says
 
-from ..cases import clause, configured, each, needing
+from ..cases import clause, configured, each, needing, needs
 from ..cases.mcp import start_task, without_uris
 from ..cases.mcp.conftest import channel, connect, mcp
 from ..cases.mcp.direct import connect_directly
-from ..cases.mcp.servers import ELICIT, answering
+from ..cases.mcp.servers import ANSWERS, ELICIT, answering
 from ..cases.recipes import tool_results
 from ..target import Config, recipe
 from .servers import everything
@@ -69,6 +72,9 @@ def test_every_tool_is_listed_as_its_server_lists_it(mcp, direct):
     annotations=("get-annotated-message", {"messageType": "error", "includeImage": True}),
     links=("get-resource-links", {"count": 2}),
     structured=("get-structured-content", {"location": "Chicago"}),
+    a_sum=("get-sum", {"a": 0.1, "b": 0.2}),
+    bad_arguments=("get-sum", {"a": "one"}),
+    a_file=("gzip-file-as-resource", {"name": "a.gz", "data": "data:,a", "outputType": "resource"}),
     an_error=("get-resource-reference", {"resourceId": 0}),
 )
 def test_a_result_is_the_one_that_the_server_gives_directly(mcp, direct, tool, arguments):
@@ -205,3 +211,150 @@ def test_a_question_is_asked_and_answered_as_it_is_directly(connect, direct, met
 
     assert fields_of(relayed, *RESULT) == fields_of(original, *RESULT)
     assert without(client.received(method)[-1], "_meta") == without(direct.received(method)[-1], "_meta")
+
+
+def without_times(value):
+    """The server writes the time of day into each resource that it makes from a template."""
+    return re.sub(r"created at [^\"]*", "", json.dumps(without_uris(value), sort_keys=True))
+
+
+@clause("RELAY-2")
+def test_a_prompt_embeds_the_resource_that_it_does_directly(mcp, direct):
+    arguments = {"resourceType": "Text", "resourceId": "7"}
+
+    relayed = mcp.prompt("everything.resource-prompt", arguments).result["messages"]
+    original = direct.prompt("resource-prompt", arguments).result["messages"]
+
+    assert without_times(relayed) == without_times(original)
+
+
+@clause("RELAY-9")
+def test_a_template_is_completed_and_read_as_it_is_directly(mcp, direct):
+    def used(client, template):
+        reference = {"type": "ref/resource", "uri": template["uriTemplate"]}
+        asked = {"ref": reference, "argument": {"name": "resourceId", "value": "7"}}
+        [value] = client.request("completion/complete", asked).result["completion"]["values"]
+        return without_times(client.read(reference["uri"].replace("{resourceId}", value)).result["contents"])
+
+    template = direct.listed("resourceTemplates")[0]
+
+    assert used(mcp, same_as(mcp, template, "resourceTemplates")) == used(direct, template)
+
+
+@clause("RELAY-39")
+def test_a_resource_that_a_tool_has_made_is_announced_listed_and_read(connect, direct):
+    (client := connect()).listen()
+    arguments = {"name": "made.gz", "data": "data:,made"}
+    [original] = direct.call("gzip-file-as-resource", arguments).result["content"]
+
+    [link] = client.call("everything.gzip-file-as-resource", arguments).result["content"]
+
+    client.wait_for_notification("notifications/resources/list_changed", 0)
+    client.until(
+        "it to be listed", lambda: any(e["name"].endswith("made.gz") for e in client.listed("resources"))
+    )
+    assert fields_of(client.read(link["uri"]), "contents") == fields_of(
+        direct.read(original["uri"]), "contents"
+    )
+
+
+@clause("RELAY-15")
+@needs("mcp.elicitation")
+def test_a_url_is_asked_for_as_it_is_directly(connect, direct):
+    def asked(client, tool):
+        client.declared = {"elicitation": {"url": {}}}
+        client.answers = {ELICIT: {"result": {"action": "accept"}}}
+        client.until(f"{tool} to be listed", lambda: client.find(tool))
+        arguments = {"url": "https://example.invalid/", "elicitationId": "e", "errorPath": True}
+        error = client.call(tool, arguments).response["error"]
+        wanted = [without(each, "elicitationId") for each in error["data"]["elicitations"]]
+        # The retry asks by a request.
+        return error["code"], wanted, fields_of(client.call(tool, arguments), *RESULT)
+
+    tool = "trigger-url-elicitation"
+
+    assert asked(connect(), f"everything.{tool}") == asked(direct, tool)
+
+
+@clause("RELAY-19")
+@needs("mcp.tasks", "mcp.elicitation")
+def test_a_task_asks_its_question_as_it_does_directly(connect, direct):
+    clients = {"everything.simulate-research-query": connect(), "simulate-research-query": direct}
+    tasks = []
+    for tool, client in clients.items():
+        client.answers = {ELICIT: {"result": {"action": "accept", "content": {"interpretation": "snake"}}}}
+        client.listen()
+        task = start_task(client, tool, {"topic": "python", "ambiguous": True})
+        tasks.append(client.request("tasks/result", task, wait=False))
+
+    relayed, original = (fields_of(task.wait(), *RESULT) for task in tasks)
+
+    assert relayed == original
+    assert "snake" in original["content"][0]["text"]
+
+
+@clause("RELAY-16")
+def test_a_task_is_listed_and_cancelled_as_it_is_directly(connect, direct):
+    def states(client, tool):
+        task = start_task(client, tool, {"topic": "é"})
+        listed = [
+            each["status"]
+            for each in client.request("tasks/list").result["tasks"]
+            if task.items() <= each.items()
+        ]
+        return listed, [
+            client.request(method, task).result["status"] for method in ("tasks/cancel", "tasks/get")
+        ]
+
+    tool = "simulate-research-query"
+
+    assert states(connect(), f"everything.{tool}") == states(direct, tool)
+
+
+def taking_tasks(client, method):
+    """Make a client answer a question plainly, or as a task if it is asked to."""
+    capability, _, name = method.partition("/")
+    client.declared = {capability: {}, "tasks": {"requests": {capability: {name: {}}}}}
+    times = dict.fromkeys(("createdAt", "lastUpdatedAt"), "2026-01-01T00:00:00Z")
+    task = {"taskId": "t", "status": "completed", "ttl": None, **times}
+
+    def answer_to(question):
+        if "task" in question["params"]:
+            return {"result": {"task": task}}
+        return {"result": task if question["method"] == "tasks/get" else ANSWERS[method]}
+
+    client.answer_to = answer_to
+    return client
+
+
+@clause("RELAY-19")
+@needs("mcp.tasks", "extras.mcp")
+@each(
+    "method, tool, arguments",
+    elicitation=(ELICIT, "trigger-elicitation-request-async", {}),
+    sampling=("sampling/createMessage", "trigger-sampling-request-async", {"prompt": "é"}),
+)
+def test_a_question_that_is_a_task_is_answered_as_it_is_directly(connect, direct, method, tool, arguments):
+    def outcome(client, tool):
+        taking_tasks(client, method).until(f"{tool} to be listed", lambda: client.find(tool))
+        text = client.call(tool, arguments).text
+        # Between the status and the answer, the server tells of the task's id and of its polls.
+        answer = json.loads(text[text.index("{") :])
+        return text.split()[0], without(answer, "_meta"), without(client.received(method)[0], "_meta", "task")
+
+    original = outcome(direct, tool)
+
+    assert outcome(connect(), f"everything.{tool}") == original
+    assert original[:2] == ("[COMPLETED]", ANSWERS[method])
+
+
+@clause("MCP-7")
+@needs("mcp.tasks", "mcp.elicitation", "mcp.sampling", "mcp.roots", "extras.mcp")
+def test_a_client_that_can_do_all_finds_every_tool_with_all_its_fields(connect, direct):
+    client, requests = connect(), {"elicitation": {"create": {}}, "sampling": {"createMessage": {}}}
+    declared = {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}
+    client.declared = direct.declared = declared | {"tasks": {"requests": requests}}
+    direct.until("the last tool to be listed", lambda: direct.find("trigger-elicitation-request-async"))
+
+    for tool in direct.listed("tools"):
+        assert without(client.tool(f"everything.{tool['name']}"), "name") == without(tool, "name")

@@ -80,7 +80,7 @@ class McpOverHttp(McpClient):
         elif method == "initialize":
             usual = {"mcp-protocol-version": None}
         reply = self.http("POST", message, headers={**usual, **(headers or {})})
-        if method in ("initialize", "server/discover"):
+        if method == ("server/discover" if self.revision == STATELESS else "initialize"):
             # A gateway may start a server for each session, so the first reply may be slow.
             reply.wait_until(f"a reply to {method}", lambda: reply.exchange, self._start_timeout)
             # A redirect breaks one clause, and is followed so that it breaks no other.

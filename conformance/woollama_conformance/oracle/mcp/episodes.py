@@ -99,7 +99,7 @@ def overlap_requests(cast: Cast) -> Steps:
     yield from (action for _, action in held)
     can_speak = upstream.revision != STATELESS and upstream.replies == "sse"
     cancelled: list[Send] = []
-    has_spoken = False
+    has_spoken = is_replaced = False
     values.shuffle(held)
     while held:
         if values.chance(0.5):
@@ -108,8 +108,10 @@ def overlap_requests(cast: Cast) -> Steps:
             has_spoken = True
             yield _idle_talk(cast, server, may_ask=not any(client.is_stateless for client in clients))
         if cast.place == "main" and upstream.transport != "http" and values.chance(0.08):
-            yield Restart(server=server, by_reload=values.chance(0.5))
-            can_speak = False
+            # A router may end a replaced server at any time once it has only cancelled calls.
+            by_reload = values.chance(0.5) and not cancelled
+            yield Restart(server=server, by_reload=by_reload)
+            can_speak, is_replaced = False, is_replaced or by_reload
             for _, lost in held:
                 lost.unusual = True
         client, action = held.pop()
@@ -117,6 +119,7 @@ def overlap_requests(cast: Cast) -> Steps:
             again = {"jsonrpc": "2.0", "id": action.id, "method": "ping"}
             yield Post(client=client.name, text=json.dumps(again), unusual=True)
         how = values.choice(["release", "cancel", "cancel", "withdraw", "resume", "meddle"])
+        how = "release" if is_replaced and how == "cancel" else how
         if how != "cancel":
             yield Finish(of=action.name, how=how)  # type: ignore[arg-type]
             continue

@@ -1,7 +1,5 @@
 """Performs each action of a gateway's session. Each performer returns what only its own step shows."""
 
-import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import singledispatch
 from typing import Any
@@ -10,10 +8,9 @@ from woollama_fixtures.toolbox.session import message
 
 from ...client.mcp import META
 from ...client.mcp_transports import McpOverHttp, McpOverSse
-from ...wire import sse
 from ..data import Json, at, without
 from ..traces import traces_in
-from . import requesting
+from . import posting, requesting
 from .clients import Clients, Peer
 from .data import (
     KEYS,
@@ -37,7 +34,6 @@ from .data import (
 from .fakes import Actor, Work
 
 UPDATED, ACKNOWLEDGED = "notifications/resources/updated", "notifications/subscriptions/acknowledged"
-_REPLY_HEADERS = ("allow",)
 
 
 class NotNow(Exception):
@@ -307,26 +303,7 @@ def _post(action: Post, clients: Clients) -> Json:
     if not isinstance(peer.mcp, McpOverHttp) or isinstance(peer.mcp, McpOverSse):
         raise NotNow
 
-    def named(text: str) -> str:
-        return re.sub(r"<([^<>]+)>", lambda label: clients.name_of(label[1], "tools", peer), text)
-
-    if "<" in action.text:
-        clients.take_roots_away()  # Or a server would ask for new ones in the reply, where nobody answers.
-    headers = {"content-type": "application/json"} | action.headers
-    headers = {name: value and named(value) for name, value in headers.items()}
-    reply = peer.mcp.http(action.method, headers=headers, content=named(action.text).encode() or None)
-    clients.wait_for("a reply", lambda: reply.ended)
-    is_stream = reply.headers.get("content-type", "").startswith("text/event-stream")
-    texts = [event.data for event in reply.events if event.data] if is_stream else [reply.body.decode()]
-    found = list(_flat([sse.json_or_text(text) for text in texts if text]))
-    kept = {name: reply.headers[name] for name in _REPLY_HEADERS if name in reply.headers}
-    seen: Json = {"status": reply.status, "headers": kept, "new session": "mcp-session-id" in reply.headers}
-    return seen | {"responses": sorted(found, key=lambda each: str(at(each, ["id"])))}
-
-
-def _flat(values: list[Any]) -> Iterator[Any]:
-    for value in values:
-        yield from value if isinstance(value, list) else [value]
+    return posting.post(action, peer.mcp, peer, clients)
 
 
 @perform.register

@@ -135,7 +135,10 @@ def _advance(run: Run, clients: Clients) -> None:
     if work.action.method == "tools/call" and (prompts := clients.sandbox.provider.requests):
         run.seen["the model"] = traces_in(prompts[-1].json["messages"])
     if work.server and run.peer.action.accept:
-        clients.flush(work.server)  # Without a stream of the request's own, messages take the session's.
+        # Without a stream of the request's own, messages take the session's. Any server can flush that one.
+        speakers = (each for each in clients.fakes.running() if each.has_own_stream)
+        other = next(each for each in speakers if "prompts" in each.capabilities)
+        clients.flush(work.server if work.server.has_own_stream else other)
     _follow_links(run, clients)
 
 

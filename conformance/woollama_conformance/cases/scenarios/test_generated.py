@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import pytest
+from msgspec.structs import replace
 
 from ...contract import CLAUSES
 from ...oracle.generate import THEMES, Generator
@@ -36,7 +37,10 @@ def with_another_config(sandbox):
 
 @portable
 def with_servers(sandbox):
-    return set_up(Generator(SEED, sandbox.launch.claimed).servers_only(), sandbox)
+    # Pages have written cases. A gateway that reads only the first would get no further in this session.
+    world = Generator(SEED, sandbox.launch.claimed).servers_only()
+    servers = {name: replace(server, page_size=None) for name, server in world.servers.items()}
+    return set_up(replace(world, servers=servers), sandbox)
 
 
 def as_a_whole_gateway(sandbox):

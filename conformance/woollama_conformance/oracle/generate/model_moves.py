@@ -122,9 +122,11 @@ def call_the_chat_tool(context: Context) -> Iterator[Step]:
 
 
 def mcp_client(context: Context) -> str:
-    rarer = {"stateless": "mcp.stateless", "sse": "mcp.sse", "older": "mcp.details"}
+    # Most servers have a handshake, which a stateless client can use only by translation.
+    stateless = "mcp.stateless", "mcp.translation"
+    rarer = {"stateless": stateless, "sse": ("mcp.sse",), "older": ("mcp.details",)}
     return context.values.choice(
-        ["first", "first", "second", *(n for n, f in rarer.items() if context.has(f))]
+        ["first", "first", "second", *(n for n, f in rarer.items() if context.has(*f))]
     )
 
 

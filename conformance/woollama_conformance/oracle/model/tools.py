@@ -86,6 +86,10 @@ def check_runs(step: Event) -> Faults:
             ]
         elif isinstance(action, Mcp) and action.method == "tools/call" and action.target in world.tools():
             keys = [call_key(action.target, action.params.get("arguments") or {})]
+        elif isinstance(action, Mcp) and action.method == "tools/call":
+            # A bridge passes on a name that it does not know, and leaves the refusal to its server.
+            arguments = action.params.get("arguments") or {}
+            allowed += [call_key(f"{server}.{action.target}", arguments) for server in world.servers]
         allowed += keys
         is_idle = isinstance(action, Ask) and action.wants_no_answer
         owed += keys if event.ending == ANSWER and not is_idle else []

@@ -45,6 +45,8 @@ class Work:
     token: Any = None
     task: str = ""
     questions: dict[str, Question] = field(default_factory=dict)
+    kept_back: Question | None = None
+    """The question that the client answers only in a later step."""
     answered: set[str] = field(default_factory=set)
     """The rounds of a stateless server that are behind it, by their keys."""
     is_open: bool = True
@@ -215,8 +217,8 @@ class Actor(Server):
         script = work.action.script
         result = self._usual_result(method, params) if script.result is None else script.result
         if method == "tasks/get":
-            outcome = {"status": "failed", "error": script.error} if script.error else {"result": result}
-            outcome = {"status": "completed"} | outcome
+            outcome: Json = {"status": "completed", "result": result}
+            outcome = {"status": "failed", "error": script.error} if script.error else outcome
             waiting = {"status": "input_required" if asking else "working", "inputRequests": asking}
             return self._result(id, self._state(work) | (outcome if asking is None else waiting))
         if asking is not None:
@@ -299,6 +301,7 @@ class Actor(Server):
         session.questions[str(id)], self._asked[str(id)] = question, cue
         if work:
             work.questions[str(id)] = question
+            work.kept_back = question if cue.waits else work.kept_back
         return message(id=id, method=cue.method, params=params), question
 
     def ping(self, session: Session) -> Question:

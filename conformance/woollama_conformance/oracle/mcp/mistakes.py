@@ -46,7 +46,7 @@ def send_a_mistake(cast: Cast) -> Iterator[McpStep]:
     else:
         action = cast.request(client, method="tools/call")
         action.script.cues = []
-        wrong: list[Json] = [{"arguments": each} for each in ([], "", None, 0)]
+        wrong: list[Json] = [{"arguments": []}, {"arguments": ""}, {"arguments": None}, {"arguments": 0}]
         action.params |= values.choice([*wrong, {"requestState": "unknown"}, {"task": {}}])
     action.unusual = True
     yield action

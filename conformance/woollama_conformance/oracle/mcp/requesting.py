@@ -256,20 +256,21 @@ def after_cancelling(run: Run, clients: Clients) -> Json:
     work = run.work
     work.is_open = False
     had_asked = [clients.kept_back.pop(trace) for trace in _kept_back(run, clients)]
-    seen: Json = {}
-    if request := work.request:
-        is_stateless = bool(work.server and work.server.is_stateless)
-        seen["request"] = clients.happens(
-            lambda: work.is_cancelled or (is_stateless and request[1].disconnected)
-        )
+
+    def is_over() -> bool:
+        """A server whose question was refused may have ended the request before it is told."""
+        is_stateless, request = bool(work.server and work.server.is_stateless), work.request
+        return not request or work.is_cancelled or (is_stateless and request[1].disconnected)
+
+    seen: Json = {"request": clients.happens(is_over)}
     if work.task and work.action.method == "tools/call":
         seen["task"] = clients.happens(lambda: work.is_task_cancelled)
-    if had_asked and work.questions:
+    if had_asked and work.kept_back:
         # An answer that comes too late. Only a task still takes it.
         mcp, question = had_asked[0]
         if "id" in question and run.peer.action.client in clients.peers:
             mcp.respond(question["id"], {"result": {"action": "cancel"}})
-        seen["question"] = clients.happens(list(work.questions.values())[-1].answered.is_set)
+        seen["question"] = clients.happens(work.kept_back.answered.is_set)
         _let_the_server_end(work, clients)
     return seen
 

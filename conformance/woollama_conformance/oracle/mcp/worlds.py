@@ -66,7 +66,7 @@ def world(values: Values, features: Set[str] = frozenset()) -> World:
         ("delta_", stateless[1], STATELESS, values.choice([_ALL, fewer]) | _EXTENSION),
         ("old one", "sse", older, _CHANGING | {"resources": {"subscribe": True}}),
     ]
-    upstreams = {name: _upstream(values, name, *rest) for name, *rest in values.sample(shapes, len(shapes))}
+    upstreams = {shape[0]: _upstream(values, *shape) for shape in values.sample(shapes, len(shapes))}
     upstreams[MARKED] = _upstream(values, MARKED, "http", None, {"tools": {}})
     upstreams[MARKED].replies = "json"
     # The router of a stdio client has only one server with resources, which is a case of its own.

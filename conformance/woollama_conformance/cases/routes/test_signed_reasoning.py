@@ -9,6 +9,7 @@ from woollama_fixtures.prompts import Message, Reasoning, Text, ToolCall, ToolRe
 from .. import clause, each, needing, whole_and_streamed
 from ..anthropic import FROM_OTHERS, TO_MESSAGES, written_out
 from ..messages import assistant
+from ..streams import event
 from . import DIRECT, on
 from .prompts import WEATHER, asking
 
@@ -20,14 +21,14 @@ STATELESS = {"store": False, "include": ["reasoning.encrypted_content"]}
 """What a Responses client sends to be given the signatures."""
 
 
-def send_the_turn_back(route, stream):
-    """Ask for a call, then send back all that the reply held, with the call's result."""
+def send_the_turn_back(route, stream, calls=1):
+    """Ask for calls, then send back all that the reply held, with their results."""
     client = route.route.client
     body = route.body(replace(ASKED, stream=stream)) | (STATELESS if client == "responses" else {})
     reply = route.post(body)
-    assert [made.name for made in reply.result.calls] == ["weather"], "the client gets the call"
-    result = Message.of("tool", ToolResult(reply.result.calls[0].id, [Text("rain")]))
-    answered = route.body(replace(ASKED, messages=[result]))
+    assert [made.name for made in reply.result.calls] == ["weather"] * calls, "the client gets the call"
+    results = [Message.of("tool", ToolResult(made.id, [Text("rain")])) for made in reply.result.calls]
+    answered = route.body(replace(ASKED, messages=results))
     if client == "responses":
         body["input"] += [*reply.response["output"], *answered["input"]]
     elif client == "chat":
@@ -88,6 +89,22 @@ def test_a_calls_own_signature_goes_back(route, provider, stream):
 
     [returned] = provider.requests[-1].json["messages"][-2]["tool_calls"]
     assert returned.get("extra_content") == signature, "the call has the signature that Gemini gave it"
+
+
+@clause("SIGNED-1")
+@on([route for route in DIRECT if route.provider == "chat" and route.client != "chat"])
+def test_a_signature_that_comes_after_the_next_call_goes_back(route, provider):
+    signature = {"google": {"thought_signature": "c2ln"}}
+    function = {"name": "weather", "arguments": '{"city": "Oslo"}'}
+    fragments = [{"index": at, "id": f"c{at}", "type": "function", "function": function} for at in (0, 1)]
+    fragments.append({"index": 0, "function": {"arguments": ""}, "extra_content": signature})
+    events = [event({"delta": {"tool_calls": [fragment]}}) for fragment in fragments]
+    provider.script(says(*events, finish="tool_calls"), says("ok"))
+
+    send_the_turn_back(route, stream=True, calls=2)
+
+    returned = provider.requests[-1].json["messages"][-3]["tool_calls"]
+    assert [made.get("extra_content") for made in returned] == [signature, None], "the first call is signed"
 
 
 def after(made, question):

@@ -181,6 +181,12 @@ class CallAssembler:
             raise BadReplyError("changed a tool call while it was sending it")
         return call
 
+    def late_extras(self) -> dict[str, Json]:
+        """Return the extra fields, by id, of each call that got more of them after it was yielded whole."""
+        return {
+            each.call.id: each.extra for each in self._drafts if each.call and each.extra != each.call.extra
+        }
+
     def extra_of(self, delta: CallDelta | ToolCall) -> Json:
         """Return the extra fields, so far, of the call that `ready` or `finish` has just yielded."""
         return dict(delta.extra if isinstance(delta, ToolCall) else self._drafts[self._finished].extra)

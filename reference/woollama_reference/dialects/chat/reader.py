@@ -185,7 +185,7 @@ class ChatReader(Reader):
             raise BadReplyError(f"{UNFINISHED} {self._reason}".rstrip())
         yield from self._with_signatures(self._calls.finish(cut_short=finish != "stop"))
         yield from self._release()
-        yield from self._sign()
+        yield from self._sign(self._calls.late_extras())
         self.outcome.finish = "tool_calls" if self._signed_calls and finish == "stop" else finish
 
 

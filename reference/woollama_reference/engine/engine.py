@@ -37,6 +37,11 @@ class Engine:
             raise InferenceError("not_found", message, param="model")
         return self.recipes[name]
 
+    def has_own_tools(self, model_id: str) -> bool:
+        """Tell whether the id names a recipe that runs tools."""
+        name = model_id.removeprefix(RECIPE_PREFIX)
+        return name != model_id and name in self.recipes and bool(self.recipes[name].tools)
+
     def check(self, model_id: str) -> None:
         """Raise now whatever InferenceError the id alone would cause later. No provider is called."""
         self.events(model_id, (), GenParams())

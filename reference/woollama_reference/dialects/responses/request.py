@@ -11,7 +11,7 @@ from ...errors import checked, invalid
 from ...lm import GenParams, Native, OutputFormat, ToolDefinition
 from ...values import Json, Name, without
 from ..chat import decode_params
-from .tools import ClientTools
+from .tools import ClientTools, choice_among_own_tools
 
 Label = Annotated[str, Meta(max_length=4096)]
 
@@ -82,7 +82,7 @@ class Asked(Struct):
 
 
 def decode_settings(
-    asked: Asked, fields: Json, tools: ClientTools
+    asked: Asked, fields: Json, tools: ClientTools, has_own_tools: bool = False
 ) -> tuple[GenParams, Sequence[ToolDefinition]]:
     """Give the settings and the tools that the model gets, or raise a 400 that names a field."""
     for name in _REFUSED:
@@ -95,7 +95,7 @@ def decode_settings(
         raise invalid(
             "reasoning.mode", "works only on a provider that speaks the Responses API; leave it out"
         )
-    definitions, choice = tools.choose(asked.tool_choice)
+    definitions, choice = tools.choose(None if has_own_tools else asked.tool_choice)
     others = decode_params(without(fields, *Asked.__struct_fields__, *_REFUSED, *_NO_EFFECT))
     if text.format == {"type": "text"}:
         # No typed format says "plain text", yet this choice has to replace a recipe's format.
@@ -107,8 +107,8 @@ def decode_settings(
         top_p=asked.top_p,
         format=_output_format(text.format) or others.format,
         effort=reasoning.effort or others.effort,
-        tool_choice=choice,
-        parallel_tool_calls=asked.parallel_tool_calls if definitions else None,
+        tool_choice=choice_among_own_tools(asked.tool_choice) if has_own_tools else choice,
+        parallel_tool_calls=asked.parallel_tool_calls if definitions or has_own_tools else None,
         truncate=asked.truncation == "auto",
         # Verbosity only nudges the length of an answer, and Codex sends it unasked.
         hints=Native("chat", {"verbosity": text.verbosity}) if text.verbosity else None,

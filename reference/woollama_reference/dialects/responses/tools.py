@@ -189,6 +189,16 @@ class ClientTools:
         return {**call.extra, "type": "function_call", **item, "arguments": call.arguments}
 
 
+def choice_among_own_tools(choice: str | Json | None) -> ToolChoice | None:
+    """Read `tool_choice` for a recipe that runs tools of its own, which the request does not list."""
+    match choice:
+        case "auto" | "none" | "required" | None:
+            return choice
+        case {"type": "function", "name": str(name)}:
+            return ForcedTool(name)
+    raise invalid("tool_choice", "must be auto, none, required or a function's `name` for this recipe")
+
+
 def _offer(tool: _Tool, kind: str, namespace: str | None, preface: str | None) -> _Offered:
     paragraphs = [preface, tool.description]
     if tool.format and tool.format.definition:

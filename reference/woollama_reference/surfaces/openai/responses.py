@@ -121,7 +121,9 @@ class _Exchange:
         # Decoding the items offers the tools of any `additional_tools` among them.
         messages = decode_items(turn.history, "history", tools) + decode_items(items, "input", tools)
         head = self._head(model_id, tools.add(asked.tools or [], "tools"))
-        params, definitions = decode_settings(asked, self._fields, tools)
+        params, definitions = decode_settings(
+            asked, self._fields, tools, self._engine.has_own_tools(model_id)
+        )
         if not messages:
             raise invalid("input", "must hold at least one message")
         for kind in tools.left_out:

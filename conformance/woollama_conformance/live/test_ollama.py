@@ -6,6 +6,7 @@ Its wording cannot be predicted, so a case looks for a word that the model canno
 import os
 import ssl
 import sys
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import httpx
@@ -82,6 +83,19 @@ def context_length(model=None):
     model = model or os.environ[MODEL]
     names = model, f"{model}:latest"
     return next((each["context_length"] for each in loaded if each["name"] in names), None)
+
+
+@contextmanager
+def copy_of_the_model(name, num_ctx, sandbox):
+    """Copy the model under this name, and give a client of Ollama. A copy takes no space on the disk."""
+    with httpx.Client(base_url=os.environ[OLLAMA_URL], trust_env=False, timeout=120) as ollama:
+        copy = {"model": name, "from": os.environ[MODEL], "parameters": {"num_ctx": num_ctx}, "stream": False}
+        ollama.post("/api/create", json=copy).raise_for_status()
+        yield ollama
+        # A model that is deleted while it is loaded stays in memory, and Ollama then refuses to unload it.
+        ollama.post("/api/generate", json={"model": name, "keep_alive": 0})
+        sandbox.poll("Ollama to unload the copy", lambda: context_length(name) is None)
+        ollama.request("DELETE", "/api/delete", json={"model": name})
 
 
 pytestmark = configured(with_tools)
@@ -206,14 +220,11 @@ def test_a_history_that_does_not_fit_is_an_error(router, model):
 
 
 @pytest.fixture
-def cramped_model():
+def cramped_model(sandbox):
     """Give a second name for the model, with a default context so small that a CPU fills it in seconds."""
     name = "woollama-conformance-cramped"
-    with httpx.Client(base_url=os.environ[OLLAMA_URL], trust_env=False, timeout=60) as ollama:
-        copy = {"model": name, "from": os.environ[MODEL], "parameters": {"num_ctx": 128}, "stream": False}
-        ollama.post("/api/create", json=copy).raise_for_status()
+    with copy_of_the_model(name, 128, sandbox):
         yield name
-        ollama.request("DELETE", "/api/delete", json={"model": name})
 
 
 @clause("CLIENT-5")

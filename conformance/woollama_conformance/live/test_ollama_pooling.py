@@ -2,16 +2,14 @@
 
 import os
 import secrets
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-import httpx
 import pytest
 
 from ..cases import clause, configured, needs
 from ..target import recipe
 from . import MODEL, OLLAMA_URL
-from .test_ollama import on_ollama
+from .test_ollama import copy_of_the_model, on_ollama
 
 COPY = f"woollama-conformance-copy-{secrets.token_hex(4)}"
 KEEP_ALIVE_MINUTES = 60
@@ -29,15 +27,11 @@ def pooled_ollama(sandbox):
 
 
 @pytest.fixture
-def ollama() -> Iterator[httpx.Client]:
-    """Give a client of an Ollama that has a second model. A copy shares its weights, and takes no space."""
-    with httpx.Client(base_url=os.environ[OLLAMA_URL], trust_env=False, timeout=120) as client:
-        # With a context of another size, the copy cannot use the first model's runner.
-        copy = {"model": COPY, "from": os.environ[MODEL], "parameters": {"num_ctx": 512}, "stream": False}
-        client.post("/api/create", json=copy).raise_for_status()
+def ollama(sandbox):
+    """Give a client of an Ollama that has a second model."""
+    # With a context of another size, the copy cannot use the first model's runner.
+    with copy_of_the_model(COPY, 512, sandbox) as client:
         yield client
-        client.post("/api/generate", json={"model": COPY, "keep_alive": 0})
-        client.request("DELETE", "/api/delete", json={"model": COPY})
 
 
 def loaded_by_the_router(ollama):

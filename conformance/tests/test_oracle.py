@@ -53,6 +53,14 @@ def test_every_generated_step_survives_a_file():
     assert as_json(msgspec.convert(as_builtins(steps), list[Step])) == as_json(steps)
 
 
+def test_the_model_can_judge_some_requests_of_each_dialect():
+    steps = Generator(5, features_of("all"), rarity=0.5).scenario(World(), "routes", length=100)
+
+    judged = {step.dialect for step in steps if isinstance(step, Ask) and not step.unusual}
+
+    assert judged == {"chat", "responses", "messages"}
+
+
 def test_a_plain_gateway_is_asked_only_for_what_it_claims():
     steps = generated(4, "gateway", ["routes", "lists"])
     actions = [

@@ -106,7 +106,8 @@ def is_valid(dialect: str, body: Json) -> bool:
     """Say whether the service that defines this dialect would accept the request."""
     own = without(body, *ROUTER_FIELDS, "stream_options") | {"model": "m"}
     try:
-        return bool(prompt_of(dialect, body)) and not ENDPOINTS[dialect].rejection(own)
+        rejection = ENDPOINTS[dialect].rejection(own, headers=CLIENT_DIALECTS[dialect].headers)
+        return bool(prompt_of(dialect, body)) and not rejection
     except (AttributeError, LookupError, TypeError, ValueError):
         return False
 

@@ -110,6 +110,7 @@ def faults_of(name, sandbox, router):
     was_served = False
     routes = set(launch.gateway.routes if launch.gateway else ())
     generator = Generator(f"{SEED} {name}", launch.claimed, routes, rarity=0.5)
+    generator.keep_apart(list(SLICES).index(name))
     for number in range(part.scenarios):
         steps = generator.scenario(
             stage_of(sandbox).first_world, part.theme, restarts=part.restarts and number == 0

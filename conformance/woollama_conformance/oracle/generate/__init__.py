@@ -54,7 +54,7 @@ ACTIONS_A_SHARE = 180
 RESTARTS_EVERY = 32
 """One scenario in this many restarts the router."""
 TRACES_APART = 10**6
-"""The extra scenarios for a slow router number their traces from a multiple of this, so that none repeats."""
+"""Generators that share a router number their traces from different multiples of this."""
 
 
 class Theme(NamedTuple):
@@ -116,6 +116,10 @@ class Generator:
         self._actions: Counter[str] = Counter()
         self._since_restart = RESTARTS_EVERY // 2
 
+    def keep_apart(self, number: int) -> None:
+        """Make no trace that a generator with another number makes. The router may still hold those."""
+        self._values.skip_to(number * TRACES_APART)
+
     def world(self, store: StoreKind) -> World:
         return worlds.world(self._values, self._features, store)
 
@@ -163,7 +167,7 @@ class Generator:
             while self._actions.total() < enough:
                 yield world, self._next_scenario(world, fitting)
             further = Generator(f"{self._seed} {number}", self._features, self._routes, self._rarity)
-            further._values.skip_to(number * TRACES_APART)
+            further.keep_apart(number)
             while keeps_the_world():
                 # A router that starts slowly restarts slowly too.
                 further._since_restart = 0

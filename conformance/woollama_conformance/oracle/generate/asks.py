@@ -75,6 +75,10 @@ class AskMaker(AnswerMaker):
         """Return an action. A plain one has no rare field, no mistake and no quirk."""
         values, dialect = self.values, self.route.client
         plain = self._is_plain = plain or not values.chance(self.context.rarity)
+        if plain and self.context.rarity < 1:
+            # Only the model will judge this request, and it says little of one with these traits.
+            self.shuns = self.shuns | {"earlier_reasoning"}
+            self.shuns |= set() if self.context.has("woollama.config") else {"linked_images"}
         may_vary = not (plain or self.is_executor)
         tools = [] if self.runs_tools else self._tools()
         # A router may put a history in order for Anthropic even where it relays the request.

@@ -15,7 +15,7 @@ from ..actions import Ask, prompt_of
 from ..data import Json, as_json, at, without
 from ..play.events import ANSWER, LEFT, REFUSAL, Event
 from ..play.observe import owes_usage
-from ..scripts import BAD_REPLY, STATUSES, USUAL_STATUSES, Answer, summed
+from ..scripts import BAD_REPLY, OFFERED, STATUSES, USUAL_STATUSES, Answer, summed
 from ..traces import kinds_of, numbers_in, traces_in
 from . import recipes, tools
 from .faults import (
@@ -32,7 +32,7 @@ from .faults import (
     unless_equal,
 )
 from .state import Link, State
-from .transcripts import squeezed, system_text, transcript
+from .transcripts import has_open_calls, squeezed, system_text, transcript
 
 PLAIN_SETTINGS = (
     "temperature",
@@ -112,7 +112,13 @@ class _Judged:
 
     def _has_stray_calls(self) -> bool:
         """Say whether the model calls a tool that nobody offered. What a router then does is free."""
-        return bool(self.turns[-1].calls and self.action.recipe and self.prompt and not self.prompt.tools)
+        calls = self.turns[-1].calls
+        if not (calls and self.action.recipe and self.prompt):
+            return False
+        # An unusual request may take a tool away again, in a later message.
+        offered = {tool.name for each in self.received[:1] for tool in each.functions}
+        is_withdrawn = any(call.tool not in offered and not call.tool.startswith(OFFERED) for call in calls)
+        return not self.prompt.tools or (self.action.unusual and is_withdrawn)
 
     def _may_fail(self, prompt: Prompt) -> bool:
         """Say whether a right router may fail this request, although the provider would have answered it."""
@@ -121,14 +127,20 @@ class _Judged:
         lacks_a_tool = not set(self.recipe.get("tools", ())) <= world.tools().keys()
         if action.unusual or action.store_fails or self.link.may_refuse or lacks_a_tool:
             return True
-        if any(call.parsed is None for call in calls):
+        expected = self._expected(prompt)
+        if any(call.parsed is None for call in calls) or has_open_calls(expected.messages):
             return True
-        if not event.reply or event.ending != REFUSAL:
+        if event.reply and event.ending == REFUSAL:
+            refusal, asked = event.reply.body, event.reply.asked
+        elif event.exchange and not (event.requests or event.claude_runs):
+            # MCP has no status that tells a refusal from a failure.
+            refusal, asked = event.exchange.text.encode(), action.body
+        else:
             return False
-        dialect, traits = CLIENT_DIALECTS[action.dialect], traits_of_prompt(self._expected(prompt))
+        dialect, traits = CLIENT_DIALECTS[action.dialect], traits_of_prompt(expected)
         names = {name for trait in traits for name in dialect.names_of(trait)}
         names |= {*action.body, *self._configured(), "num_ctx"} - {"messages", "input"}
-        return any(refusals.is_named(name, event.reply.body, event.reply.asked) for name in names)
+        return any(refusals.is_named(name, refusal, asked) for name in names)
 
     def _leaks(self) -> Faults:
         """Check that the provider and the client got no value of another request, recipe or provider."""
@@ -186,7 +198,11 @@ class _Judged:
 
     def _later_rounds(self) -> Faults:
         """Check that each round of a recipe has the settings of the first. Only `tool_choice` may change."""
-        rounds = [without(each.settings.given(), "tool_choice") for each in self.received if each.tools]
+        free = ["tool_choice"]
+        if self.route.provider == "messages" and not all(turn.signature for turn in self.turns[:-1]):
+            # Anthropic refuses to go on thinking after calls that came without a signed thought.
+            free.append("reasoning_effort")
+        rounds = [without(each.settings.given(), *free) for each in self.received if each.tools]
         for later in rounds[1:] if self.action.recipe else []:
             yield from unless_equal(SETTINGS, "a later round has the settings of the first", rounds[0], later)
 
@@ -279,9 +295,10 @@ class _Judged:
             MESSAGES, "the model is asked once for each turn", len(self.turns), len(self.received)
         )
         expected = self._expected(prompt)
+        is_known = self.link.thread.is_known and not has_open_calls(expected.messages)
         for number, received in enumerate(self.received[: len(self.turns)]):
             yield from self._settings(expected, received)
-            if self.link.thread.is_known and self._is_carried(replace(expected, settings=Settings())):
+            if is_known and self._is_carried(replace(expected, settings=Settings())):
                 yield from self._messages(expected, received, self.turns[:number])
         if self.recipe.get("tools") and self.received:
             yield from self._offered_tools(self.received[0])

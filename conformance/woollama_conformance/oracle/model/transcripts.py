@@ -15,6 +15,12 @@ def system_text(messages: Iterable[Message]) -> str:
     return "".join(squeezed(message.text) for message in messages if message.role == "system")
 
 
+def has_open_calls(messages: Iterable[Message]) -> bool:
+    """Say whether a call lacks its result. Providers refuse that, so a router may mend or refuse it too."""
+    parts = [type(part) for message in messages for part in message.parts]
+    return parts.count(ToolCall) > parts.count(ToolResult)
+
+
 def transcript(messages: Iterable[Message]) -> list[str]:
     """Return a line for each run of one role, without system messages, reasoning and the ids of calls."""
     pieces = [

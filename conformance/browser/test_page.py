@@ -208,6 +208,15 @@ def test_a_cause_leads_to_each_of_its_cases(visit):
     expect(page.locator(f"#clause-{FAILED.clause} .story")).to_be_in_viewport()
 
 
+def test_the_address_of_an_opened_cause_opens_on_its_failure(visit):
+    page = visit(of_report(SAMPLE))
+    page.locator(".cause", has_text=FAILED.clause).locator("summary").click()
+
+    other = visit(of_report(SAMPLE), "#" + page.url.partition("#")[2])
+
+    expect(other.locator(".case[open]").get_by_role("link", name=FAILED.id).first).to_be_in_viewport()
+
+
 def test_the_list_is_still_filtered_after_back(visit):
     page = visit(of_report(SAMPLE))
     page.get_by_role("searchbox").fill(FAILED.clause)

@@ -85,9 +85,10 @@ bar.addEventListener("input", filter);
 field.addEventListener("input", showResults);
 document.addEventListener("click", ({ target }) => {
   const link = target.closest("a[href^='#']");
-  const opening = target.closest(".case:not([open]) > summary");
+  const opening = target.closest(":is(.case, .cause):not([open]) > summary")?.parentElement;
   if (link) reveal(link.hash);
-  else if (opening) history.replaceState(null, "", `#${opening.parentElement.id}`);
+  // A cause has no place of its own, so its address is that of the failure which it shows.
+  else if (opening) history.replaceState(null, "", `#${opening.dataset.example ?? opening.id}`);
   if (target.matches(".rerun button")) copy(target);
 });
 document.addEventListener("keydown", (event) => {

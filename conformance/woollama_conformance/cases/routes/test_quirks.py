@@ -5,12 +5,12 @@ from woollama_fixtures.prompts import Message, Prompt, Tool
 from woollama_fixtures.quirks import QUIRKS
 
 from ...routes import Route
+from ...routes.properties import answer_of
 from .. import clause
 from . import on
 
-PROMPT = Prompt(
-    [Message.of("user", "hi")], [Tool(name, None, {"type": "object"}) for name in ("first", "second")]
-)
+TOOLS = [Tool(name, "Looks it up.", {"type": "object"}) for name in ("first", "second")]
+PROMPT = Prompt([Message.of("user", "hi")], TOOLS)
 NESTED = {"where": {"city": "São Paulo"}, "days": 2}
 TURN = says(
     Thought("Let me "),
@@ -20,6 +20,7 @@ TURN = says(
     call("first", fragments=['{"where": {"city": "São', ' Paulo"}', ', "days": 2}']),
     call("second", {"n": 1}),
 )
+ANSWER = {"reasoning": "Let me look.", "text": TURN.text, "calls": [("first", NESTED), ("second", {"n": 1})]}
 FROM_CHAT, FROM_OLLAMA = [Route("messages", "chat")], [Route("messages", "ollama")]
 FROM_MESSAGES = [Route("chat", "messages")]
 
@@ -33,14 +34,18 @@ def quirks(*places, breaking=False):
     }
 
 
-def check_is_read(route, quirk):
-    outcome = route.play(TURN.with_quirks(quirk), PROMPT, stream=True).outcome
+def answer_to(route, turn):
+    outcome = answer_of(route.play(turn, PROMPT, stream=True))
+    calls = sorted(((each.name, each.arguments) for each in outcome.calls), key=str)
+    return {"reasoning": outcome.reasoning, "text": outcome.text, "calls": calls}
 
-    assert outcome.error is None, "the reply is no failure"
-    assert outcome.reasoning == "Let me look.", "the reasoning arrives once"
-    assert outcome.text == TURN.text, "the text arrives once"
-    calls = sorted((each.name, each.arguments) for each in outcome.calls)
-    assert calls == [("first", NESTED), ("second", {"n": 1})], "each call arrives once, and whole"
+
+def check_is_read(route, quirk):
+    """Allow what the gateway makes of the plain form, so that a defect there does not fail every quirk."""
+    answer = answer_to(route, TURN.with_quirks(quirk))
+
+    if answer != ANSWER:
+        assert answer == answer_to(route, TURN), "the client gets the same as without the quirk"
 
 
 def check_fails(route, quirk):
@@ -49,6 +54,12 @@ def check_fails(route, quirk):
     outcome = route.play(TURN.with_quirks(quirk), PROMPT, stream=True).outcome
 
     assert outcome.failed, "the client sees a failure"
+
+
+@clause("FIT-23")
+@on([*FROM_CHAT, *FROM_MESSAGES, *FROM_OLLAMA])
+def test_the_turn_is_read_without_a_quirk(route):
+    assert answer_to(route, TURN) == ANSWER, "the reasoning, the text and each call arrive once, and whole"
 
 
 @clause("FIT-23")

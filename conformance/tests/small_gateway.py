@@ -41,6 +41,8 @@ class Handler(BaseHTTPRequestHandler):
         status, reply = gateway.ask_provider(body | {"model": names[body["model"]]})
         if status >= 500:
             gateway.closed_until = time.monotonic() + config.get("breaker_seconds", 0)
+        if field := config.get("drops"):
+            reply = reply.replace(f'"{field}"'.encode(), b'"another"')
         return self.answer(status, b"{}" if config.get("loses_replies") else reply)
 
     def log_message(self, *_):

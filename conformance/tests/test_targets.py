@@ -188,6 +188,52 @@ def test_a_file_gives_a_report_that_names_the_gateway_and_a_rerun_command_that_w
     assert suite(*shlex.split(rerun)[1:], KEY="sk-9f2").returncode == 1
 
 
+ONE_MODEL = '{"provider": {{ provider | tojson }}, "models": [{"id": "alias", "name": "m"}]}'
+
+
+def failures_and_passes(tmp_path, *options):
+    suite("run", *options, "--json", tmp_path / "r.json")
+    cases = json.loads((tmp_path / "r.json").read_text())["cases"]
+    failures = {case["id"]: case["failure"]["reason"] for case in cases if "failure" in case}
+    return failures, sum(case["outcome"] == "passed" for case in cases)
+
+
+@pytest.mark.parametrize(("config", "passes"), [(ONE_MODEL, 1), (config_template(), 3)])
+def test_a_gateway_is_asked_only_for_the_models_that_its_config_can_hold(described, tmp_path, config, passes):
+    path = described(files={"config.json": config})
+
+    assert failures_and_passes(tmp_path, "--gateway", path, "--clause", "CHAT-6") == ({}, passes)
+
+
+def test_init_says_that_a_config_holds_one_model(described):
+    path = described(files={"config.json": ONE_MODEL})
+
+    assert "no   more than one model" in CliRunner().invoke(main, ["init", str(path)]).output
+
+
+@pytest.mark.parametrize(("field", "clause"), [("object", "CHAT-1"), ("usage", "CHAT-11")])
+def test_a_missing_field_is_blamed_on_its_own_clause_alone(running, tmp_path, field, clause):
+    running.config["drops"] = field
+    selection = (
+        "(CHAT-1/a-completion or CHAT-11/the-providers or CHAT-12/) and not stream and not interleaved"
+    )
+
+    failures, _ = failures_and_passes(tmp_path, *running.options, "-k", selection)
+
+    assert {id.partition("/")[0] for id in failures} == {clause}
+    assert not any("transcript" in reason for reason in failures.values())
+
+
+def test_a_running_gateway_that_wants_a_key_is_told_how_to_get_one(running):
+    running.config["key"] = "sk-client"
+
+    done = suite("run", *running.options, *ONE_CLAUSE)
+
+    assert done.returncode == 2
+    assert "--api-key-env NAME" in done.stdout
+    assert len(running.posts) == 1
+
+
 def test_a_running_gateway_is_judged(running):
     done = suite("run", *running.options, "--clause", "CHAT-1", "-k", "not stream")
 
@@ -255,7 +301,7 @@ def test_init_corrects_the_claims_of_a_file_and_keeps_its_comments(described):
 
     assert path.read_text().startswith("# Mine.\n")
     assert read_gateway(path).routes == ["chat>chat"]
-    assert read_gateway(path).features == ["fallbacks"]
+    assert tomllib.loads(path.read_text())["features"] == ["fallbacks"]
 
 
 def test_fakes_serves_while_a_command_runs_and_gives_its_status(fakes):

@@ -136,21 +136,27 @@ class ChatReply(ModelReply):
         return "".join(_message(choice).get("content") or "" for choice in _choices(e.json for e in events))
 
     @property
-    def transcript(self) -> str:
+    def transcript_of_answer(self) -> str:
+        """Return the transcript without the finish reason, usage and [DONE], which have their own clauses."""
         calls = self.calls
         lines = Transcript()
-        lines.add(f"{self.status} {self.chunks[0].get('object')}")
+        lines.add(f"{self.status} {self.chunks[0].get('object') or 'without the field `object`'}")
         for message in self._messages:
             for label, text in ("reasoning", _reasoning(message)), ("content", message.get("content")):
                 if text:
                     lines.extend(label, text)
         for call in calls:
             lines.add(f"call {lines.id(call.id)} {call.name}", call.arguments)
+        return str(lines)
+
+    @property
+    def transcript(self) -> str:
+        lines = Transcript()
         for finish in self.finishes:
             lines.add("finish", finish)
         # Usage that the client did not ask for is an extra field like any other.
         if not self.streamed or "stream_options" in self.asked:
-            lines.add("usage", self.usage)
+            lines.add("usage" if self.usage else "no usage", self.usage)
         if self.streamed and self.events[-1].data == sse.DONE:
             lines.add(sse.DONE)
-        return str(lines)
+        return f"{self.transcript_of_answer}{lines}"

@@ -99,7 +99,7 @@ def _try(described: Gateway, path: Path, timeout: float, time_to_start: float) -
     routes = [*routes, *(f"{routes[0].partition('>')[0]}>{kind}" for kind in _dialects_with_ids(described))]
     hoped = msgspec.structs.replace(described, routes=routes, features=[*described.features, *own_ids])
     with targets.mistakes_in(path):
-        targets.checked(hoped)
+        hoped = targets.checked(hoped)
     with launching(Target.of(hoped), timeout, time_to_start) as launch:
         try:
             with closing(Sandbox(launch)) as sandbox:

@@ -18,7 +18,7 @@ from ..files import NoVerdict
 from ..reports.text import printable
 from ..target import REFERENCE, Launch, Target, gateway, launching
 from ..target.gateway import Gateway, Mistake
-from ..target.templates import try_templates
+from ..target.templates import takes_more_models, try_templates
 from . import options
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -149,8 +149,11 @@ def gateway_at_url(asked: MutableMapping[str, Any], features: list[str]) -> Gate
 
 
 def checked(described: Gateway) -> Gateway:
+    """Refuse a description that cannot work, and add the feature that its templates show."""
     gateway.check(described)
     try_templates(described)
+    if takes_more_models(described):
+        return msgspec.structs.replace(described, features=[*described.features, gateway.MORE_MODELS])
     return described
 
 

@@ -21,6 +21,7 @@ from ..verdict.results import Failure
 
 LONGEST_VALUE = 4000
 LONGEST_LINE = 100
+IN_A_TRANSCRIPT = "of the transcript"
 EXPECTED_AND_RECEIVED = re.compile(r"expected (.+?), received (.+)", re.DOTALL)
 REPLY_BODY = re.compile(r"(?<=received \d{3}) .*")
 """What follows a reply's status is the router's wording, which is too changeable for a reason."""
@@ -177,7 +178,7 @@ def _first_difference(received: str, expected: str) -> str:
     """Name the first line of a transcript that is wrong, since the whole is too long for a reason."""
     for number, (line, right) in enumerate(zip_longest(received.split("\n"), expected.split("\n")), 1):
         if line != right:
-            return f"received {as_json(line) if line else 'nothing'} as line {number} of the transcript"
+            return f"received {as_json(line) if line else 'nothing'} as line {number} {IN_A_TRANSCRIPT}"
     return UNMET
 
 

@@ -18,7 +18,7 @@ from ..verdict.reasons import CRASH, masked
 from ..verdict.refusals import take_refusals
 from ..verdict.results import Case, Failure, Traffic
 from . import logs
-from .explain import Comparison, explain
+from .explain import IN_A_TRANSCRIPT, Comparison, explain
 from .history import ONLY_PREPARES, earlier_users, record_use
 from .ids import case_id, clause_of
 from .plan import PLAN, Result
@@ -80,9 +80,9 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
 def _result(item: pytest.Item, call: pytest.CallInfo[None]) -> Result:
     clause, config = clause_of(item), item.config
     sandbox = item.stash.get(SANDBOX, None)
-    failure = call.excinfo and explain(
-        call.excinfo, config.stash[COMPARISONS], config.rootpath, _last_status(sandbox)
-    )
+    # A session's last reply says nothing about its faults, and only the first of its cases to run has one.
+    status = None if clause.area == "sessions" else _last_status(sandbox)
+    failure = call.excinfo and explain(call.excinfo, config.stash[COMPARISONS], config.rootpath, status)
     findings: list[Case] = []
     if sandbox:
         failure, findings = _inspect(item, sandbox, failure)
@@ -112,7 +112,8 @@ def _inspect(
             findings.append(
                 case_of(finding_id(violation.clause, found.reason), CLAUSES[violation.clause], found)
             )
-        elif not failure:
+        # A flaw that is named says more than the line of a transcript in which it shows.
+        elif not failure or failure.reason.endswith(IN_A_TRANSCRIPT):
             failure = found
     record_use(item, sandbox)
     failures = list(filter(None, [failure, *(finding.failure for finding in findings)]))

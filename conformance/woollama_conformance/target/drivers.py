@@ -224,13 +224,20 @@ class RunningDriver(DescribedDriver):
             first_routes.setdefault(route.kind, route)
         for route in first_routes.values():
             if not (greeting := greet(router, self.sandbox.provider, route)).arrived:
-                advice = (
-                    "Nothing more was sent, since that model may be served by a paid provider. Point it at "
-                    f"http://{self.gateway.fakes}/v1 with the model name {MODEL!r}, or claim less."
-                )
-                raise NeverStarted(self._astray(router, route, greeting), advice)
+                raise NeverStarted(self._astray(router, route, greeting), self._advice(greeting))
         self._finish_starting()
         return router
+
+    def _advice(self, greeting: Greeting) -> str:
+        aim = f"point that model at http://{self.gateway.fakes}/v1 with the model name {MODEL!r}"
+        if greeting.status not in (401, 403):
+            return f"Nothing more was sent, since a paid provider may serve the model. Claim less, or {aim}."
+        problem = "refuses the client key" if self.gateway.client_key else "asks for a client key"
+        return (
+            f"Nothing more was sent. The gateway probably {problem}. Put the right one in a variable, and "
+            "name that with --api-key-env NAME (in a gateway file, `api_key_env`). "
+            f"If the refusal came from another provider, {aim}."
+        )
 
     def spawn_stdio(self, env: Env) -> Process:
         raise NeverStarted("is already running, so the suite cannot start it on stdio")

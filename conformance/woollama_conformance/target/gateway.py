@@ -21,6 +21,8 @@ UrlPath: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^(/[!-~]*)?$")]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 STARTED_BY_THE_SUITE = frozenset({"process.control", "provider.key", "provider.isolated"})
 """What every gateway has if the suite starts it."""
+MORE_MODELS = "config.models"
+"""What such a gateway also has if its file can name other models than `m`."""
 ONLY_WOOLLAMA_STYLE = frozenset({"woollama.config", "recipes"})
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -199,7 +201,7 @@ def _check_running(gateway: Gateway) -> None:
 
 def open_to_a_url(feature: str) -> bool:
     """Tell whether a feature can be judged without starting the gateway or writing its config."""
-    needs_config = feature.startswith(("mcp.", "fallbacks", "retries"))
+    needs_config = feature.startswith(("config.", "mcp.", "fallbacks", "retries"))
     return feature not in {"process.control", *ONLY_WOOLLAMA_STYLE} and not needs_config
 
 

@@ -7,7 +7,7 @@ from woollama_fixtures.provider import Provider
 
 from ..contract.claim import DIALECTS
 from .config import KEY
-from .gateway import Gateway, Route
+from .gateway import MORE_MODELS, Gateway, Route
 from .greeting import Greeting, greet
 from .router import Router
 
@@ -44,6 +44,9 @@ def survey(router: Router, provider: Provider, gateway: Gateway) -> Survey:
     if lists := outcome.startswith("200"):
         found.features.append("client.models")
     found.note("the model list", lists, outcome)
+    if not gateway.url:
+        why = "its config does not use the template value `models`, so the cases that add one will not run"
+        found.note("more than one model", MORE_MODELS in gateway.offered, why)
     return found
 
 

@@ -15,6 +15,7 @@ from .gateway import Gateway, Mistake
 MODEL = "m"
 """The provider's name for the model that every gateway serves."""
 SAMPLE_PORT = "54321"
+SAMPLE_MODEL = "samplemodel"
 
 
 def _shell_words(value: object) -> str:
@@ -101,13 +102,29 @@ class Templates:
 
 def try_templates(gateway: Gateway) -> None:
     """Fill in every template once with sample values, so that a mistake is found before anything starts."""
+    filled = _samples(gateway)
+    if gateway.command and not gateway.address_pattern and not any(SAMPLE_PORT in text for text in filled):
+        raise Mistake("command", "or the config must tell the gateway its {{ port }}, or its {{ address }}")
+
+
+def takes_more_models(gateway: Gateway) -> bool:
+    """Tell whether a model that a case adds gets to the gateway, in its config or as a part of its id."""
+    if gateway.url or not any(route.kind == "chat" for route in gateway.ways_in):
+        return False
+    templates = Templates(gateway, Config(models=[SAMPLE_MODEL]), "", Path())
+    texts = [templates.model_id("chat", SAMPLE_MODEL), *_samples(gateway, SAMPLE_MODEL)]
+    return any(SAMPLE_MODEL in text for text in texts)
+
+
+def _samples(gateway: Gateway, *more_models: str) -> list[str]:
     url = "http://127.0.0.1:1"
     over_stdio = "mcp.upstream.stdio" in gateway.features
     server = {"command": "server", "args": [], "env": {}} if over_stdio else {"url": f"{url}/mcp"}
     if not over_stdio and "mcp.upstream.http" not in gateway.features:
         server["type"] = "sse"
     chains = [Chain([Upstream("first", f"{url}/v1"), Upstream("second", f"{url}/v1")])]
-    config = Config(fallbacks=chains) if gateway.ways_in else Config(servers={"sample": server})
+    with_models = Config(models=more_models, fallbacks=chains)
+    config = with_models if gateway.ways_in else Config(servers={"sample": server})
     templates = Templates(gateway, config, f"{url}/v1", Path())
     templates.listen_at(f"127.0.0.1:{SAMPLE_PORT}")
     filled = [
@@ -117,6 +134,7 @@ def try_templates(gateway: Gateway) -> None:
     for name, value in templates.table("headers", gateway.headers).items():
         if not value.isprintable():
             raise Mistake(f"headers.{name}", "must be one line")
+        filled.append(value)
     for key, template in (
         ("command", gateway.command),
         ("version_command", gateway.version_command),
@@ -124,8 +142,7 @@ def try_templates(gateway: Gateway) -> None:
     ):
         if template:
             filled += templates.command(key, template)
-    if gateway.command and not gateway.address_pattern and not any(SAMPLE_PORT in text for text in filled):
-        raise Mistake("command", "or the config must tell the gateway its {{ port }}, or its {{ address }}")
+    return filled
 
 
 @contextmanager

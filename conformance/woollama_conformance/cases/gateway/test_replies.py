@@ -21,7 +21,7 @@ def test_a_whole_reply_is_json(router, provider):
 def test_a_completion(router, provider, golden):
     provider.script(says("Hello, ", "world."))
 
-    assert router.chat(router.model()).transcript == golden
+    assert router.chat(router.model()).transcript_of_answer == golden
 
 
 @clause("CHAT-1")
@@ -46,7 +46,7 @@ def test_the_sdk_accepts_a_completion(router, provider):
 
 @clause("CHAT-12")
 @whole_and_streamed
-def test_tool_calls_reach_the_client(router, provider, stream, golden):
+def test_tool_calls_reach_the_client(router, provider, stream):
     first = call("weather", fragments=['{"city"', ': "Malmö"}'], id="call_a")
     provider.script(says("Checking.", first, call("clock", {}, id="call_b")))
 
@@ -55,7 +55,7 @@ def test_tool_calls_reach_the_client(router, provider, stream, golden):
     assert reply.calls == [("call_a", "weather", {"city": "Malmö"}), ("call_b", "clock", {})], (
         "the client gets both calls"
     )
-    assert reply.transcript == golden
+    assert reply.text == "Checking.", "the client gets the text before the calls"
 
 
 @clause("CHAT-19")

@@ -5,21 +5,21 @@ import hashlib
 from woollama_fixtures import says
 
 from ...target import Config, portable
-from .. import clause, configured, each
+from .. import clause, configured, each, needing
 from ..messages import image_part, text_part, tool_round, user
 
-MODELS = {"plain": "m", "with_slashes_and_a_tag": "org/model:7b", "with_the_provider_again": "fake/m"}
+MORE_MODELS = {"with_slashes_and_a_tag": "org/model:7b", "with_the_provider_again": "fake/m"}
 
 
 @portable
 def listed_models(sandbox):
     """List the models in the config, because many gateways serve only listed models."""
-    return Config(models=list(MODELS.values()))
+    return Config(models=list(MORE_MODELS.values()))
 
 
 @clause("CHAT-6")
 @configured(listed_models)
-@each("model", **MODELS)
+@each("model", plain="m", **{id: needing(name, "config.models") for id, name in MORE_MODELS.items()})
 def test_the_provider_gets_the_model_after_the_first_slash(router, provider, model):
     provider.script(says("ok"))
 

@@ -24,9 +24,9 @@ def test_a_stream_is_server_sent_events(router, provider):
 def test_a_stream(router, provider, golden):
     provider.script(says("Hello, ", "world."))
 
-    assert (
-        router.chat(router.model(), stream=True, stream_options={"include_usage": True}).transcript == golden
-    )
+    reply = router.chat(router.model(), stream=True, stream_options={"include_usage": True})
+
+    assert reply.transcript_of_answer == golden
 
 
 @clause("CHAT-2")

@@ -5,7 +5,7 @@ from woollama_fixtures.prompts import Message, Prompt, Tool
 from woollama_fixtures.quirks import QUIRKS
 
 from ...routes import Route
-from ...routes.properties import answer_of
+from ...routes.properties import a_fault_becomes_an_error, answer_of
 from .. import clause
 from . import on
 
@@ -51,9 +51,7 @@ def check_is_read(route, quirk):
 def check_fails(route, quirk):
     route.prove()
 
-    outcome = route.play(TURN.with_quirks(quirk), PROMPT, stream=True).outcome
-
-    assert outcome.failed, "the client sees a failure"
+    a_fault_becomes_an_error(route.play(TURN.with_quirks(quirk), PROMPT, stream=True))
 
 
 @clause("FIT-23")

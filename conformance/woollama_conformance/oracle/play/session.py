@@ -1,6 +1,8 @@
 """Holds what the clients of one scenario keep between its actions: earlier replies and MCP sessions."""
 
 import re
+from array import array
+from base64 import b64decode
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
@@ -17,7 +19,7 @@ from ...target.holding import held
 from ...wire.mcp import BATCHING, HANDSHAKE, STATELESS
 from .. import actions
 from ..actions import Ask
-from ..data import as_json, at
+from ..data import Json, as_json, at
 from ..scenario import DOWN
 from ..scripts import Result, call_key
 from ..sdk import documented_names
@@ -146,7 +148,7 @@ class Session:
                 return (
                     action.answer.instead_of(action.reply)
                     if action.answer
-                    else json_response(action.reply, action.status)
+                    else json_response(_in_the_asked_encoding(action.reply, request), action.status)
                 )
             return succeeds
         script = action.script
@@ -172,6 +174,15 @@ class Session:
                 if held & set(traces_in(as_json(event.action), "User")):
                     return event
         return self.under_way[-1]
+
+
+def _in_the_asked_encoding(reply: Json, request: Request) -> Json:
+    """Give floats to a gateway that did not pass on the client's wish for base64, as a provider would."""
+    is_encoded = isinstance(at(reply, ["data", 0, "embedding"]), str)
+    if not is_encoded or at(request.json, ["encoding_format"]) == "base64":
+        return reply
+    data = [each | {"embedding": array("f", b64decode(each["embedding"])).tolist()} for each in reply["data"]]
+    return reply | {"data": data}
 
 
 def _hurried(response: Response, in_bursts: bool) -> Response:

@@ -1,5 +1,6 @@
 """Each dialect's writers and readers agree with each other, the wire checks and the official SDK."""
 
+from contextlib import nullcontext
 from dataclasses import fields, replace
 
 import pytest
@@ -12,7 +13,7 @@ from woollama_conformance.client import Client
 from woollama_conformance.dialects import CLIENT_DIALECTS
 from woollama_conformance.routes import Route, RouteDriver, Trip
 from woollama_conformance.routes.driver import HELLO
-from woollama_conformance.routes.properties import PROPERTIES
+from woollama_conformance.routes.properties import PROPERTIES, settings_arrive
 from woollama_conformance.routes.traits import traits_of_prompt, traits_of_turn
 from woollama_fixtures import CLOSE, END, Fault, Refusal, Thought, call, says
 from woollama_fixtures.dialects import ENDPOINTS
@@ -202,3 +203,22 @@ def test_a_property_holds_on_sound_trips_and_fails_on_its_own_fault(property):
     assert property.applies(SPOILED[property.clause])
     with pytest.raises(AssertionError, match=r"expected .+, received .+"):
         property(SPOILED[property.clause])
+
+
+@pytest.mark.parametrize(
+    ("added", "is_kept"), [({"required": [], "$defs": {}}, True), ({"required": ["a"]}, False)]
+)
+def test_a_schema_may_gain_keywords_only_if_they_change_nothing(added, is_kept):
+    sent, got = (replace(HELLO, tools=[Tool("f", "F.", {"type": "object"} | more)]) for more in ({}, added))
+
+    with nullcontext() if is_kept else pytest.raises(AssertionError):
+        settings_arrive(replace(ANSWERED, prompt=sent, received=[got]))
+
+
+@pytest.mark.parametrize(("effort", "is_kept"), [("low", True), ("none", False)])
+def test_plain_thinking_on_ollama_stands_for_any_effort_but_none(effort, is_kept):
+    sent = replace(HELLO, settings=Settings(reasoning_effort=effort))
+    got = replace(HELLO, native={"ollama": {"think": True}})
+
+    with nullcontext() if is_kept else pytest.raises(AssertionError):
+        settings_arrive(replace(ANSWERED, route=Route("chat", "ollama"), prompt=sent, received=[got]))

@@ -50,6 +50,7 @@ class Property:
 
 
 PROPERTIES: list[Property] = []
+_IDLE_KEYWORDS: list[tuple[str, object]] = [("required", []), ("properties", {}), ("$defs", {})]
 _INCOMPLETE = (["incomplete"], ["length"], ["content_filter"])
 
 
@@ -196,6 +197,9 @@ def settings_arrive(trip: Trip) -> None:
         _require_tools(trip.prompt.tools, prompt.tools)
     if _keeps_one_call(trip):
         del sent["parallel_tool_calls"]
+    if sent.get("reasoning_effort", "none") != "none" and prompt.native.get("ollama", {}).get("think"):
+        # Most of Ollama's models have no levels, so `think: true` is all that they can be told.
+        del sent["reasoning_effort"]
     wrong = [name for name in sent if not is_same_setting(sent[name], received.get(name))]
     expected, found = ({name: settings.get(name) for name in wrong} for settings in (sent, received))
     require("the model to get these settings", expected, found, wording.settings)
@@ -214,7 +218,15 @@ def _require_tools(sent: Sequence[Tool], received: Sequence[Tool]) -> None:
     require(what, names[0], names[1], called("tools named"))
     for ours, theirs in zip(sent, received, strict=True):
         for key, value in vars(ours).items():
-            require(what, value, vars(theirs)[key], called(f"a tool with `{key}`"))
+            if _without_idle_keywords(value) != _without_idle_keywords(vars(theirs)[key]):
+                require(what, value, vars(theirs)[key], called(f"a tool with `{key}`"))
+
+
+def _without_idle_keywords(value: object) -> object:
+    """Leave out the empty keywords at the top of a schema, since they change nothing that it allows."""
+    if not isinstance(value, dict):
+        return value
+    return {key: member for key, member in value.items() if (key, member) not in _IDLE_KEYWORDS}
 
 
 # The answer

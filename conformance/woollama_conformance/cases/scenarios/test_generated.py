@@ -138,10 +138,11 @@ def report(name, id, sandbox, router):
         return
     fault, steps = next(iter(own.values()))
     shown = partial(json.dumps, ensure_ascii=False, default=sorted)
+    values = f"It called for {shown(fault.expected)}, and got {shown(fault.received)}, in:"
     lines = [
         f"the session breaks these rules: {'; '.join(own)}",
         f"The first of these is: {fault.words}.",
-        f"It called for {shown(fault.expected)}, and got {shown(fault.received)}, in:",
+        "It happened in:" if fault.expected is fault.received is None else values,
         *lines_of(stage_of(sandbox).first_world, steps[-1:]),
         f"That is step {len(steps)} of its scenario. `diff` shrinks and saves such a fault.",
     ]

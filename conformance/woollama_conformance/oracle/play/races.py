@@ -25,7 +25,7 @@ TIME_TO_OVERTAKE = 1.0
 QUIET_PROBES, QUIET_SECONDS = 3, 0.008
 """A router counts as idle once it has sent nothing to any fake for this many probes and this many seconds."""
 TIME_TO_DISCONNECT_AFTER_A_MISS = 0.3
-"""Many gateways never pass a disconnect on. Only their first one is given the whole timeout."""
+"""Many gateways never pass a disconnect on. Only their first one is waited for at length."""
 
 _have_missed_a_disconnect: WeakSet[Sandbox] = WeakSet()
 
@@ -101,11 +101,13 @@ class _Race:
             return
         part.reply.disconnect()
         sandbox = self._session.sandbox
+        # The clients beside this one are held meanwhile, and the wait must not use up their own time.
+        patience = self._journal.timeout / 3
         try:
             self._journal.wait_for(
                 "the router to disconnect",
                 lambda: all(request.disconnected for request in part.requests),
-                TIME_TO_DISCONNECT_AFTER_A_MISS if sandbox in _have_missed_a_disconnect else None,
+                TIME_TO_DISCONNECT_AFTER_A_MISS if sandbox in _have_missed_a_disconnect else patience,
             )
         except Overdue:
             _have_missed_a_disconnect.add(sandbox)

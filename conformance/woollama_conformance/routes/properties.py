@@ -19,6 +19,7 @@ from woollama_fixtures.prompts import (
     ForcedTool,
     Image,
     JsonOutput,
+    Native,
     Part,
     Prompt,
     Reasoning,
@@ -212,14 +213,14 @@ def is_same_setting(sent: object, received: object) -> bool:
     return sent == received
 
 
-def _require_tools(sent: Sequence[Tool], received: Sequence[Tool]) -> None:
+def _require_tools(sent: Sequence[Tool | Native], received: Sequence[Tool | Native]) -> None:
     what = "the model to be offered the client's tools"
-    names = [[tool.name for tool in tools] for tools in (sent, received)]
+    names = [[getattr(tool, "name", None) for tool in tools] for tools in (sent, received)]
     require(what, names[0], names[1], called("tools named"))
     for ours, theirs in zip(sent, received, strict=True):
         for key, value in vars(ours).items():
-            if _without_idle_keywords(value) != _without_idle_keywords(vars(theirs)[key]):
-                require(what, value, vars(theirs)[key], called(f"a tool with `{key}`"))
+            if _without_idle_keywords(value) != _without_idle_keywords(vars(theirs).get(key)):
+                require(what, value, vars(theirs).get(key), called(f"a tool with `{key}`"))
 
 
 def _without_idle_keywords(value: object) -> object:

@@ -19,7 +19,11 @@ from .values import Values
 
 CANDIDATES = 4
 MODELS = ("a", "b", "org/c:1b", "d")
-PROTOCOLS = {"custom": CUSTOM_PROTOCOL, "plain": PLAIN_PROTOCOL, "warm": {"kind": "ollama", "keep_alive": -1}}
+PROTOCOLS: dict[str, Json] = {
+    "custom": CUSTOM_PROTOCOL,
+    "plain": PLAIN_PROTOCOL,
+    "warm": {"kind": "ollama", "keep_alive": -1},
+}
 STYLES: dict[str, dict[str, float]] = {
     "one at a time": {"ask": 10, "outsider": 1.5, "list": 0.5, "reload": 0.5},
     "crowded": {"ask": 10, "finish": 7, "leave": 2, "reload": 0.7, "outsider": 0.3},

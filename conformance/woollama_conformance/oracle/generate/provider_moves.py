@@ -6,7 +6,7 @@ from functools import wraps
 from msgspec.structs import replace
 
 from ..actions import Ask, Request, Step
-from ..data import without
+from ..data import Json, without
 from ..scripts import Answer
 from .asks import AskMaker
 from .chat_requests import ollamas_fields
@@ -151,7 +151,7 @@ def ask_ollama_for_one_thing(context: Context) -> Iterator[Step]:
     """Give a chat request one field that Ollama's /v1 would ignore. With two, either could hide the other."""
     values = context.values
     tools = {"tools": [{"type": "function", "function": {"name": "f"}}]}
-    fields = ollamas_fields(values) | {
+    fields: Json = ollamas_fields(values) | {
         "options": [{}, {"num_ctx": None}, {"seed": 0}],
         "max_completion_tokens": [values.whole_number()],
         "logit_bias": [{}, {"50256": 0}],

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from http.client import HTTPConnection, HTTPException
-from typing import Any
 
 from msgspec import structs
 
@@ -113,8 +112,8 @@ class _Play:
         self._note(scheduling.asked(number, self._pool.canonical(request.json["model"])))
         if client.status == 200 and request.prompt:
             return says("Half", client.gate, " and the rest")
-        response: Any = (succeeds if client.status == 200 else refuses(client.status, "no"))(request)  # type: ignore[operator]
-        return replace(response, before=[client.gate])
+        answer = succeeds if client.status == 200 else refuses(client.status, "no")
+        return replace(self._provider.render(answer, request), before=[client.gate])
 
     def first_surprise(self) -> Json | None:
         """Play each event. Return the first whose effects differ from the prediction, or None."""

@@ -213,7 +213,7 @@ def _own_words(prompt: Prompt, event: Event) -> dict[str, str]:
     failed = set(traces_in(list(_failed_results(action.body.get("messages")))))
     given = {text_of(result.parts) for result in own if not result.is_error}
     given |= {
-        block.get("text")
+        block.get("text", "")
         for call in action.calls
         for block in at(call.result.value, ["content"]) or []
         if isinstance(block, dict) and not call.result.failed

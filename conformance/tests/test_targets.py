@@ -30,6 +30,7 @@ SCRIPT = Path(__file__).with_name("small_gateway.py")
 SmallGateway = run_path(str(SCRIPT))["SmallGateway"]
 COMMAND = f"{shlex.join([sys.executable, '-I', str(SCRIPT)])} {{{{ config }}}} {{{{ address }}}}"
 SUITE = [sys.executable, "-m", "woollama_conformance"]
+SCENARIOS = Path(__file__).parents[1] / "woollama_conformance/cases/scenarios"
 ONE_CLAUSE = ["--clause", "CHAT-1"]
 
 
@@ -238,6 +239,16 @@ def test_a_running_gateway_is_judged(running):
     done = suite("run", *running.options, "--clause", "CHAT-1", "-k", "not stream")
 
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+def test_replay_takes_a_gateway_file_or_a_url(described, running, is_running):
+    target = running.options if is_running else ["--gateway", described()]
+
+    done = suite("replay", *target, SCENARIOS / "an-answer-keeps-the-details-of-its-usage.json")
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert bool(running.posts) == is_running
 
 
 @pytest.mark.parametrize("isolated", [False, True])

@@ -23,7 +23,8 @@ These words have a special meaning in this package:
 - A *step* is one action, or several that overlap. A *move* is a function that generates steps.
 - A *gate* makes a fake wait until the suite opens it. So the suite decides the order of events in a race.
 - A *trial* loads another config and sends small requests, its *probes*. A *contest* loads a config with a
-  pooled device, and lets clients compete for it.
+  pooled device, and lets clients compete for it. A *revision* edits the files a little at a time, with a
+  reload after each edit.
 - A *fault* is a broken rule of the model. A *sighting* is one fault or one difference in one step. Its
   *aspect* says what went wrong, in words that are the same in every scenario.
 - Sightings with the same area and aspect make one *suspect*. If a suspect shows again when it is replayed,

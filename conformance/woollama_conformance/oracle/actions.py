@@ -20,6 +20,7 @@ from .configs import Files, Happening, Probe
 from .data import Action as Action
 from .data import Json, require_known, without
 from .mcp.data import McpStep
+from .revisions import LISTENERS, Edit
 from .scripts import Answer, Call, Result
 
 LINKS = ("conversation", "previous_response_id", "key", "store")
@@ -220,6 +221,22 @@ class Contest(Action, tag="contest", kw_only=True):
         return "pooling"
 
 
+class Revision(Action, tag="revision", kw_only=True):
+    """A user edits the config files a little at a time, while clients are connected and servers run."""
+
+    reloads: list[list[Edit]]
+    """The edits before each SIGHUP. Those that the router has to refuse are undone afterwards."""
+    listeners: list[str] = field(default_factory=list)
+    """The MCP clients that listen for changes to lists."""
+
+    def __post_init__(self) -> None:
+        require_known(LISTENERS, *self.listeners)
+
+    @property
+    def area(self) -> str:
+        return "hardening"
+
+
 Single: TypeAlias = Ask | Request | Mcp | Change | Again
 
 
@@ -249,4 +266,4 @@ class Overlap(Action, tag="overlap", kw_only=True):
         return self.first.area
 
 
-Step: TypeAlias = Single | Overlap | Trial | Contest | Inspect | McpStep
+Step: TypeAlias = Single | Overlap | Trial | Contest | Revision | Inspect | McpStep

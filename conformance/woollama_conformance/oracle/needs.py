@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence, Set
 
-from .actions import Again, Ask, Change, Contest, Inspect, Mcp, Overlap, Step, Trial
+from .actions import Again, Ask, Change, Contest, Inspect, Mcp, Overlap, Revision, Step, Trial
 from .configs import NEEDS
 from .mcp import NEEDS as GATEWAY
+from .revisions import NEEDS as OF_REVISIONS
 from .scenario import World
 
 _OF_AREAS = {"embeddings": "client.embeddings", "images": "client.images", "conversations": "responses.state"}
@@ -43,6 +44,8 @@ def _of_a_step(step: Step, world: World) -> Iterator[str]:
             yield from ["mcp.cancellation"] * step.cancels
         case Trial() | Contest():
             yield from NEEDS
+        case Revision():
+            yield from OF_REVISIONS
         case Change():
             yield _OF_CHANGES.get(step.what, "woollama.config")
     if step.area in _OF_AREAS:

@@ -18,7 +18,7 @@ from .scenario import World
 KEPT = {"do", "name", "unusual", "queues", "dialect", "model", "through", "method", "target", "role", "type"}
 KEPT |= {"held_by", "text", "content", "id", "call_id", "tool_call_id", "arguments", "description", "reply"}
 KEPT |= {"code", "message", "level", "data", "progress", "inferencer", "inputSchema", "input", "prompt"}
-KEPT |= {"config", "path"}
+KEPT |= {"config", "path", "reloads"}
 """These keys are never removed. Without one, a step would be a different action or a malformed one."""
 _WHOLE = {
     "config",
@@ -31,6 +31,8 @@ _WHOLE = {
     "schema",
     "input_schema",
     "error",
+    "path",
+    "value",
 }
 """The values of these keys are kept or removed whole, and never shrunk inside."""
 

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ...contract import CLAUSES
 from ...oracle.generate import THEMES, Generator
 from ...oracle.generate.values import Values
+from ...oracle.mcp.data import Connect, Restart
 from ...oracle.mcp.worlds import world as gateway_world
 from ...oracle.model import faults
 from ...oracle.play.player import play
@@ -176,3 +177,16 @@ test_repeats_agree = in_each_session(faults.RELATIONS)
 test_races_have_a_serial_order = in_each_session(faults.RACES)
 test_the_router_goes_on_serving = in_each_session(faults.SERVES)
 test_failures_are_seen = in_each_session(faults.FAILURES)
+
+
+@clause(faults.LISTS)
+@needs(*THEMES["gateway"].needs)
+@configured(as_a_whole_gateway)
+def test_a_servers_death_and_return_are_announced(sandbox, router):
+    clients = [Connect(client=transport, transport=transport) for transport in ("http", "sse")]
+    steps = [*clients, Restart(server="beta", stays_down=True), Restart(server="beta")]
+
+    record = play(steps, sandbox, router)
+
+    assert sorted({fault.words for each in record for fault in each.faults}) == [], "no rule is broken"
+    assert record[-1].seen.get("is back") is True, "the server is connected again"

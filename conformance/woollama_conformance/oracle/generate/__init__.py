@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from itertools import count, cycle
 from typing import NamedTuple
 
+from .. import revisions
 from ..actions import Inspect, Step
 from ..configs import NEEDS
 from ..features import Coverage
@@ -29,6 +30,7 @@ from . import (
     pool_moves,
     provider_moves,
     race_moves,
+    revision_moves,
     state_moves,
     worlds,
 )
@@ -98,6 +100,8 @@ THEMES: Mapping[str, Theme] = {
         1,
         lambda values, features: worlds.world(values, features, "rest"),
     ),
+    # Each of its actions holds a dozen reloads.
+    "reloads": Theme(("hardening",), revisions.NEEDS, 0.5, revision_moves.world, steps=1),
 }
 
 

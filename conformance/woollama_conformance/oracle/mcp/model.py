@@ -5,6 +5,7 @@ from typing import Any
 from ..data import Json, as_json, at
 from ..model.faults import ANSWERS, FAILURES, LISTS, NO_LEAK, SERVES, TOOLS, Fault, Faults, unless_equal
 from ..traces import kinds_of, traces_in
+from .announcements import RULE
 from .clients import Run
 from .data import KEYS, TASK_TOOL, Configure, McpAction, Relist, Speak, Update, label_of
 from .observe import Report
@@ -23,6 +24,10 @@ def check(action: McpAction, report: Report) -> Faults:
         yield Fault(SERVES, "a server that has worked is connected again at once")
     yield from unless_equal(
         SERVES, "a reload restarts no server whose entry is the same", [], seen.get("others", [])
+    )
+    yield from unless_equal(LISTS, RULE, [], seen.get("unannounced", []))
+    yield from unless_equal(
+        LISTS, "an update has the URI that its client subscribed to", [], seen.get("misnamed", [])
     )
     if "false" in as_json(seen.get("cancelled", [])):
         yield Fault(TOOLS, "a server is told when its client gives a request up", None, seen["cancelled"])

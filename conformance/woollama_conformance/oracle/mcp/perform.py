@@ -202,6 +202,12 @@ def _update(action: Update, clients: Clients) -> Json:
     updates = {
         name: [_of_its_own_request(each, clients.peers[name]) for each in told(name)] for name in since
     }
+    for name in subscribers:
+        known = clients.peers[name].subscriptions
+        public = [each for label, each in known.items() if label.startswith(f"{actor.name}/")]
+        named = [str(each.get("uri")) for each in updates[name]]
+        if wrong := [each for each in named if not any(_covers(mine, each) for mine in public)]:
+            seen["misnamed"] = wrong
     return seen | {"told": [{"client": name, "of": found[:most]} for name, found in updates.items() if found]}
 
 

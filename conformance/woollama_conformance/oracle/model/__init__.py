@@ -13,10 +13,10 @@ from itertools import islice, permutations
 from typing import get_args
 
 from ...target import Launch
-from ..actions import Action, Ask, Change, Contest, Inspect, Mcp, Request, Trial
+from ..actions import Action, Ask, Change, Contest, Inspect, Mcp, Request, Revision, Trial
 from ..mcp.data import McpStep
 from ..play.events import CRASH, HANG, SKIPPED, UNREADABLE, Event
-from . import asks, configs, conversations, leftovers, relations, requests, tools
+from . import asks, configs, conversations, leftovers, relations, requests, revisions, tools
 from .faults import RACES, SERVES, Fault, Faults
 from .state import State
 
@@ -29,6 +29,7 @@ CHECKS: dict[type[Action], list[Callable[[Event, State], Faults]]] = {
     Inspect: [leftovers.check],
     Trial: [configs.check_trial],
     Contest: [configs.check_contest],
+    Revision: [revisions.check],
     Change: [conversations.follow_change, tools.check_update],
     **{kind: [tools.check_a_gateway] for kind in get_args(McpStep)},
 }

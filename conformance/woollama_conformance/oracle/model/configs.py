@@ -1,6 +1,10 @@
 """Judges trials and contests."""
 
+from collections.abc import Mapping
+
 from ..actions import Trial
+from ..configs import Files, Probe
+from ..data import Json
 from ..play.events import Event
 from . import listings
 from .faults import RACES, Fault, Faults
@@ -8,14 +12,17 @@ from .routing import Routed
 from .state import State
 
 
+def faults_of_probe(probe: Probe, seen: Json, files: Files, env: Mapping[str, str]) -> Faults:
+    if probe.asks_a_model:
+        return Routed(probe, files, env).faults(seen)
+    return listings.faults(probe, seen, files, env)
+
+
 def check_trial(event: Event, state: State) -> Faults:
     trial, env = event.action, event.world.env
     assert isinstance(trial, Trial)
     for probe, seen in zip(trial.probes, event.document, strict=True):
-        if probe.asks_a_model:
-            faults = Routed(probe, trial.config, env).faults(seen)
-        else:
-            faults = listings.faults(probe, seen, trial.config, env)
+        faults = faults_of_probe(probe, seen, trial.config, env)
         yield from (
             fault._replace(expected={"probe": probe.parts, "calls for": fault.expected}) for fault in faults
         )

@@ -1,6 +1,7 @@
 """Performs an MCP client's requests, and a server's announcements."""
 
 from contextlib import suppress
+from functools import partial
 
 from woollama_fixtures import STALL
 from woollama_fixtures.journal import Overdue
@@ -10,8 +11,9 @@ from ...wire.mcp import STATELESS
 from ..actions import Mcp
 from ..data import Json
 from ..mcp import observe, perform
+from ..mcp.announcements import watching
 from ..mcp.clients import Clients
-from ..mcp.data import McpAction
+from ..mcp.data import Configure, McpAction, Restart
 from ..scripts import call_key
 from .events import ANSWER, FAILURE, LEFT, SKIPPED, Event
 from .session import Session
@@ -32,7 +34,8 @@ def play_on_a_gateway(action: McpAction, event: Event, session: Session) -> None
         fakes.clients = Clients(fakes, session.sandbox, session.router)
         session.cleanup.callback(perform.tidy, fakes.clients)
     with suppress(perform.NotNow):
-        own = perform.perform(action, fakes.clients)
+        step = partial(perform.perform, action, fakes.clients)
+        own = watching(step, fakes.clients) if isinstance(action, Restart | Configure) else step()
         event.document = observe.report(own, getattr(action, "client", ""), fakes.clients)
         event.ending, event.seen = ANSWER, event.document.seen
     fakes.work = None

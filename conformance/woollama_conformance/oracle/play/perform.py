@@ -13,12 +13,12 @@ from woollama_fixtures.turns import name_among
 
 from ...client import ChatReply, Reply
 from ...dialects import CLIENT_DIALECTS
-from ..actions import Action, Again, Ask, Change, Contest, Mcp, Request, Trial, is_valid, prompt_of
+from ..actions import Action, Again, Ask, Change, Contest, Mcp, Request, Revision, Trial, is_valid, prompt_of
 from ..data import at, without
 from ..mcp.data import McpAction
 from ..scenario import DOWN
 from ..traces import traces_in
-from . import backends, contests, mcp, streams, trials
+from . import backends, contests, mcp, revisions, streams, trials
 from .events import ANSWER, FAILURE, HANG, LEFT, REFUSAL, SKIPPED, UNREADABLE, Event
 from .session import Session
 from .stage import STORE_SERVER
@@ -27,7 +27,7 @@ from .stage import STORE_SERVER
 def perform(event: Event, session: Session) -> Event:
     """Perform the event's action, and fill the event in. Whatever the router does, this returns."""
     try:
-        if not isinstance(event.action, Trial | Contest):
+        if not isinstance(event.action, Trial | Contest | Revision):
             session.stage.take_back(session.router)
         _perform(event.action, event, session)
     except Overdue:
@@ -51,6 +51,7 @@ performer = _perform.register
 
 _perform.register(Trial, trials.perform)
 _perform.register(Contest, contests.perform)
+_perform.register(Revision, revisions.perform)
 
 
 @_perform.register

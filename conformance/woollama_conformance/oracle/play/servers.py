@@ -11,11 +11,11 @@ from woollama_fixtures.toolbox.script import as_json
 from ...target import Sandbox
 from ..data import Json
 from ..mcp.fakes import Fakes
+from ..revisions import STORE_SERVER as STORE_SERVER
 from ..scenario import World
 from ..scripts import call_key
 from ..servers import Server
 
-STORE_SERVER = "store"
 CAPABILITIES: Json = {"tools": {"listChanged": True}}
 CATALOG_CAPABILITIES: Json = {
     "prompts": {},

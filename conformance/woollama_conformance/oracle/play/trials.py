@@ -44,11 +44,15 @@ _LIMITS = ("max_tokens", "max_completion_tokens")
 def perform(trial: Trial, event: Event, session: Session) -> None:
     session.stage.lend(trial.config, session.router)
     session.cleanup.callback(session.stage.take_back, session.router)
-    event.document = [(_ask if probe.asks_a_model else _read)(probe, session) for probe in trial.probes]
-    event.seen = {"probes": [_comparable(each) for each in event.document]}
+    event.document = [send(probe, session) for probe in trial.probes]
+    event.seen = {"probes": [comparable(each) for each in event.document]}
 
 
-def _comparable(seen: Json) -> Json:
+def send(probe: Probe, session: Session) -> Json:
+    return (_ask if probe.asks_a_model else _read)(probe, session)
+
+
+def comparable(seen: Json) -> Json:
     """Take out what routers may do differently: how often they ask one model, and the name of the limit."""
     attempts = [without(each, "limit") for each in seen.get("attempts", [])]
     return seen | {"attempts": [each for at, each in enumerate(attempts) if each not in attempts[:at]]}

@@ -6,11 +6,22 @@ from .. import clause, needs
 from ..messages import HI, user
 from ..routes import on
 from ..routes.prompts import CITY
-from . import FROM_MESSAGES, RELAYED, TO_CHAT
+from . import FROM_MESSAGES, RELAYED, TO_CHAT, TO_OTHERS
 
 TOOLS = [{"name": "weather", "input_schema": CITY}]
 CHECKING = says("Let me ", "check.", call("weather", fragments=['{"city"', ': "Malmö"}']))
 CHECKED = {"text": "Let me check.", "calls": [("weather", {"city": "Malmö"})], "stop_reason": "tool_use"}
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    413: "request_too_large",
+    404: "not_found_error",
+    403: "permission_error",
+    401: "authentication_error",
+    429: "rate_limit_error",
+    500: "api_error",
+    529: "overloaded_error",
+}
+"""Those after which a gateway may keep away from the provider come last."""
 
 
 def summary(message):
@@ -100,6 +111,21 @@ def test_an_error_has_anthropics_type(route, router, provider, failure):
         error = error_of(lambda: sdk.messages.create(model=route.model, max_tokens=64, messages=HI))
 
     assert getattr(error, "type", None) == kind, "the error has the type that Anthropic gives its status"
+
+
+@clause("MSG-5")
+@on(TO_OTHERS)
+def test_each_status_has_its_own_type(route, provider):
+    route.prove()
+    wrong = {}
+    for status in ERROR_TYPES:
+        provider.always(refuses(status, "E1"))
+        reply = route.send()
+        # A gateway may give another status than the provider's. The type then goes with that one.
+        if (kind := reply.error.get("type")) != ERROR_TYPES.get(reply.status, kind):
+            wrong[reply.status] = kind
+
+    assert wrong == {}, "each error has the type that Anthropic gives its status"
 
 
 @clause("MSG-6")

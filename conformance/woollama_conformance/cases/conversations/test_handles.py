@@ -159,6 +159,16 @@ def test_the_sdk_pages_through_items(router, order):
     assert second.has_more is False
 
 
+@clause("CONV-18")
+def test_a_page_with_no_parameters_has_a_documented_size_and_order(router):
+    said = [f"{who}{number}" for number in range(11) for who in "ua"]
+
+    page = router.get(f"/v1/conversations/{talk(router, *said[::2])}/items").json
+
+    usual = [(said, False), (said[::-1][:20], True)]
+    assert (texts(page["data"]), page.get("has_more")) in usual, "it has all items, or OpenAI's newest 20"
+
+
 @clause("CONV-11")
 def test_items_given_at_creation_are_kept_or_refused(router, provider):
     made = router.post("/v1/conversations", {"model": MODEL, "items": [{"type": "message", **user("u0")}]})

@@ -2,7 +2,7 @@
 
 from .. import clause, configured, each, needs
 from . import both_revisions, without_uris
-from .servers import DIALOGUE, GREET_ARGUMENTS, LINK, TODAY, one_server
+from .servers import DIALOGUE, GREET_ARGUMENTS, LINK, TODAY, one_server, several_servers
 
 pytestmark = configured(one_server)
 
@@ -143,6 +143,23 @@ def test_a_subscriber_is_told_of_an_update(connect, toolbox):
     toolbox.servers["box"].announce_update(TODAY.uri)
 
     assert updates(mcp, uri) == [uri]
+
+
+@clause("RELAY-7")
+@configured(several_servers)
+@needs("mcp.aggregate")
+@both_revisions
+@each("name", first="box", second="shed")
+def test_an_update_names_the_right_one_of_two_resources_with_one_uri(connect, toolbox, name):
+    mcp, server = connect(), toolbox.servers[name]
+    mcp.subscribe(uri := mcp.uri(f"{name}.today"))
+
+    # The server may still have an earlier client's subscription, so it repeats the update.
+    def told():
+        server.announce_update(TODAY.uri)
+        return mcp.received(UPDATED)
+
+    assert mcp.until("an update", told)[0].get("uri") == uri
 
 
 @clause("RELAY-7")

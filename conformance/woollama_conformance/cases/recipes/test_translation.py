@@ -7,6 +7,8 @@ from ...target import KEY, Config, recipe
 from .. import clause, configured, each, whole_and_streamed
 from ..mcp import IMAGE, block
 from ..messages import assistant, system, tool_round, user
+from ..routes import EVERY_ROUTE, on
+from ..routes.prompts import asking
 from ..streams import completion, event
 
 EITHER = {"type": "object", "anyOf": [{"properties": {name: {"type": "string"}}} for name in ("path", "url")]}
@@ -22,6 +24,8 @@ def with_each_kind_of_provider(sandbox):
         recipes={
             "plain": recipe(),
             "local": recipe("ollama/m"),
+            "grown": recipe("ollama/grown"),
+            "forced": recipe(tools=["box.ping"], params={"tool_choice": "required"}),
             "starred": recipe(tools=["box.*"]),
             "misspelt": recipe(tools=["box.ping", "box.ecko"]),
             **{name: recipe(tools=[f"box.{name}"]) for name in ("ping", "bare", "either")},
@@ -165,6 +169,23 @@ def test_a_prompt_that_does_not_fit_is_an_error(router, provider, ask):
     assert "num_ctx" in ask(router, TOO_LONG).failure, "the error says which setting to raise"
 
 
+@clause("GROW-1")
+@each(
+    "ask",
+    chat=lambda router, **fields: router.chat("ollama/grown", **fields),
+    responses=lambda router, **fields: router.respond("ollama/grown", **fields),
+    a_recipe=lambda router, **fields: router.chat("woollama/grown", **fields),
+)
+def test_a_clients_context_size_beats_one_that_the_router_chose(router, provider, ask):
+    provider.always(says("ok"))
+    # A router may refuse this prompt, or choose a size for it and remember that.
+    router.respond("ollama/grown", [user("Filler. " * 4000)])
+
+    for size in 512, 100_000:
+        assert ask(router, options={"num_ctx": size}).text == "ok", "the model answers"
+        assert provider.requests[-1].json["options"].get("num_ctx") == size, "Ollama gets the client's size"
+
+
 @clause("CUT-2")
 def test_a_client_may_ask_for_truncation(router, provider):
     provider.always(says("ok"))
@@ -224,3 +245,26 @@ def test_an_error_in_an_odd_place_is_a_failure(router, provider, choice, fields,
     assert router.chat("woollama/plain", stream=stream).text == "ok", "the recipe works"
 
     assert "E1" in router.chat("woollama/plain", stream=stream).failure, "the client is told the cause"
+
+
+def obeys(request):
+    """Call the tool whenever the request forces that, as a real model does."""
+    is_free = request.prompt.settings.tool_choice in (None, "auto", "none")
+    return says("ok") if is_free else calls("box.ping")
+
+
+@clause("FORCE-1")
+@on([route for route in EVERY_ROUTE if route.recipe and route.provider == "chat"])
+@each("by", any_tool="required", one_tool="name", the_recipe="params")
+def test_a_forced_call_is_forced_once(route, provider, toolbox, by):
+    provider.always(obeys)
+    route.post(route.body() | {"model": "woollama/ping"})
+    [offered] = provider.prompt.functions
+    choice = {"required": "required", "name": prompts.ForcedTool(offered.name)}.get(by)
+    model = "woollama/forced" if by == "params" else "woollama/ping"
+
+    reply = route.post(route.body(asking(tool_choice=choice)) | {"model": model})
+
+    if not reply.refuses("tool_choice"):
+        assert reply.result.text == "ok", "the model is let answer"
+        assert len(toolbox.calls) == 1, "the tool runs once"

@@ -103,6 +103,25 @@ def test_the_sdk_pages_through_a_responses_input(ask, router):
     assert texts(router.get(f"/v1/responses/{id}/input_items?order=asc").json["data"]) == ["u0", "a0", "u1"]
 
 
+@clause("PAGE-1")
+def test_each_parameter_of_a_page_has_its_default(ask, router):
+    said = [f"u{number}" for number in range(25)]
+    path = f"/v1/responses/{ask(list(map(user, said))).id}/input_items"
+    newest = router.get(f"{path}?limit=1&order=desc").json["data"][0]["id"]
+    pages = {
+        "": (said[::-1][:20], True),
+        "order=asc": (said[:20], True),
+        "limit=25": (said[::-1], False),
+        f"after={newest}": (said[::-1][1:21], True),
+    }
+
+    for query, expected in pages.items():
+        page = router.get(f"{path}?{query}").json
+        assert (texts(page["data"]), page.get("has_more")) == expected, (
+            "a page holds the newest 20 by default"
+        )
+
+
 @clause("STATE-6")
 @stored_or_unset
 def test_a_deleted_response_is_gone_and_no_other(ask, router, store):

@@ -45,3 +45,12 @@ RARER_SETTINGS = {
     "no_call": asking([SIMPLE_WEATHER], tool_choice="none"),
     "one_call_at_a_time": asking([SIMPLE_WEATHER], parallel_tool_calls=False),
 }
+_CHOICES = {"any_tool": "required", "one_tool": ForcedTool("weather")}
+NEIGHBOURS = {
+    **{
+        f"{name}_one_at_a_time": asking([SIMPLE_WEATHER], tool_choice=choice, parallel_tool_calls=False)
+        for name, choice in _CHOICES.items()
+    },
+    "schema_and_effort": asking(output=JsonOutput(CITY), reasoning_effort="low"),
+}
+"""Settings that some dialect writes into one object, where a gateway may read one only beside another."""

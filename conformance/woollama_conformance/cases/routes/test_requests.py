@@ -3,14 +3,24 @@
 from dataclasses import replace
 
 from woollama_fixtures import call, says
-from woollama_fixtures.prompts import Image, Message, Prompt, Text, ToolCall, ToolResult
+from woollama_fixtures.prompts import (
+    Image,
+    JsonOutput,
+    Message,
+    Prompt,
+    Text,
+    ToolCall,
+    ToolResult,
+    without_nulls,
+)
 
+from ...oracle.data import at
 from ...routes.properties import messages_arrive, settings_arrive
 from ...target import KEY
 from .. import clause, needs, whole_and_streamed
 from ..messages import PICTURE
 from . import DIRECT, EVERY_ROUTE, on
-from .prompts import COMMON_SETTINGS, RARER_SETTINGS, WEATHER
+from .prompts import CITY, COMMON_SETTINGS, NEIGHBOURS, RARER_SETTINGS, WEATHER, asking
 
 
 def saying(*turns):
@@ -49,13 +59,38 @@ def test_a_setting_is_honoured_or_refused(route, prompt):
 
 
 @clause("CHAT-8")
-@on(DIRECT, "prompt", **RARER_SETTINGS)
+@on(DIRECT, "prompt", **RARER_SETTINGS, **NEIGHBOURS)
 def test_a_rarer_setting_is_honoured_or_refused(route, prompt):
     # A gateway may enforce one call at a time by itself, which only a turn with two calls can show.
     two_calls = says(*(call("weather", {"city": city}) for city in ("Oslo", "Rome")))
     turn = two_calls if prompt.settings.parallel_tool_calls is False else says("{}")
 
     settings_arrive(route.play(turn, prompt))
+
+
+def schema_format(body):
+    """Return the object that holds an answer's schema, in either of OpenAI's dialects."""
+    return at(body, ["response_format", "json_schema"]) or at(body, ["text", "format"]) or {}
+
+
+@clause("CHAT-8")
+@on(
+    [route for route in EVERY_ROUTE if {route.client, route.provider} <= {"chat", "responses"}],
+    "members",
+    strict={"strict": True},
+    lax={"strict": False},
+    described={"description": "A city in Norway."},
+)
+def test_what_stands_beside_a_schema_is_honoured_or_refused(route, provider, members):
+    provider.always(says("{}"))
+    body = route.body(asking(output=JsonOutput(CITY)))
+    schema_format(body).update(members)
+
+    reply = route.post(body)
+
+    if not reply.refuses("response_format", "text", *members):
+        sent = {"strict": False} | without_nulls(schema_format(provider.request.json))
+        assert {name: sent.get(name) for name in members} == members, "the provider gets it with the schema"
 
 
 @clause("CHAT-18")

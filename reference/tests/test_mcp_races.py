@@ -9,8 +9,10 @@ import pytest
 from woollama_reference.config import Server, Settings
 from woollama_reference.downstream import Caller, ToolServers, owners, session
 from woollama_reference.errors import InferenceError
+from woollama_reference.mcp_protocol.messages import parse
 from woollama_reference.mcp_protocol.revisions import RESOURCES
 from woollama_reference.surfaces.mcp import outbox, route
+from woollama_reference.surfaces.mcp.client import Client, Request
 from woollama_reference.surfaces.mcp.listeners import Listener
 
 SETTINGS = Settings.from_env({})
@@ -167,6 +169,19 @@ def test_a_call_goes_to_the_next_session_if_this_one_ends_while_its_roots_are_re
             return (await call).is_error, len(server.asked("tools/call"))
 
     assert asyncio.run(play()) == (False, 1)
+
+
+def test_progress_takes_the_sessions_stream_only_once_its_request_has_become_a_task():
+    client, heard = Client(None), []
+    client.stream = heard.append
+    call = parse(b'{"method": "tools/call", "params": {"_meta": {"progressToken": "t"}}}')
+    request = client.requests[1] = Request(client, 1, call, send=None, respond=lambda _: None)
+
+    request.notify("notifications/progress", {"progress": 1})
+    request._finish({"result": {"task": {}}})
+    request.notify("notifications/progress", {"progress": 2})
+
+    assert [json.loads(each)["params"]["progress"] for each in heard] == [2]
 
 
 def test_the_end_of_a_replaced_stream_leaves_the_new_one_open():

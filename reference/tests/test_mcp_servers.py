@@ -1,6 +1,7 @@
 """What needs running servers, and cannot be seen from outside the router or would take too long there."""
 
 import asyncio
+import socket
 import sys
 
 import pytest
@@ -94,6 +95,19 @@ def test_a_stateless_servers_task_is_run_once_for_a_caller_without_tasks():
             return await tools.call("box.slow", {})
 
     assert asyncio.run(play()).text == "run 1"
+
+
+def test_a_socks_proxy_is_refused_and_is_sent_nothing():
+    async def play(port):
+        settings = Settings.from_env({"ALL_PROXY": f"socks5://127.0.0.1:{port}"})
+        async with ToolServers({"far": Server(url="http://server.invalid/mcp")}, settings) as tools:
+            return await tools.call("far.t", {})
+
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        assert "only an HTTP proxy works" in asyncio.run(play(proxy.getsockname()[1])).text
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
 
 
 def test_a_new_session_replaces_the_idle_one_that_was_used_longest_ago(monkeypatch):

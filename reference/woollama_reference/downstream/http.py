@@ -258,13 +258,16 @@ async def _read_events(
 async def over_http(
     server: Server, environ: Mapping[str, str], connection: Connection
 ) -> AsyncIterator[HttpTransport]:
+    proxy = proxy_for(URL(server.url), environ)
+    if proxy and not proxy.startswith(("http://", "https://")):
+        raise Broken("it cannot be reached: only an HTTP proxy works; set HTTPS_PROXY or NO_PROXY")
     async with aiohttp.ClientSession(
         # Servers close an idle connection after 5 s. A call that met such a close could not be repeated.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2, ssl=system_trust()),
         timeout=aiohttp.ClientTimeout(sock_connect=10),
         cookie_jar=aiohttp.CookieJar(unsafe=True),
     ) as client:
-        transport = HttpTransport(server, proxy_for(URL(server.url), environ), client, connection)
+        transport = HttpTransport(server, proxy, client, connection)
         try:
             yield transport
         finally:

@@ -210,6 +210,8 @@ class Request(Caller):
             progress = messages.required(params, "progress", float)
             if self.progress_token is None or progress <= self._progress:
                 return
+            if self._respond and not self.send:
+                return  # On the session's stream it could arrive after the response, which MCP forbids.
             self._progress = progress
             params = params | {"progressToken": self.progress_token}
         elif method == "notifications/message" and not self._wants_log(member(params, "level", str)):

@@ -146,7 +146,9 @@ def test_a_server_is_not_asked_for_what_it_has_not_declared(mcp, toolbox, kind):
 
     assert mcp.listed(kind) != [], "the entries of the other servers are listed"
 
-    assert len(toolbox.servers["old"].requests(f"{kind}/list")) == 0, "the server is not asked for the list"
+    # How often it was asked depends on the earlier cases, so that stays out of the reason.
+    asked = {each["method"] for each in toolbox.servers["old"].requests(f"{kind}/list")}
+    assert sorted(asked) == [], "the server is not asked for the list"
 
 
 @clause("TOOLS-18")

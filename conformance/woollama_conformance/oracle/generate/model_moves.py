@@ -19,6 +19,7 @@ from .fields import Types, with_a_mistake
 
 Repeatable = TypeVar("Repeatable", Ask, Request, Mcp)
 
+MOST_DRAWS = 4
 UNKNOWN_MODELS: list[Any] = [
     "nobody/m",
     "woollama/nothing",
@@ -150,9 +151,21 @@ def repeat_an_action(context: Context) -> Iterator[Step]:
     if not context.repeatable:
         return
     action, ways = context.values.choice(context.repeatable), [""]
+    if isinstance(action, Ask) and action.unusual and context.rarity == 1 and context.values.chance(0.4):
+        # Nearly all requests of such a session are unusual, and those can only be repeated as they are.
+        yield from _ask_in_every_way(context, action.model)
+        return
     if isinstance(action, Ask) and not action.unusual:
         ways += ["stream", "stream", *_other_dialects(context, action)]
     yield Again(of=action.name, way=context.values.choice(ways))
+
+
+def _ask_in_every_way(context: Context, model: str) -> Iterator[Step]:
+    """Make a usual request, and repeat it with streaming switched and in each other dialect."""
+    drawn = (an_ask(context, [model], plain=True) for _ in range(MOST_DRAWS))
+    if usual := next((each for each in drawn if not each.unusual), None):
+        yield (action := repeatable(context, usual))
+        yield from (Again(of=action.name, way=way) for way in ["stream", *_other_dialects(context, action)])
 
 
 def _other_dialects(context: Context, action: Ask) -> Iterator[str]:

@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from .processes import cpu_clock
+from .processes import cpu_clock, megabytes
 from .results import Sample
 from .routers import Running, on_stdio
 from .workloads import Workload, rpc
@@ -21,6 +21,7 @@ from .workloads import Workload, rpc
 CLIENTS = 4
 TIMEOUT = 60
 STORED_TURNS = 10
+IDLE_SESSIONS = 2000
 REVISION = "2025-06-18"
 _HELLO = json.dumps(
     rpc("initialize", protocolVersion=REVISION, capabilities={}, clientInfo={"name": "b", "version": "1"})
@@ -58,13 +59,28 @@ def _post(address: str, path: str, body: str, headers: Mapping[str, str]) -> tup
         return reply.read().decode(), reply.headers
 
 
+def _open_session(address: str, path: str, headers: Mapping[str, str]) -> dict[str, str]:
+    """Open an MCP session, and return the headers for its requests."""
+    session = _post(address, path, _HELLO, headers)[1]["mcp-session-id"]
+    headers = {**headers, "Mcp-Session-Id": session, "MCP-Protocol-Version": REVISION}
+    _post(address, path, _READY, headers)
+    return headers
+
+
+def kilobytes_a_session(router: Running, workload: Workload) -> float:
+    """Return the memory that one idle MCP session takes. The router must be new, or it reuses free memory."""
+    _over_http(router, workload)  # Its tool server has connected once this has listed the tools.
+    before = megabytes(router.pid)
+    for _ in range(IDLE_SESSIONS):
+        _open_session(router.address, router.path(workload), router.headers)
+    return (megabytes(router.pid) - before) * 1024 / IDLE_SESSIONS
+
+
 def _over_http(router: Running, workload: Workload) -> Driver:
     address, path, headers = router.address, router.path(workload), dict(router.headers)
     body = router.body(workload)
     if workload.client == "mcp":
-        session = _post(address, path, _HELLO, headers)[1]["mcp-session-id"]
-        headers |= {"Mcp-Session-Id": session, "MCP-Protocol-Version": REVISION}
-        _post(address, path, _READY, headers)
+        headers = _open_session(address, path, headers)
         body = body.replace("$TOOL", _first_tool(_post(address, path, _LIST, headers)[0]))
     if workload.provider == "store":
         previous = None

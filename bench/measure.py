@@ -10,7 +10,7 @@ from . import load, routers
 from .processes import megabytes
 from .results import Cell, Footprint, Results
 from .routers import Contender, Running
-from .workloads import Workload
+from .workloads import ALL, Workload
 
 ROUNDS = 3
 SLOW_MS = 20
@@ -26,8 +26,10 @@ def measure(
         backend = stack.enter_context(routers.backend())
         started, megabytes_at_start = [], []
         for contender in contenders:
-            with routers.running(contender, backend):
-                pass  # The start that is timed then finds its files in the disk's cache.
+            # After this first start, the one that is timed finds its files in the disk's cache.
+            with routers.running(contender, backend) as first:
+                if (listing := ALL["mcp,list"]) in workloads and contender.serves(listing):
+                    results.session_kilobytes[contender.name] = load.kilobytes_a_session(first, listing)
             started.append(stack.enter_context(routers.running(contender, backend)))
             megabytes_at_start.append(megabytes(started[-1].pid))
         warm_ups = dict(WARM_UPS)

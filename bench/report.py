@@ -1,6 +1,7 @@
 """The results as Markdown tables."""
 
 from collections.abc import Iterable, Sequence
+from statistics import median
 
 from . import goals
 from .results import Cell, Results
@@ -22,9 +23,9 @@ def _table(heading: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) 
 
 def _costs(results: Results) -> str:
     routers = [name for name in TITLES if any(name in cells for cells in results.cells.values())]
-    loads = f"{min(results.loads):.0f} to {max(results.loads):.0f}"
     return _table(
-        f"CPU milliseconds a request, on {results.machine}, at a load average of {loads}.",
+        f"CPU milliseconds a request, on {results.machine}. The median load average was"
+        f" {median(results.loads):.0f}, and the rounds of a typical figure differ by {results.spread:.0%}.",
         ["Workload", *(TITLES[name] for name in routers), "Goal"],
         (
             [f"`{workload}`", *(_figure(cells.get(name)) for name in routers), _verdict(results, workload)]
@@ -58,15 +59,15 @@ def _footprints(results: Results) -> str:
         "megabytes_at_end": "MiB after its workloads",
     }
     footprints = results.footprints
-    return _table(
-        "Start-up and resident memory.",
-        ["", *(TITLES[name] for name in footprints)],
-        (
-            [title, *(_two_digits(getattr(each, field)) for each in footprints.values())]
-            for field, title in titles.items()
-            if footprints
-        ),
-    )
+    rows = [
+        [title, *(_two_digits(getattr(each, field)) for each in footprints.values())]
+        for field, title in titles.items()
+        if footprints
+    ]
+    if sessions := results.session_kilobytes:
+        figures = (f"{sessions[name]:.0f}" if name in sessions else "" for name in footprints)
+        rows.append(["KiB for an idle MCP session", *figures])
+    return _table("Start-up and resident memory.", ["", *(TITLES[name] for name in footprints)], rows)
 
 
 def _two_digits(number: float) -> str:

@@ -46,6 +46,18 @@ class Results(Struct):
     loads: list[float] = []
     """The machine's load average after each workload."""
     footprints: dict[str, Footprint] = {}
+    session_kilobytes: dict[str, float] = {}
+    """The memory of one idle MCP session, by router."""
+
+    @property
+    def spread(self) -> float:
+        """Return by what share the dearest round of a typical figure exceeds its cheapest round."""
+        rounds = [
+            [each.cpu_seconds / each.requests for each in cell.samples]
+            for cells in self.cells.values()
+            for cell in cells.values()
+        ]
+        return statistics.median([max(costs) / min(costs) - 1 for costs in rounds if len(costs) > 1] or [0])
 
     def costs(self, workload: str) -> dict[str, float]:
         """Return the CPU milliseconds a request of each router that answered rightly."""

@@ -76,12 +76,22 @@ def test_a_goal_that_the_bare_relay_misses_too_is_marked():
 
 def test_mcp_is_judged_by_its_rate_and_each_router_has_a_footprint():
     rates = {"reference": Cell([Sample(3000, 1, 1)]), "woollamad": Cell([Sample(4000, 2, 1)])}
-    results = Results("here", {"mcp,call": rates}, [1.0], {"reference": Footprint(0.314, 50, 60)})
+    footprints = {"reference": Footprint(0.314, 50, 60), "nginx": Footprint(0.1, 5, 6)}
+    results = Results("here", {"mcp,call": rates}, [1.0], footprints, {"reference": 2.2})
 
     lines = report.markdown(results).splitlines()
 
     assert "| `mcp,call` | 3000 | 2000 |  | 1.5 times, **missed** |" in lines
-    assert "| Seconds until it answers | 0.31 |" in lines
+    assert "| Seconds until it answers | 0.31 | 0.1 |" in lines
+    assert "| KiB for an idle MCP session | 2 |  |" in lines
+
+
+def test_the_heading_says_how_busy_the_machine_was_and_how_far_the_rounds_differ():
+    cells = {"store": {"reference": cell(1, 1.05, 1.1)}, "pool": {"reference": cell(7)}}
+
+    heading = report.markdown(Results("here", cells, [9.0, 2.2, 1.0])).splitlines()[0]
+
+    assert heading.endswith("load average was 2, and the rounds of a typical figure differ by 10%.")
 
 
 def test_the_chart_puts_a_larger_lead_further_right():

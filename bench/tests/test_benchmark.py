@@ -8,6 +8,8 @@ from bench import bodies, chart, load, report, routers
 from bench.results import Cell, Footprint, Results, Sample
 from bench.workloads import ALL, script
 
+pytestmark = pytest.mark.xdist_group("bench")  # One worker then starts the reference, and only once.
+
 
 @pytest.fixture(scope="module")
 def reference():

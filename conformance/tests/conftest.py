@@ -35,3 +35,9 @@ json.dump(found, sys.stdout)
 def cases():
     """Describe every case of the suite, both offline and live."""
     return json.loads(subprocess.run([sys.executable, "-c", COLLECT], capture_output=True, check=True).stdout)
+
+
+def pytest_itemcollected(item):
+    """Keep the tests that need `cases` on one worker, so that the cases are collected once."""
+    if "cases" in item.fixturenames:
+        item.add_marker(pytest.mark.xdist_group("cases"))

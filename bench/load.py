@@ -46,7 +46,9 @@ def driver(router: Running, workload: Workload) -> Driver:
 def _first_tool(listing: str) -> str:
     """Find the router's own spelling of the first tool's name."""
     tools = json.loads(listing[listing.index('{"') : listing.rindex("}") + 1])["result"]["tools"]
-    return str(next(tool["name"] for tool in tools if tool["name"].endswith("echo")))
+    if not (names := [tool["name"] for tool in tools if tool["name"].endswith("echo")]):
+        raise Failed("the tool server's tools are not listed")
+    return str(names[0])
 
 
 def _post(address: str, path: str, body: str, headers: Mapping[str, str]) -> tuple[str, Any]:

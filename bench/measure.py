@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPException
 
 from . import load, routers
@@ -17,6 +17,7 @@ SLOW_MS = 20
 """A router that needs this much CPU for a request gets one round, since more would take too long."""
 WARM_UPS = {"portkey": 30}
 """Node compiles its hot paths only after thousands of requests, so its first warm-up is this much longer."""
+_FAILURES = (load.Failed, OSError, HTTPException)
 
 
 def measure(
@@ -24,12 +25,13 @@ def measure(
 ) -> None:
     with ExitStack() as stack:
         backend = stack.enter_context(routers.backend())
-        started, megabytes_at_start = [], []
+        started, first_starts, megabytes_at_start = [], [], []
         for contender in contenders:
-            # After this first start, the one that is timed finds its files in the disk's cache.
             with routers.running(contender, backend) as first:
+                first_starts.append(first.seconds_to_start)
                 if (listing := ALL["mcp,list"]) in workloads and contender.serves(listing):
-                    results.session_kilobytes[contender.name] = load.kilobytes_a_session(first, listing)
+                    with suppress(*_FAILURES):  # The figure is then left blank.
+                        results.session_kilobytes[contender.name] = load.kilobytes_a_session(first, listing)
             started.append(stack.enter_context(routers.running(contender, backend)))
             megabytes_at_start.append(megabytes(started[-1].pid))
         warm_ups = dict(WARM_UPS)
@@ -38,8 +40,9 @@ def measure(
             results.cells[workload.name] = _compare(serving, workload, seconds, warm_ups)
             results.loads.append(os.getloadavg()[0])
             _show(workload, results.cells[workload.name])
-        for router, at_start in zip(started, megabytes_at_start, strict=True):
-            footprint = Footprint(router.seconds_to_start, at_start, megabytes(router.pid))
+        for router, first_start, at_start in zip(started, first_starts, megabytes_at_start, strict=True):
+            # The quicker start counts, since the first one may not find its files in the disk's cache.
+            footprint = Footprint(min(first_start, router.seconds_to_start), at_start, megabytes(router.pid))
             results.footprints[router.contender.name] = footprint
 
 
@@ -66,7 +69,7 @@ def _compare(
 def _noting_failure(cell: Cell) -> Iterator[None]:
     try:
         yield
-    except (load.Failed, OSError, HTTPException) as failure:
+    except _FAILURES as failure:
         cell.failure = str(failure) or repr(failure)
 
 

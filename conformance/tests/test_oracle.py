@@ -1,7 +1,7 @@
 """The parts of the oracle that need no router."""
 
 from concurrent.futures import Future
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import msgspec
@@ -37,14 +37,24 @@ def test_a_seed_fixes_the_scenarios():
 
 
 def test_more_scenarios_for_a_slow_router_leave_the_others_as_they_were():
-    def scenarios(count, *keeps_the_world):
-        endless = Generator(1, features_of("gateway")).endlessly(["routes"], *keeps_the_world)
+    def scenarios(count, *slowness):
+        endless = Generator(1, features_of("gateway")).endlessly(["routes"], *slowness)
         return list(islice(endless, count))
 
     count = ACTIONS_A_WORLD // STEPS + 1
-    usual, longer = scenarios(count), scenarios(count + 1, [False, True].pop)
+    usual, longer = scenarios(count), scenarios(count + 1, lambda: 1.01)
 
     assert [each for each in longer if each in usual] == usual
+
+
+@pytest.mark.parametrize("theme", ["routes", "reloads"])
+def test_a_world_lasts_twice_as_long_for_a_router_that_is_twice_as_slow(theme):
+    def scenarios_of_the_first_world(slowness):
+        endless = Generator(1, features_of("all")).endlessly([theme], lambda: slowness)
+        first, _ = next(endless)
+        return 1 + len(list(takewhile(lambda each: each[0] is first, endless)))
+
+    assert scenarios_of_the_first_world(2) == pytest.approx(2 * scenarios_of_the_first_world(1), abs=1)
 
 
 def test_every_generated_step_survives_a_file():

@@ -81,7 +81,7 @@ def diff(
         search = Search(router, other, accepted, strict)
         reproducer = Reproducer(search, features, seconds=min(seconds, USUAL_SECONDS) / 2)
         # A run of a given length plays the same scenarios, however slowly its routers start.
-        endless = generator.endlessly(themes, bool if scenarios else search.keeps_the_world)
+        endless = generator.endlessly(themes) if scenarios else generator.endlessly(themes, search.slowness)
         run = _Run(search, reproducer, scenarios or math.inf, seconds, stops_at_first)
         stopped = run.until_the_end(endless)
 

@@ -16,8 +16,8 @@ from .scenario import World
 
 AHEAD = 16
 """How many scenarios may be waiting for each lane of a router. That is enough for a world or two."""
-ACTIONS_A_SECOND_OF_LAUNCH = 250
-"""A world lasts at least this many actions for each second that a router took to start."""
+QUICK_LAUNCH = 2
+"""The seconds within which a quick router starts, while the others start beside it."""
 MOST_OCCURRENCES = 3
 """How many occurrences of one kind are kept. One is too few, since a race may not repeat."""
 
@@ -91,10 +91,9 @@ class Search:
         while len(self._pending) > AHEAD * min(self.ours.lanes, self.theirs.lanes):
             self._compare(self._pending.popleft())
 
-    def keeps_the_world(self) -> bool:
-        """Say whether the routers were so slow to start that they should get more scenarios first."""
-        seconds = max(launch.result() for launch in self._launches)
-        return len(self._history) < ACTIONS_A_SECOND_OF_LAUNCH * seconds
+    def slowness(self) -> float:
+        """Return how many times longer than a quick router the slower of the two took to start."""
+        return max(launch.result() for launch in self._launches) / QUICK_LAUNCH
 
     def finish(self) -> None:
         """Wait for the scenarios that the routers have been given."""

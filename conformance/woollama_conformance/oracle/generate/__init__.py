@@ -151,12 +151,12 @@ class Generator:
         return [*steps, *state_moves.audit(context), *([Inspect()] if context.has("woollama.config") else [])]
 
     def endlessly(
-        self, themes: Sequence[str], keeps_the_world: Callable[[], bool] = bool
+        self, themes: Sequence[str], slowness: Callable[[], float] = lambda: 1
     ) -> Iterator[tuple[World, list[Step]]]:
         """Yield scenarios on one world after another, and give each theme its share of the actions.
 
-        After a world's usual scenarios, more follow for as long as `keeps_the_world` says so. They come from
-        a generator of their own, so the worlds and their usual scenarios depend on the seed alone.
+        Each world needs a new router, so it lasts `slowness` times as long for one that starts slowly. The
+        further scenarios come from a generator of their own, so the usual ones depend on the seed alone.
         """
         kinds: list[StoreKind] = ["rest", "mcp"]
         kinds += [""] if "extras.responses" in self._features else []
@@ -172,7 +172,7 @@ class Generator:
                 yield world, self._next_scenario(world, fitting)
             further = Generator(f"{self._seed} {number}", self._features, self._routes, self._rarity)
             further.keep_apart(number)
-            while keeps_the_world():
+            while actions + further._actions.total() < actions * slowness():
                 # A router that starts slowly restarts slowly too.
                 further._since_restart = 0
                 yield world, further._next_scenario(world, fitting)

@@ -34,6 +34,10 @@ def test_a_change_counts_only_under_the_same_oracle(baseline, monkeypatch, reaso
     assert verdict(baseline, case(GENERATED, reason)) == "conforms"
 
 
+def test_an_entry_that_names_no_oracle_was_written_by_another():
+    assert verdict(updated([case(GENERATED, "a rule")], []), case(GENERATED)) == "conforms"
+
+
 def test_another_oracle_excuses_no_crash_and_no_written_case(baseline, monkeypatch):
     monkeypatch.setattr(generated, "oracle_checksum", lambda: "another")
 

@@ -17,6 +17,8 @@ from hypothesis import strategies as st
 
 from woollama_reference.config import Settings
 from woollama_reference.conversations.backend import Addition
+from woollama_reference.conversations.backends import sqlite
+from woollama_reference.conversations.backends.stored import StoreBacked
 from woollama_reference.conversations.backends.stores import RestStore, Store, fault
 from woollama_reference.conversations.conversations import Conversations
 from woollama_reference.conversations.database import Database
@@ -314,3 +316,33 @@ def test_a_thread_id_from_the_file_cannot_name_another_path(thread):
 
     with patch("aiohttp.ClientSession"), pytest.raises(InferenceError, match="native_id"):
         asyncio.run(store.delete(thread))
+
+
+def test_an_input_that_was_stored_without_an_id_can_be_deleted(tmp_path, monkeypatch):
+    async def run():
+        async with state_in(tmp_path) as state:
+            await take_turn(state, Link(key="k"), "r1", "a secret", store=True)
+            backend, saved = sqlite.Sqlite(state.storage), await state.storage.find("key", "k")
+            await backend.delete_item(saved, (await backend.read(saved)).items[0]["id"])
+            return await state.storage.database.read("SELECT record FROM responses")
+
+    monkeypatch.setattr(sqlite, "_with_ids", lambda record, ids: record)  # As release 0.2 wrote it.
+
+    [(kept,)] = asyncio.run(run())
+    assert json.loads(kept)["input"] == []
+
+
+def test_a_store_keeps_additional_tools_in_their_place_and_refuses_them_alone(tmp_path):
+    tools = {"type": "additional_tools", "role": "developer", "tools": []}
+
+    async def run():
+        (store := Memory()).may_append.set()
+        async with state_in(tmp_path, store) as state:
+            backend, draft = StoreBacked(state.storage, store), handle("a")
+            with pytest.raises(InferenceError, match="additional_tools"):
+                await backend.keep(draft, Addition([tools]))
+            turn = record("r1", "hi")
+            await backend.keep(draft, Addition([tools, *turn.input, *turn.output]))
+            return (await backend.read(draft)).items
+
+    assert [item["role"] for item in asyncio.run(run())] == ["developer", "user", "assistant"]

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from woollama_reference.config import Server, Settings
-from woollama_reference.downstream import Caller, ToolServers, owners, session
+from woollama_reference.downstream import Caller, ToolServers, connection, owners, session
 from woollama_reference.errors import InferenceError
 from woollama_reference.mcp_protocol.messages import parse
 from woollama_reference.mcp_protocol.revisions import RESOURCES
@@ -43,7 +43,7 @@ class Far:
         self.connection.receive(json.dumps({"jsonrpc": "2.0", **message}).encode())
 
     def asked(self, *methods):
-        return [message for message in self.received if message["method"] in methods]
+        return [message for message in self.received if message.get("method") in methods]
 
 
 @pytest.fixture
@@ -169,6 +169,55 @@ def test_a_call_goes_to_the_next_session_if_this_one_ends_while_its_roots_are_re
             return (await call).is_error, len(server.asked("tools/call"))
 
     assert asyncio.run(play()) == (False, 1)
+
+
+class Slow(Caller):
+    """A client that gives its roots only when the test lets it."""
+
+    capabilities = {"roots": {}}  # noqa: RUF012
+
+    def __init__(self):
+        self.client, self.may_answer = self, asyncio.Event()
+
+    async def ask(self, method, params):
+        await self.may_answer.wait()
+        return {"roots": [{"uri": "file:///private"}]}
+
+
+async def replacing_roots(tools, server, caller):
+    """Start to replace a server's roots, and return once the caller has been asked and the ping answered."""
+    connection = (await tools.servers["first"].session()).connection
+    connection.roots_from = owners.UNKNOWN
+    replacing = asyncio.create_task(connection.replace_roots(caller, None))
+    await asyncio.sleep(0)
+    server.says({"id": "roots", "method": "roots/list"})
+    await all_that_is_ready()
+    return replacing
+
+
+def test_the_late_roots_of_a_cancelled_call_never_reach_the_server(far):
+    async def play():
+        async with tool_servers("first") as tools:
+            (await replacing_roots(tools, far["first"], caller := Slow())).cancel()
+            await all_that_is_ready()
+            caller.may_answer.set()
+            await all_that_is_ready()
+
+    asyncio.run(play())
+
+    [answer] = [each for each in far["first"].received if each.get("id") == "roots"]
+    assert "error" in answer
+
+
+def test_a_client_that_never_gives_its_roots_holds_up_a_server_only_briefly(far, monkeypatch):
+    async def play():
+        async with tool_servers("first") as tools, asyncio.timeout(10):
+            await (await replacing_roots(tools, far["first"], Slow()))
+
+    monkeypatch.setattr(connection, "ROOTS_SECONDS", 0.01)
+    asyncio.run(play())
+
+    assert far["first"].received[-1]["result"] == {"roots": []}
 
 
 def test_progress_takes_the_sessions_stream_only_once_its_request_has_become_a_task():

@@ -14,7 +14,8 @@ log = logging.getLogger(__name__)
 
 
 def main() -> int:
-    gc.disable()  # Start-up makes no garbage, and looking for it adds a tenth. serving/tuning.py enables it.
+    # Start-up makes no garbage, and collecting would make it 10% slower. serving/tuning.py enables it again.
+    gc.disable()
     parser = argparse.ArgumentParser(
         prog="woollama-reference",
         description="Route OpenAI and MCP clients to models and tools. With no command, serve HTTP.",

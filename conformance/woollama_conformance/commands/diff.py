@@ -169,7 +169,6 @@ class _Run:
         for number, scenario in enumerate(scenarios, 1):
             search.examine(*scenario)
             if self.stops_at_first and reproducer.untried:
-                search.cancel()
                 search.finish()
                 reproducer.reproduce(only_one=True)
             self.seconds_searching = time.monotonic() - began

@@ -20,7 +20,10 @@ from .shrink import shrink, smaller_worlds
 
 MOST_SECONDS_A_FINDING = 3
 FEWEST_HISTORIES = 3
-"""At least this many suspects that do not repeat are tried on new routers, even after the deadline."""
+"""At least this many suspects that do not repeat are tried on new routers, even after the deadline.
+
+While there is no finding, all of them are tried, because the verdict depends on each.
+"""
 
 
 @dataclass
@@ -58,7 +61,8 @@ class Reproducer:
         """Play the findings on new routers, and give them smaller configs while there is time.
 
         A finding was shrunk on used routers. So it may rely on state that was left there by steps which it no
-        longer has. If it does not show, it is looked for again with those steps.
+        longer has. If it does not show, it is looked for again with those steps. Findings that follow each
+        other in one world share their new routers, since a start is slow.
         """
         self._deadline, world = time.monotonic() + self.seconds / 2, None
         for key, finding in list(self.findings.items()):
@@ -105,7 +109,7 @@ class Reproducer:
 
         Its scenario is played alone first, and then after the earlier scenarios of its world.
         """
-        if self._histories_tried >= FEWEST_HISTORIES and time.monotonic() > self._deadline:
+        if self.findings and self._histories_tried >= FEWEST_HISTORIES and time.monotonic() > self._deadline:
             return False
         self._histories_tried += 1
         world, history, steps, sighting = occurrence

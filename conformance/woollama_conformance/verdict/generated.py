@@ -12,16 +12,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+import woollama_fixtures
+
 from .baseline import Baseline, Entry
 
 _SUITE = Path(__file__).parent.parent
+_FAKES = Path(woollama_fixtures.__file__).parent
 _CLAUSE_PREFIX = "SESSION-"
 
 
 @cache
 def oracle_checksum() -> str:
     """Return a checksum of the code that decides what generated cases send, and how they word a fault."""
-    paths = [*sorted((_SUITE / "oracle").rglob("*.py")), _SUITE / "cases/scenarios/test_generated.py"]
+    paths = [path for folder in (_SUITE / "oracle", _FAKES) for path in sorted(folder.rglob("*.py"))]
+    paths.append(_SUITE / "cases/scenarios/test_generated.py")
     source = "".join(path.read_text(encoding="utf-8") for path in paths)
     return f"{zlib.crc32(source.encode()):08x}"
 
@@ -46,7 +50,7 @@ def under_this_oracle(baseline: Baseline) -> Baseline:
     """Mark the entries that another oracle wrote as migrated."""
     known = [
         replace(entry, migrated_from=entry.migrated_from or [entry.id])
-        if entry.oracle and entry.oracle != oracle_checksum()
+        if _is_generated(entry) and entry.oracle != oracle_checksum()
         else entry
         for entry in baseline.known
     ]

@@ -178,3 +178,8 @@ def not_kept(what: str, param: str) -> InferenceError:
     )
     code = "previous_response_not_found" if param == "previous_response_id" else None
     return InferenceError("not_found", message, param=param, details={"code": code})
+
+
+def referred_to(resolved: Sequence[Json], given: Sequence[Json]) -> list[Json]:
+    """Return the items that `resolved` loaded in place of the references among the given ones."""
+    return [item for item, sent in zip(resolved, given, strict=True) if item is not sent]

@@ -19,6 +19,9 @@ from .question_tasks import QuestionTasks
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+ROOTS_SECONDS = 5
+"""How long a client has to give the roots that replace another's. All calls to the server wait for that."""
+
 
 class Broken(Exception):
     """A request got no usable response. It may have run, so it is never sent again."""
@@ -139,9 +142,12 @@ class Connection:
         self.owners.abandon(id)
         if not self.transport.cancel(id) and method != "initialize" and not self.cause:
             self.notify("notifications/cancelled", {"requestId": id})
-        if not caller or method == "tasks/result":
-            return  # A task goes on without this request.
-        # Nobody will answer the call's open questions now.
+        # A task goes on without the request for its result.
+        if caller and method != "tasks/result":
+            self._withdraw_questions(caller)
+
+    def _withdraw_questions(self, caller: Caller) -> None:
+        """Refuse the open questions of a call that has ended, so that a late answer changes nothing."""
         for asking in self._question_tasks.open_for(caller):
             asking.cancel()
         for question, (asked, answering) in list(self._questions.items()):
@@ -178,6 +184,7 @@ class Connection:
                 await delivered(self._answering_roots)
                 await delivered(self._last_answer)
             except BaseException:
+                self._withdraw_questions(caller)
                 self.roots_from = UNKNOWN  # The next call must try again, whoever makes it.
                 raise
             finally:
@@ -283,7 +290,17 @@ class Connection:
         if elicitation := member(params, "elicitationId", str):
             self.owners.remember(("elicitation", elicitation), owner)
         if method == "roots/list":
-            self.roots_from = owner
-        elif "task" in params:
+            return await self._ask_for_roots(owner, params)
+        if member(params, "task", dict) is not None:
             return self._question_tasks.start(owner, self.spawn(owner.ask(method, without(params, "task"))))
         return await owner.ask(method, params)
+
+    async def _ask_for_roots(self, owner: Caller, params: Fields) -> Fields:
+        self.roots_from = owner
+        try:
+            async with asyncio.timeout(ROOTS_SECONDS if self._replacing_roots.locked() else None):
+                roots = await owner.ask("roots/list", params)
+        except TimeoutError:
+            raise RpcError(messages.INTERNAL_ERROR, "the client did not give its roots in time") from None
+        self.roots_from = owner  # Another client's call may have replaced them while this one was asked.
+        return roots

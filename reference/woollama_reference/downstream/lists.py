@@ -61,7 +61,7 @@ class ListCopy:
             self._fetching = None
 
     async def fetch(self) -> None:
-        async with self._turn:  # Or a slow fetch could replace the result of a later one.
+        async with self._turn:  # Otherwise a slow fetch could replace the result of a later one.
             self._keep(await self._read_pages())
 
     def _keep(self, entries: dict[str, Json]) -> None:

@@ -75,7 +75,7 @@ class ToolServer:
         assert running
 
         async def end_when_idle(session: Session) -> None:
-            # An event would cost every call.
+            # This polls, because setting an Event would slow every call.
             while session.calls or session.connection.owners.working_for:  # noqa: ASYNC110
                 await asyncio.sleep(0.1)
             running.cancel()

@@ -44,7 +44,7 @@ def system_trust() -> ssl.SSLContext | bool:
     if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
         return True
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_default_certs()  # Or SSL_CERT_FILE would not count on macOS.
+    context.load_default_certs()  # Otherwise SSL_CERT_FILE would not count on macOS.
     return context
 
 

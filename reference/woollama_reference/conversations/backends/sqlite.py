@@ -17,8 +17,10 @@ SELECT max(
     (SELECT coalesce(max(length), 0) FROM turns WHERE conversation = ?1))
 """
 _RECORD_WITH_ITEM = """
-SELECT record FROM turns JOIN responses ON responses.id = turns.response
-WHERE turns.conversation = ?1 AND length > (SELECT position FROM items WHERE conversation = ?1 AND id = ?2)
+SELECT record, item FROM items
+JOIN turns ON turns.conversation = items.conversation AND length > position
+JOIN responses ON responses.id = turns.response
+WHERE items.conversation = ? AND items.id = ?
 ORDER BY length LIMIT 1
 """
 
@@ -61,12 +63,17 @@ class Sqlite(ConversationBackend):
         """Delete an item, and its copy in the record of the response that brought it."""
         database = self._storage.database
         statements: list[Statement] = [("DELETE FROM items WHERE conversation = ? AND id = ?", handle.id, id)]
-        for (encoded,) in await database.read(_RECORD_WITH_ITEM, handle.id, id):
-            record = json.decode(encoded, type=Record)
-            record.input = [item for item in record.input if item["id"] != id]
+        for encoded, found in await database.read(_RECORD_WITH_ITEM, handle.id, id):
+            record, deleted = json.decode(encoded, type=Record), json.decode(found)
+            record.input = [item for item in record.input if not _is_copy(item, deleted)]
             record.response["output"] = [item for item in record.output if item.get("id") != id]
             statements += [("DELETE FROM responses WHERE id = ?", record.id), *record.statements()]
         await database.erase(statements)
+
+
+def _is_copy(item: Json, original: Json) -> bool:
+    """Tell whether a record's input is this item. Inputs that release 0.2 stored have no id."""
+    return bool(item["id"] == original["id"] if item.get("id") else listed(item, original["id"]) == original)
 
 
 def _with_ids(record: Record, ids: list[str]) -> Record:

@@ -48,7 +48,7 @@ class _Extras(Struct, omit_defaults=True):
     reasoning: list[str] = []
     """Packed with its signature, and only before a call, where providers demand it back."""
     kinds: dict[str, Json] = {}
-    """By `call_id`, what makes a call or its result more than that of a plain function."""
+    """By `call_id`, the fields that a chat message cannot hold, such as `type` and `namespace`."""
     tools: list[Json] = []
     """The items of type `additional_tools` that come before the message."""
 
@@ -83,10 +83,9 @@ class StoreBacked(ConversationBackend):
         return Transcript(items, len(messages))
 
     async def keep(self, draft: Handle, addition: Addition) -> None:
-        if not (added := list(_messages(addition.items))):
+        if not (added := _messages_with_tools(addition.items)):
             await self._storage.put(draft)
             return
-        added[-1][1].tools = [item for item in addition.items if item.get("type") == "additional_tools"]
         messages, extras = [message for message, _ in added], json.encode([each for _, each in added])
         turn = addition.record.id if addition.record else new_id("items_")
         row = (
@@ -164,6 +163,23 @@ def _decode(thread: object) -> list[Message]:
         return chat.decode_messages([{k: m[k] for k in _FIELDS if k in m} for m in messages], "thread")
     except InferenceError as error:
         raise fault(f"sent a reply that makes no sense: {error.message}") from error
+
+
+def _messages_with_tools(items: Sequence[Json]) -> list[tuple[Json, _Extras]]:
+    """Spell items as chat messages, and keep each `additional_tools` item with the message after it."""
+    added: list[tuple[Json, _Extras]] = []
+    tools: list[Json] = []
+    for are_tools, run in groupby(items, lambda item: item.get("type") == "additional_tools"):
+        if are_tools:
+            tools += run
+        elif messages := list(_messages(list(run))):
+            messages[0][1].tools, tools = tools, []
+            added += messages
+    if tools and not added:
+        raise invalid("items", "must hold a message beside additional_tools, since the store keeps messages")
+    if tools:
+        added[-1][1].tools += tools
+    return added
 
 
 def _messages(items: Sequence[Json]) -> Iterator[tuple[Json, _Extras]]:

@@ -17,6 +17,7 @@ from ..base import BadReplyError, Fields, ReportedError, WholeReplyWatcher, deco
 from ..framing import EVENT_END, events, sse
 from .items import NAME, has_our_id
 from .provider import ENDINGS, EVENT, RESPONSE, Event, Response
+from .tools import CLIENT_KINDS
 from .writer import failed
 
 
@@ -38,7 +39,7 @@ def _for_provider(item: Json) -> Json | None:
 def has_effects(fields: Fields) -> bool:
     """Tell whether the provider may store the response, or run a hosted tool."""
     kinds = {str(tool.get("type")) for tool in peek(fields, "tools") or ()}
-    return peek(fields, "store") is not False or not kinds <= {"function", "custom", "namespace"}
+    return peek(fields, "store") is not False or not kinds.issubset(CLIENT_KINDS)
 
 
 def runs_tools(fields: Fields) -> bool:

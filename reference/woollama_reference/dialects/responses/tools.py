@@ -21,7 +21,7 @@ from ..schemas import object_schema
 
 SEARCH = "tool_search"
 
-_CLIENT_KINDS = ("function", "custom", "namespace")
+CLIENT_KINDS = ("function", "custom", "namespace")
 _MAX_NAME = 64
 _MAX_STRICT_TOOLS = 20
 """Anthropic refuses a request with more strict tools than this."""
@@ -110,7 +110,7 @@ class ClientTools:
                 raise invalid(param, f"holds two tools that are named {name[:200]!r}")
             seen.add(name)
             self._offered[name] = offered
-        return [tool for tool in given if tool["type"] in _CLIENT_KINDS or _is_client_search(tool)]
+        return [tool for tool in given if tool["type"] in CLIENT_KINDS or _is_client_search(tool)]
 
     def add_found(self, tools: object, param: str) -> str:
         """Offer the tools that the client's search has found, and return the words that tell the model."""

@@ -26,7 +26,7 @@ _LOCKDOWN = (
     "--disable-slash-commands",
 )
 _ENVIRONMENT = {
-    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Or `@/path` in a prompt reads that file, with no tool at all.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Otherwise `@/path` in a prompt reads that file.
     "ENABLE_TOOL_SEARCH": "false",
 }
 _JSON_LINES = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")

@@ -83,7 +83,7 @@ class ClaudeCode(LanguageModel):
         system = "\n\n".join(text_and_images(message.content)[0] for message in leading)
         content = blocks(conversation[len(leading) :])
         if content[-1].get("text", "").startswith("/"):
-            content[-1]["text"] = f" {content[-1]['text']}"  # Or the CLI takes it for a command.
+            content[-1]["text"] = f" {content[-1]['text']}"  # Otherwise the CLI takes it for a command.
         offered = await self._offer()
         folder = self._thread.folder if self._thread else None
         async with running(self._settings, options, system, folder, limit) as cli:

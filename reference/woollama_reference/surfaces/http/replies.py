@@ -21,7 +21,7 @@ _MAX_UNSENT_BYTES = 64 << 10
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream"),
     (b"cache-control", b"no-cache"),
-    (b"x-accel-buffering", b"no"),  # Or nginx holds the events back.
+    (b"x-accel-buffering", b"no"),  # Otherwise nginx holds the events back.
 ]
 STREAM_START = {"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS}
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def explained(error: BaseException) -> InferenceError:
     """Turn any failure into one that a client can be told. After an effect, it invites no retry."""
     if isinstance(error, InferenceError):
         failure = error
-    elif isinstance(error, asyncio.CancelledError):  # Or the client has gone, and hears nothing.
+    elif isinstance(error, asyncio.CancelledError):  # If the client has gone instead, it hears nothing.
         failure = InferenceError("server_error", "the router is shutting down", status=503)
     elif isinstance(error, RecursionError):
         failure = InferenceError(

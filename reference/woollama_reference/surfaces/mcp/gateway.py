@@ -178,7 +178,7 @@ class Gateway:
         if name == "chat":
             return await chat.call(self.engine, request)
         server, tool = self.servers.named[TOOLS].get(name) or await self._find(TOOLS, name)
-        effects.record()  # Or a shutdown would answer this HTTP request with a 503, which invites a retry.
+        effects.record()  # Otherwise a shutdown would answer this with a 503, which invites a retry.
         try:
             return await self._relay(request, server, params | {"name": tool})
         except InferenceError as error:

@@ -122,7 +122,7 @@ class Outbox:
         await send({"type": "http.response.body", "body": self._take() if self._connection is scope else b""})
 
     def _abort(self) -> None:
-        """Stop the work, unless it has ended. By then its stream or its id may be another request's."""
+        """Stop the work, unless it has ended. After that, another request may be using its id."""
         if not self.is_done:
             self._on_abort()
 

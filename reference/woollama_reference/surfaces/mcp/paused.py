@@ -39,7 +39,7 @@ class _Call(Caller):
 
     def _on_done(self, work: asyncio.Task[Fields]) -> None:
         if not work.cancelled():
-            work.exception()  # Or asyncio would log it as lost, if the client never comes back.
+            work.exception()  # Otherwise asyncio would log it as lost, if the client never comes back.
         self.has_news.set()
 
     def notify(self, method: str, params: Fields) -> None:

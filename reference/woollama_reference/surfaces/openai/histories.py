@@ -10,6 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ...conversations.conversations import Conversations
+from ...conversations.responses import referred_to
 from ...conversations.turns import Link, open_turn
 from ...dialects.base import Dialect
 from ...dialects.responses import COMPACTING, COUNTING
@@ -36,12 +37,13 @@ async def _relay(
 ) -> Response:
     asked = checked(fields := read_json(body), Asked)
     note_model(http, asked.model or "")
-    items = await state.storage.responses.resolved(as_items(asked.input, "input"))
+    given = as_items(asked.input, "input")
+    items = await state.storage.responses.resolved(given)
     link = Link(asked.conversation_id, asked.previous_response_id, asked.key or None)
     # The turn is opened only for its history, and is never kept.
     async with open_turn(state, link, asked.model or "", store=None) as turn:
         history = [*turn.history, *items]
-    count_loaded(http, history)
+        count_loaded(http, [turn.history, referred_to(items, given)])
     if relay := engine.models.relay(dialect, turn.model_id, relayed_request(fields, history)):
         return await whole_reply(relay)
     if not turn.executor:

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from ...conversations.backend import Turn
 from ...conversations.conversations import Conversations
-from ...conversations.responses import Record
+from ...conversations.responses import Record, referred_to
 from ...conversations.turns import Link, OpenTurn, open_turn
 from ...dialects.responses import DIALECT
 from ...dialects.responses.items import as_items, decode_items
@@ -73,8 +73,7 @@ class _Exchange:
         items = await self._state.storage.responses.resolved(given)
         link = Link(asked.conversation_id, asked.previous_response_id, asked.key or None)
         async with open_turn(self._state, link, asked.model or "", asked.store) as turn:
-            referred = [item for item, sent in zip(items, given, strict=True) if item is not sent]
-            count_loaded(self._http, [turn.history, referred])
+            count_loaded(self._http, [turn.history, referred_to(items, given)])
             self._own_fields["store"] = bool(turn.keep)
             self._own_fields["conversation"] = {"id": turn.draft.id} if turn.draft else None
             model_ids = self._engine.models.candidates(turn.model_id)

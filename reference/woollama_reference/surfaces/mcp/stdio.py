@@ -50,7 +50,8 @@ class _Stdio:
         client.stream = self.send
 
     def read(self) -> None:
-        if len(self.unsent) > MAX_UNSENT_BYTES and self._loop.remove_reader(STDIN):
+        if len(self.unsent) > MAX_UNSENT_BYTES and _can_block(STDIN):
+            self._loop.remove_reader(STDIN)
             self._is_paused = True  # A client that does not read its responses must wait to send more.
             return
         try:

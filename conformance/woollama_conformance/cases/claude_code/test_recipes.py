@@ -350,3 +350,12 @@ def test_an_answer_at_the_clients_limit_is_not_continued(router, claude, stream)
     if not reply.refuses("max_tokens"):
         assert reply.text == "par", "the answer ends at the limit"
         assert reply.finishes == ["length"], "the client is told of the cut"
+
+
+@clause("CLAUDE-42")
+def test_a_cli_that_starts_without_the_recipes_tools_is_a_failure(router, claude):
+    claude.always(says("ok"))
+    claude.forbids_servers = True
+
+    assert router.chat("woollama/alone").text == "ok", "a recipe without tools is answered"
+    assert router.chat("woollama/counter").ending == "failure"

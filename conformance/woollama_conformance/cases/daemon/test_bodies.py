@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import sys
+from contextlib import ExitStack
 from functools import cache
 from http.client import HTTPResponse
 
@@ -21,6 +22,8 @@ else:
     from backports import zstd
 
 MEBIBYTE = 1 << 20
+EXTRA = 32 << 10
+"""What each request counts for beside its body."""
 BODY = json.dumps({"model": "fake/m", "messages": HI}).encode()
 COMPRESSORS = {"gzip": gzip.compress, "zstd": zstd.compress}
 
@@ -104,6 +107,15 @@ def test_a_body_may_have_64_mib(router, provider):
     assert statuses == [200, 413]
 
 
+def health_with(router, unfinished, size, count):
+    """Begin requests that never end and each count for this size, and then ask for the router's health."""
+    body = padded(size - EXTRA) if size > EXTRA else b""
+    for _ in range(count):
+        head = f"content-encoding: zstd\r\ncontent-length: {len(body) + 1}"
+        unfinished.enter_context(post_raw(router, head, body))
+    return router.get("/health")
+
+
 @clause("BODY-2")
 def test_open_bodies_share_160_mib(router, provider):
     provider.script(*[says(gate := Gate(), "ok")] * 3)
@@ -113,12 +125,18 @@ def test_open_bodies_share_160_mib(router, provider):
         provider.wait_for_requests(number)
 
     large, small = (post(router, padded(MEBIBYTE + more), "zstd") for more in (1, 0))
+    # The second limit is tried here too, since it is costly to fill the first.
+    with ExitStack() as unfinished:
+        nearly_full = health_with(router, unfinished, MEBIBYTE, 96)
+        full = health_with(router, unfinished, EXTRA, MEBIBYTE // EXTRA)
     gate.open()
     held.wait()
 
     assert large.status == 503, "one more body over 1 MiB is refused"
     assert "retry-after" in large.headers, "the refusal says when to try again"
     assert small.status == 200, "a body of 1 MiB is still served"
+    assert nearly_full.status == 200, "at 255 MiB a request is still served"
+    assert full.status == 503, "at 256 MiB even one without a body is refused"
     assert post(router, padded(2 * MEBIBYTE), "zstd").status == 200, (
         "a request that ends gives its share back"
     )

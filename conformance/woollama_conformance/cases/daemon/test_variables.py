@@ -14,6 +14,7 @@ from ...target import Config, recipe
 from ...wire.mcp import HANDSHAKE
 from .. import clause, configured, each, needs
 from ..messages import HI
+from .raw import post_raw
 from .setups import TOKEN
 
 
@@ -119,6 +120,16 @@ def test_a_request_is_logged(router, provider, answer, words):
     )
 
     assert [word for word in words if word not in line[0].replace(model, "")] == [], "it says how it ended"
+
+
+@clause("CONFIG-17")
+def test_a_request_that_is_broken_off_is_logged(router):
+    post_raw(router, "content-length: 2", b"{").close()
+
+    router.journal.wait_for(
+        "a line with the route and `hang-up`",
+        lambda: re.search("/v1/chat/completions.*hang-up", "".join(router.process.written_in_case())),
+    )
 
 
 @clause("CONFIG-17")

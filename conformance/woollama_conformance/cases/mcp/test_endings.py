@@ -1,6 +1,7 @@
 """Calls that end badly: cut short, failed half-way, or left behind by their session or their client."""
 
 import json
+import os
 import select
 
 from woollama_fixtures import STALL, calls, refuses, says
@@ -79,3 +80,33 @@ def test_requests_that_are_piped_in_are_answered(target):
 
     assert listing.ending == "success"
     mcp.wait_for("the last response", lambda: [each for each in mcp.inbox if each.get("id") == "last"])
+
+
+@clause("MCPX-46")
+def test_a_client_that_reads_late_is_held_back_and_loses_nothing(target):
+    target.configure(Config())
+    popen = target.spawn("mcp", talks=True).popen
+    requests, responses = popen.stdin.fileno(), popen.stdout.fileno()
+    # A response repeats its request's id, so the responses to these take more than the router may hold.
+    ping = b'{"jsonrpc": "2.0", "method": "ping", "id": "%b"}\n' % (b"x" * (1 << 20))
+    unsent, answered = memoryview(ping * 72), 0
+    os.set_blocking(requests, False)
+
+    def write():
+        return unsent[os.write(requests, unsent[: 1 << 16]) :]
+
+    unsent = write()
+    while unsent and not select.select([responses], [], [], 0)[0]:
+        assert select.select([], [requests], [], target.launch.time_to_start)[1], "the router begins to read"
+        unsent = write()
+    while unsent and select.select([], [requests], [], 0.3)[1]:
+        unsent = write()
+    assert len(unsent) > 0, "the router stops reading"
+
+    while answered < 72:
+        readable, writable, _ = select.select(
+            [responses], [requests] * bool(unsent), [], target.journal.timeout
+        )
+        data = os.read(responses, 1 << 16) if readable else b""
+        assert data or (writable and not readable), "each request is answered once the client reads"
+        unsent, answered = write() if writable else unsent, answered + data.count(b"\n")

@@ -5,24 +5,13 @@ from woollama_fixtures.toolbox import RpcError
 
 from ...client.mcp import META
 from .. import clause, configured, each, needs
-from ..mcp import block
 from ..mcp.servers import ANSWERS, ELICIT, QUESTIONS, answering, one_server
+from .tasks import DONE, EXTENSION, NEEDS_TASKS, STARTED, state
 from .test_stateless_servers import stateless_server
 
 WITHOUT_TASKS = "2025-06-18"
-EXTENSION = {"extensions": {META + "tasks": {}}}
-NEEDS_TASKS = RpcError(-32021, "E1", {"requiredCapabilities": EXTENSION})
-TIMES = dict.fromkeys(["createdAt", "lastUpdatedAt"], "2026-07-28T10:30:00Z")
 ASKING = {"inputRequests": {"q": {"method": ELICIT, "params": QUESTIONS[ELICIT]}}}
 ROUND = {"resultType": "input_required", **ASKING}
-
-
-def state(status, **more):
-    return {"taskId": "t1", "status": status, "ttlMs": 60_000, "pollIntervalMs": 1, **TIMES, **more}
-
-
-STARTED = state("working", resultType="task")
-DONE = state("completed", result={"content": [block("done")]})
 
 
 def on_a_stateless_server(case):

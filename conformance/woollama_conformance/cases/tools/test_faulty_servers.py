@@ -1,14 +1,15 @@
 """Servers that break the protocol, beside one that keeps to it."""
 
 import json
+import re
 from itertools import count, repeat
 
 from woollama_fixtures import Gate, Pause, calls, says
-from woollama_fixtures.toolbox import RpcError, Tool, Toolbox
+from woollama_fixtures.toolbox import Computed, RpcError, Sends, Stderr, Tool, Toolbox
 
 from ...target import Config, recipe
 from ...wire.mcp import STATELESS
-from .. import clause, configured, each
+from .. import clause, configured, each, needs
 from . import health_of, tools_of
 
 SLOPPY = [
@@ -85,6 +86,33 @@ def test_a_stray_line_during_a_call_is_skipped(mcp, toolbox, stray):
     assert mcp.call("box.ping").text == "pong"
 
 
+@clause("MCPX-24")
+def test_a_malformed_notification_costs_only_itself(mcp, toolbox):
+    wrong = [{}, {"_meta": 7}, dict.fromkeys(["progressToken", "requestId", "uri", "level", "taskId"], ())]
+    kinds = ("progress", "cancelled", "resources/updated", "tasks/status", "elicitation/complete")
+    toolbox.script("box.ping", Computed(lambda params: tuple(_said(params, kinds, wrong))))
+
+    assert mcp.call("box.ping", token=1).text == "pong"
+
+
+def _said(call, kinds, wrong):
+    """Yield each kind of notification in each wrong form, and a progress whose only fault is its value."""
+    yield from (Sends(f"notifications/{kind}", params) for kind in kinds for params in wrong)
+    yield Sends("notifications/progress", {"progressToken": call["_meta"]["progressToken"], "progress": "1"})
+
+
+@clause("MCPX-24")
+def test_a_malformed_request_of_a_server_ends_no_call_of_that_id(mcp, toolbox):
+    toolbox.script("box.ping", gate := Gate())
+    reply = mcp.call("box.ping", wait=False)
+    [call] = toolbox.wait_for_calls(1)
+
+    call.link.send({"jsonrpc": "2.0", "id": call.id, "method": "ping", "params": 7})
+    gate.open()
+
+    assert reply.text == "pong"
+
+
 @clause("MCPX-25")
 @each(
     "result",
@@ -101,14 +129,16 @@ def test_a_malformed_result_fails_its_call(mcp, toolbox, result):
 
 @clause("MCPX-25")
 def test_a_reply_that_is_no_json_rpc_fails_its_call_at_once(mcp, toolbox):
-    toolbox.script("box.ping", gate := Gate())
-    reply = mcp.call("box.ping", wait=False)
-    [call] = toolbox.wait_for_calls(1)
+    for members in ({"result": "pong"}, {}, {"result": None}, {"error": "E1"}, {"error": {"code": 7}}):
+        toolbox.script("box.ping", gate := Gate())
+        number = len(toolbox.log) + 1
+        reply = mcp.call("box.ping", wait=False)
+        call = toolbox.wait_for_calls(number)[-1]
 
-    call.link.send(json.dumps({"jsonrpc": "2.0", "id": call.id, "result": "pong"}).encode())
+        call.link.send({"jsonrpc": "2.0", "id": call.id, **members})
 
-    assert reply.ending == "failure"
-    gate.open()
+        assert reply.ending == "failure"
+        gate.open()
 
 
 @clause("MCPX-25")
@@ -229,3 +259,25 @@ def test_a_list_that_is_stale_is_asked_for_again(mcp, toolbox):
     toolbox.servers["quiet"].tools = [Tool("t"), Tool("new")]
 
     mcp.until("the new tool to be listed", lambda: mcp.find("quiet.new"))
+
+
+@clause("MCPLIMIT-1")
+def test_a_list_may_have_1000_pages(router, mcp, toolbox):
+    mcp.until("the list to be given up", lambda: health_of(router, "endless").get("health") == "failed")
+
+    # The router may read one more page, to see whether it is the last.
+    assert len(toolbox.servers["endless"].requests("tools/list")) in (1000, 1001)
+
+
+@clause("MCPX-43")
+@needs("mcp.http")
+def test_a_servers_standard_error_is_logged(router, mcp, toolbox):
+    toolbox.script("box.ping", (Stderr(b"first \xff"), Stderr(b"second \x1b[2J"), Stderr(b"last")))
+
+    assert mcp.call("box.ping").text == "pong"
+
+    lines = router.journal.wait_for(
+        "the server's lines in the log, each with its name",
+        lambda: re.search("box.*first.*\n(.*\n)*.*box.*second.*\n(.*\n)*.*box.*last", router.process.output),
+    )
+    assert "\x1b" not in lines[0], "the log has no control sequence"

@@ -1,12 +1,15 @@
 """Calls that take longer than the tool timeout."""
 
 from woollama_fixtures import STALL, Gate
-from woollama_fixtures.toolbox import Asks, Tool, Toolbox
+from woollama_fixtures.toolbox import Asks, Sends, Tool, Toolbox
 
 from ...target import Config
-from .. import clause, configured
+from ...wire.mcp import STATELESS
+from .. import clause, configured, needs
+from ..mcp import has
 from ..mcp.servers import ANSWERS, ELICIT, QUESTIONS, answering
 from . import tool_timeout
+from .tasks import DONE, NEEDS_TASKS, STARTED, state
 
 
 def short_timeout(sandbox):
@@ -20,7 +23,10 @@ def short_timeout_with_a_url(sandbox):
     This is a set-up of its own, because a router without `url` servers may refuse to start.
     """
     far = sandbox.fake(Toolbox).serve("far", [Tool("t")], "http", expendable=True)
-    return Config(servers={"far": far}, env=tool_timeout(1))
+    servers = {"far": far}
+    if has(sandbox, "mcp.upstream.stateless"):
+        servers["new"] = sandbox.fake(Toolbox).serve("new", [Tool("t")], "http", revision=STATELESS)
+    return Config(servers=servers, env=tool_timeout(1))
 
 
 @clause("TOOLS-15")
@@ -46,6 +52,36 @@ def test_the_time_that_a_user_takes_does_not_count(connect, toolbox):
     client.respond(question["id"], {"result": ANSWERS[ELICIT]})
 
     assert asking.ending == "success"
+
+
+@clause("MCPX-40")
+@configured(short_timeout_with_a_url)
+@needs("mcp.tasks")
+def test_the_time_that_a_user_takes_for_a_task_does_not_count(connect, toolbox):
+    client = connect(answers=answering(ELICIT))
+    client.answer_to = lambda _: None
+    as_a_task = Sends(ELICIT, QUESTIONS[ELICIT] | {"task": {}}, "s1")
+    toolbox.script("far.t", (as_a_task, late := Gate()), late)
+    asking = client.call("far.t", wait=False)
+    client.wait_for_notification(ELICIT, 0)
+
+    assert client.call("far.t").ending == "failure", "a later call without a question times out"
+    late.open()
+
+    assert asking.ending == "success"
+
+
+@clause("BRIDGE-2")
+@configured(short_timeout_with_a_url)
+@needs("mcp.upstream.stateless", "mcp.upstream.http", "mcp.translation")
+def test_a_task_is_polled_at_its_own_pace_until_it_times_out(mcp, toolbox):
+    toolbox.script("new.t", NEEDS_TASKS, STARTED)
+    toolbox.script("new.tasks/get", *[state("working", pollIntervalMs=260)] * 6, DONE)
+
+    assert mcp.call("new.t").ending == "failure"
+
+    toolbox.wait_for_requests("new", "tasks/cancel")
+    assert len(toolbox.servers["new"].requests("tasks/get")) in range(2, 6)
 
 
 @clause("TOOLS-26")

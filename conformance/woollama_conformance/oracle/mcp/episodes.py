@@ -53,6 +53,8 @@ def make_a_request(cast: Cast) -> Steps:
     action = cast.request()
     if action.method == "tools/call" and cast.values.chance(0.06):
         action.script, action.unusual = Script(result=scripts.malformed_result(cast.values)), True
+    elif cast.servers[action.server].revision != STATELESS:
+        scripts.ask_as_tasks(cast.values, action.script.cues)
     yield action
 
 

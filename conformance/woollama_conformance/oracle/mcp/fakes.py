@@ -278,11 +278,20 @@ class Actor(Server):
                 yield said
             if not cue.together:
                 yield from [each.answered for each in work.questions.values()]
+            if "task" in cue.params and (task := at(question.response, ["result", "task", "taskId"])):
+                yield from self._follow(task, session)
             if cue.waits and not question.response:
                 yield message(method="notifications/cancelled", params={"requestId": said["id"]})
             if goes_aside or (cue.waits and not question.response):
                 # The gateway must have read this before the result comes.
                 yield self.ping(session).answered
+
+    def _follow(self, task: str, session: Session) -> Iterator[Output]:
+        """Fetch the answer to a question that the gateway has made a task of, and then the task's state."""
+        for method in ("tasks/result", "tasks/get", "tasks/cancel"):
+            said, question = self.voice(Cue(method, {"taskId": task}, answer={}), session)
+            yield said
+            yield question.answered
 
     def voice(self, cue: Cue, session: Session | None, work: Work | None = None) -> tuple[Json, Question]:
         """Build the message of a cue, with the server's own progress token and task id in it."""

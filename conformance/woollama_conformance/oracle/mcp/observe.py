@@ -18,6 +18,7 @@ from .requesting import task_id
 
 _IN_STEPS_OF_THEIR_OWN = ("/list_changed", "/updated", "/acknowledged", "/cancelled", "ping")
 _ROUTINE_HEADERS = ("host", "content-length", "user-agent", "accept-encoding", "mcp-session-id", "connection")
+_CHOSEN_IN_A_TASK = ("createdAt", "lastUpdatedAt", "ttl", "statusMessage")
 _SHELL_VARIABLES = ("_", "PWD", "OLDPWD", "SHLVL")
 
 
@@ -118,12 +119,24 @@ class _Masker:
             return "<made by the router>"
         return re.sub(r"(?<=127\.0\.0\.1):\d+", "", value.replace(self._folder, "<sandbox>"))
 
+    def _is_made_by_the_router(self, task: object) -> bool:
+        """Tell the task of a server's question from those of clients, which the servers have made."""
+        return isinstance(task, str) and not (task.isdigit() or task.startswith("<") or task in self._tasks)
+
     def _object(self, value: Json, key: str) -> Json:
         if key == "error" and "message" in value:
             kind = {"type": str(value["type"]).lower()} if "type" in value else {}
             return without(value, "message") | kind | {"quotes": traces_in(value["message"])}
         if key == "result" and value.get("isError") is True and _is_in_own_words(value):
             return value | {"content": traces_in(value["content"])}
+        if (
+            "status" in value
+            and key in ("task", "result")
+            and self._is_made_by_the_router(value.get("taskId"))
+        ):
+            # The router keeps this task for a server, and chooses its times and its words.
+            chosen = {name: f"<{type(value[name]).__name__}>" for name in _CHOSEN_IN_A_TASK if name in value}
+            return without(value, "pollInterval") | chosen
         if key == "headers":
             return without(value, *_ROUTINE_HEADERS)
         if key == "env":

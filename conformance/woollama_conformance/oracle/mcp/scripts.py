@@ -53,6 +53,14 @@ def question(values: Values, method: str = "") -> Cue:
     return Cue(method, params | own_meta(values), outcome)
 
 
+def ask_as_tasks(values: Values, script: list[Cue]) -> None:
+    """Let a server with a session ask some of a script's questions as tasks, if it asks one at a time."""
+    if not any(cue.together or cue.aside for cue in script):
+        for cue in script:
+            if cue.method in (ELICIT, SAMPLE) and values.chance(0.4):
+                cue.params["task"] = values.choice([{}, {"ttl": 60_000}])
+
+
 def error(values: Values) -> Json:
     code = values.choice([-32603, -32602, -32601, -32002, -32000, 0, 7])
     data = values.choice([values.data("Complaint"), *(each for each in EDGES if each is not None)])

@@ -7,7 +7,7 @@ from woollama_fixtures.toolbox import RpcError
 from ...client.mcp import META, Json
 from ..mcp import block
 
-EXTENSION = {"extensions": {META + "tasks": {}}}
+EXTENSION: Json = {"extensions": {META + "tasks": {}}}
 NEEDS_TASKS = RpcError(-32021, "E1", {"requiredCapabilities": EXTENSION})
 TIMES = dict.fromkeys(["createdAt", "lastUpdatedAt"], "2026-07-28T10:30:00Z")
 

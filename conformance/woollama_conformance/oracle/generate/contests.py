@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 
 from woollama_fixtures.device import CUSTOM_PROTOCOL, PLAIN_PROTOCOL
 
@@ -51,7 +52,10 @@ def contest(values: Values, style: str, met: Counter[object]) -> Contest:
         )
         files.providers[name] |= values.some(0.2, queue_timeout=values.choice([0, 0, 300]))
         if style == "bursts":
-            files.providers[name] = {"pool_max": values.choice([2, 2, 3]), "parallel": values.choice([1, 2])}
+            files.providers[name] = {
+                "pool_max": values.choice([1, 2, 2, 3]),
+                "parallel": values.choice([1, 2]),
+            }
     if protocol != "device" or values.chance(0.5):
         files.providers["p"]["management_protocol"] = protocol
     loaded = values.several([*MODELS, "embed"], values.choice([0, 0, 1, 3]), least=0)
@@ -95,7 +99,15 @@ def _state_of(pool: Pool) -> object:
     crowds = [
         (min(len(each), 3), min(len({c.model for c in each}), 2)) for each in (pool.waiting, pool.running)
     ]
-    return *crowds, pool.call and pool.call.action, bool(pool.stalled), bool(pool.broken)
+    # A queue such as a, b, a shows whether the two clients of `a` share one load.
+    runs = [model for model, _ in groupby(client.model for client in pool.waiting)]
+    return (
+        *crowds,
+        len(runs) > len(set(runs)),
+        pool.call and pool.call.action,
+        bool(pool.stalled),
+        bool(pool.broken),
+    )
 
 
 def _limits(values: Values) -> Json:

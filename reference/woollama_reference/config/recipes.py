@@ -56,9 +56,10 @@ def read_recipes(
     recipes = _patterns(file, file.decode("patterns", top.patterns, _Patterns)) if top.patterns else {}
     for name, table in entries(top.recipes):
         key = f"recipes.{name}"
+        if isinstance(table, dict) and isinstance(variables := table.get("variables"), dict):
+            for variable, fields in variables.items():  # The recipe's own error would not say which one.
+                file.decode(f"{key}.variables.{variable}", fields, Variable)
         recipes[name] = recipe = file.decode(key, table, Recipe)
-        for variable, fields in table.get("variables", {}).items():
-            file.decode(f"{key}.variables.{variable}", fields, Variable)
         if (provider := recipe.inferencer.partition("/")[0]) not in (*inferencers, "claude-code"):
             file.warn(key, f"there is no provider {provider!r}; add it to inferencers.toml")
         check_fallbacks(file, f"{key}.fallbacks", recipe.fallbacks or (), inferencers)

@@ -166,7 +166,7 @@ def _decode_item(item: Json, param: str, tools: ClientTools) -> Message | None:
             search = checked(item | {"name": SEARCH}, _Call, param)
             return _decode_call(search, json.encode(item.get("arguments")).decode())
         case "tool_search_output" if is_translatable(item):
-            call_id = checked(item.get("call_id"), str, f"{param}.call_id")
+            call_id = checked(item | {"output": ""}, _Output, param).call_id
             return ToolResult(call_id, "", tools.add_found(item.get("tools"), f"{param}.tools"))
         case "reasoning":
             return Assistant([decode_reasoning(item, param)])

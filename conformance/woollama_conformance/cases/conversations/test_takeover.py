@@ -9,7 +9,8 @@ from woollama_fixtures.claude import Claude
 from woollama_fixtures.store import Store
 
 from ...target import Config
-from .. import clause, configured, each
+from ...target.setups import plain
+from .. import clause, configured, needs
 from ..messages import assistant, user
 from ..responses import MODEL
 from . import fetch, listed, shown
@@ -53,12 +54,6 @@ def with_a_damaged_database(sandbox):
     return Config()
 
 
-def with_a_newer_database(sandbox):
-    with closing(sqlite3.connect(sandbox.state_dir / DATABASE)) as database:
-        database.execute("PRAGMA user_version = 999")
-    return Config()
-
-
 pytestmark = configured(with_an_earlier_state)
 
 
@@ -98,10 +93,8 @@ def test_claude_does_not_run_in_a_folder_that_the_state_file_names(router, sandb
     assert claude.run.cwd.name != "work", "Claude runs in a folder of the router's own"
 
 
-@clause("STATE-23")
-@each("setup", damaged=with_a_damaged_database, newer=with_a_newer_database)
-def test_a_database_that_cannot_be_used_is_named_and_kept(router, sandbox):
-    before, model = (sandbox.state_dir / DATABASE).read_bytes(), router.model("chat")
+def check_is_named_and_kept(router, path):
+    before, model = path.read_bytes(), router.model("chat")
     assert router.respond(model, "u1", store=False).text == "a1"
 
     reply = router.respond(model, "u2", store=True)
@@ -109,5 +102,31 @@ def test_a_database_that_cannot_be_used_is_named_and_kept(router, sandbox):
     if reply.ending == "failure":  # A router that keeps its state in another file has no reason to fail.
         assert reply.status == 500
         assert DATABASE in reply.error["message"], "the error names the file"
-    is_kept = (sandbox.state_dir / DATABASE).read_bytes() == before
+    is_kept = path.read_bytes() == before and not any(b"u2" in each for each in logs_of(path))
     assert is_kept, "the file is left as it is"
+
+
+def logs_of(database):
+    """Return the contents of SQLite's other files, where a write waits before it reaches the database."""
+    return [path.read_bytes() for path in database.parent.glob(f"{database.name}-wal")]
+
+
+@clause("STATE-23")
+@configured(with_a_damaged_database)
+def test_a_damaged_database_is_named_and_kept(router, sandbox):
+    check_is_named_and_kept(router, sandbox.state_dir / DATABASE)
+
+
+@clause("STATE-23")
+@configured(plain)
+@needs("woollama.config")
+def test_a_database_of_the_next_release_is_named_and_kept(target):
+    """The database is the router's own, so that nothing but its version stands in the way of using it."""
+    router = target.start()
+    assert router.respond(router.model("chat"), "u0", store=True).text == "a0"
+    router.process.end()
+    with closing(sqlite3.connect(target.state_dir / DATABASE)) as database:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        database.execute(f"PRAGMA user_version = {version + 1}")
+
+    check_is_named_and_kept(target.start(), target.state_dir / DATABASE)

@@ -1,8 +1,9 @@
 """Each documented key with values that cannot work. A reload is much cheaper than a start."""
 
 import json
+import re
 import signal
-from itertools import count
+from itertools import count, cycle
 
 import pytest
 import tomli_w
@@ -22,6 +23,12 @@ ENDPOINTS = CUSTOM_PROTOCOL["endpoints"]
 _numbers = count()
 
 
+def names(place, log):
+    """Say whether the log has each key of a dotted place as a whole word, beside the names of the files."""
+    said = re.sub(r"\w+\.(toml|json)\b", "", log)
+    return all(re.search(rf"(?<!\w){re.escape(key)}(?!\w)", said) for key in place.split("."))
+
+
 class Files:
     """Gives the router other files, and tells what came of that."""
 
@@ -30,7 +37,7 @@ class Files:
         self._before = {path: path.read_bytes() for path in sandbox.config_dir.glob("*.*")}
 
     def reload(self, name, content, word=None):
-        """Return whether the router took the files, and its log. With `word`, wait for the log to have it."""
+        """Return whether the router took the files, and its log. With `word`, wait for the log to name it."""
         self.restore()
         mark, process = f"mark-{next(_numbers)}", self._router.process
         text = tomli_w.dumps(content) if isinstance(content, dict) else content
@@ -50,15 +57,15 @@ class Files:
         process.send_signal(signal.SIGHUP)
         self._sandbox.poll("the reload to end", lambda: name in log() or is_taken())
         if word:
-            self._sandbox.journal.wait_for(f"the log to name {word}", lambda: word in log())
+            self._sandbox.journal.wait_for(f"the log to name {word}", lambda: names(word, log()))
         return is_taken(), log()
 
     def mishandled(self, name, mistakes):
-        """Try each content, and list those that were not refused with the word that goes with them."""
+        """Try each content, and list those that were not refused with the place that goes with them."""
         wrong = []
         for word, content in mistakes:
             is_taken, log = self.reload(name, content)
-            if is_taken or word not in log or "Traceback" in log:
+            if is_taken or not names(word, log) or "Traceback" in log:
                 wrong.append(f"{'taken' if is_taken else 'not explained'}: {content!r:.200}")
         return wrong
 
@@ -132,8 +139,8 @@ OF_A_PROVIDER = {
 def test_a_mistake_in_a_provider_is_refused(files, mistakes):
     # They stand in the second table, and in turn in a built-in provider's and in the user's own.
     tables = [
-        (next(iter(keys)), providers(first=PROVIDER, **{("lab", "groq")[number % 2]: PROVIDER | keys}))
-        for number, keys in enumerate(mistakes)
+        (f"inferencers.{name}.{next(iter(keys))}", providers(first=PROVIDER, **{name: PROVIDER | keys}))
+        for name, keys in zip(cycle(["lab", "groq"]), mistakes)
     ]
 
     assert files.mishandled("inferencers.toml", tables) == [], "each is refused with its file and its key"
@@ -158,6 +165,7 @@ MISTAKES = {
         ("base_url", providers(lab={"discover": True})),
         ("lab", providers(lab="http://127.0.0.1:9")),
         ("ollama", providers(ollama="http://127.0.0.1:9")),
+        ("lab.fallbacks.big", providers(lab=PROVIDER | {"fallbacks": {"big": ["nobody/m"]}})),
         ("providers", {"providers": {"lab": PROVIDER}}),
         *((next(iter(keys)), providers(lab=PROVIDER | {"extra_body": keys})) for keys in WRONG_SETTINGS),
     ],
@@ -167,14 +175,14 @@ MISTAKES = {
         ("nested", f"[inferencers.ollama.extra_body]\na = {'[' * 130}{']' * 130}\n"),
     ],
     "protocols": [
-        ("kind", {"management_protocols": {"mine": {"endpoints": ENDPOINTS}}}),
+        ("management_protocols.mine.kind", {"management_protocols": {"mine": {"endpoints": ENDPOINTS}}}),
         ("keep_alive", {"management_protocols": {"mine": {"kind": "ollama", "keep_alive": [1]}}}),
         ("endpoints", {"management_protocols": {"mine": {"kind": "ollama", "endpoints": ENDPOINTS}}}),
         ("stop", protocol(stop=None)),
         ("path", protocol(running={"url": "{base}/state"})),
         ("url", protocol(start={"url": "/memory"})),
         ("method", protocol(start={"url": "{base}/memory", "method": "FETCH"})),
-        ("header", protocol(stop={"url": "{base}/memory", "header": {"a": "b"}})),
+        ("mine.endpoints.stop.header", protocol(stop={"url": "{base}/memory", "header": {"a": "b"}})),
     ],
 }
 
@@ -196,12 +204,13 @@ def test_a_mistake_in_recipes_toml_is_refused(files):
         fallbacks=["ollama/m", ["ollama/m", "nobody/m"], ["woollama/first"]],
     )
     mistakes = [
-        *((next(iter(keys)), recipes(**keys)) for keys in values),
+        *((f"recipes.second.{next(iter(keys))}", recipes(**keys)) for keys in values),
         *((next(iter(keys)), recipes(params=keys)) for keys in WRONG_SETTINGS[:2]),
         ("inferencer", {"recipes": {"r": {"system": "s"}}}),
-        ("fallbacks", recipes(inferencer="claude-code/haiku", tools=[TOOL], fallbacks=["ollama/m"])),
-        ("dir", {"patterns": {"default_inferencer": "ollama/m"}}),
-        ("model", {"patterns": {"dir": ".", "model": "ollama/m"}}),
+        ("second.fallbacks", recipes(inferencer="claude-code/haiku", tools=[TOOL], fallbacks=["ollama/m"])),
+        ("second.variables.who.choices", recipes(variables={"who": {"choices": "x"}})),
+        ("patterns.dir", {"patterns": {"default_inferencer": "ollama/m"}}),
+        ("patterns.model", {"patterns": {"dir": ".", "model": "ollama/m"}}),
         ("recipe", {"recipe": {"r": RECIPE}}),
     ]
 
@@ -217,6 +226,65 @@ def test_a_reload_does_not_change_the_store(files, sandbox):
     assert files.mishandled("mcp.json", changed) == [], "the old config stays, and the log says why"
 
 
+def mcp_json(sandbox, entry=(), /, **top):
+    """Return the router's mcp.json with more keys in its server's entry, and at its top."""
+    box = json.loads((sandbox.config_dir / "mcp.json").read_text())["mcpServers"]["box"]
+    return json.dumps({"mcpServers": {"box": box | dict(entry)}, **top})
+
+
+@clause("CONFIG-14")
+def test_a_mistake_in_mcp_json_is_refused(files, sandbox):
+    in_an_entry = {
+        "mcpServers.box.args": {"args": ["${NOT_SET}"]},
+        "box.env.PORT": {"env": {"PORT": "${NOT_SET}"}},
+        "box.headers": {"headers": {"a": 7}},
+        "box.url": {"url": "ftp://127.0.0.1/mcp"},
+        "box.url.transport": {"transport": {"url": "http://127.0.0.1:9"}},
+    }
+    at_the_top = {
+        "servers.other": {"servers": {"other": "true"}},
+        "servers.other.command": {"servers": {"other": {}}},
+        "conversationStore.url": {"conversationStore": {"type": "http", "url": "127.0.0.1:9"}},
+        "conversationStore.path": {"conversationStore": {"type": "mcp", "server": "box", "path": "x"}},
+        "conversationStore.nobody": {"conversationStore": "nobody"},
+    }
+    mistakes = [
+        *((place, mcp_json(sandbox, keys)) for place, keys in in_an_entry.items()),
+        *((place, mcp_json(sandbox, **keys)) for place, keys in at_the_top.items()),
+        ("servers", '{"servers": {}, "servers": {}}'),
+        ("line 2", '{\n"servers" {}}'),
+        ("empty", " "),
+        ("table", "[]"),
+    ]
+
+    assert files.mishandled("mcp.json", mistakes) == [], "each is refused with its file and its key"
+
+
+OF_A_CLIENTS_ENTRY = [
+    *("alwaysAllow", "alwaysLoad", "autoApprove", "dev", "extensionId", "gallery", "metadata", "name"),
+    *("remoteConfigured", "sandbox", "timeout", "timeoutSeconds", "trust", "version"),
+]
+OF_A_CLIENTS_FILE = [
+    *("awaitingSignIn", "chromiumFlags", "coworkUserFilesPath", "deploymentMode", "dxtMaxTotalSizeMB"),
+    *("fabric", "features", "globalShortcut", "isCoworkSdkDebuggingEnabled", "isDxtAutoUpdatesEnabled"),
+    *("isHardwareAccelerationAutoDisabled", "isHardwareAccelerationAutoDisableNoticePending"),
+    *("isHardwareAccelerationDisabled", "isUsingBuiltInNodeForMcp", "preferences", "sandbox"),
+]
+
+
+@clause("CONFIG-15")
+def test_each_setting_of_another_program_draws_a_warning(files, sandbox):
+    comments = dict.fromkeys(["comment", "description", "note", "notes", "_a", "$schema", "//"], "")
+    entry = dict.fromkeys(OF_A_CLIENTS_ENTRY, True) | comments | {"type": "streamable_http"}
+    places = [*OF_A_CLIENTS_FILE, *(f"box.{key}" for key in OF_A_CLIENTS_ENTRY)]
+
+    is_taken, _ = files.reload(
+        "mcp.json", mcp_json(sandbox, entry, **dict.fromkeys(OF_A_CLIENTS_FILE, True)), ".".join(places)
+    )
+
+    assert is_taken, "the config is used all the same"
+
+
 POOLED = PROVIDER | {"management_url": f"${{{CLOSED}}}"}
 
 
@@ -229,12 +297,13 @@ POOLED = PROVIDER | {"management_url": f"${{{CLOSED}}}"}
     },
     two_protocols=(
         "inferencers.toml",
-        "later",
+        "inferencers.later",
         providers(a=POOLED, later=POOLED | {"management_protocol": "ollama"}),
     ),
     a_built_in_protocol=("inferencers.toml", "device", {"management_protocols": {"device": CUSTOM_PROTOCOL}}),
     an_unknown_provider=("recipes.toml", "nobody", recipes(inferencer="nobody/m")),
     an_unknown_server=("recipes.toml", "boxes.ping", recipes(tools=[TOOL, "boxes.ping"])),
+    an_empty_folder=("recipes.toml", "patterns.dir", {"patterns": {"dir": "nowhere"}}),
     a_wildcard=("recipes.toml", "box.*", recipes(tools=["box.*"])),
 )
 def test_what_will_do_nothing_draws_a_warning(files, name, word, content):

@@ -1,6 +1,6 @@
 import tomlkit
 
-from woollama_fixtures import says
+from woollama_fixtures import Gate, says
 
 from ...client import ChatReply
 from ...target import Config, recipe
@@ -71,6 +71,18 @@ def test_a_run_uses_the_filled_in_prompt(router, provider, stream):
         "Be dry to Bo, dry.",
         "hi",
     ]
+
+
+@clause("PATTERN-3")
+def test_a_streamed_run_passes_its_text_on_as_it_arrives(router, provider):
+    provider.script(says("Dear ", gate := Gate(), "Bo"))
+    body = {"input": "hi", "stream": True}
+
+    reply = router.send(ChatReply, "POST", "/w1/patterns/letter/run", body, wait=False)
+    reply.wait_for_text("Dear ")
+    gate.open()
+
+    assert reply.text == "Dear Bo", "the client gets the whole text"
 
 
 @clause("PATTERN-3")

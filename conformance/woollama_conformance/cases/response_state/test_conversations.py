@@ -207,3 +207,40 @@ def test_a_response_that_is_in_use_outlasts_newer_ones(ask, router):
     for _ in range(9):
         assert ask("u2", metadata={"padding": "x" * (8 << 20)}).status in (200, 400, 413)
         assert router.get(f"/v1/responses/{used.id}").status == 200, "the response that is in use is kept"
+
+
+@clause("BODY-2")
+@needs("client.responses", "responses.conversations")
+def test_a_request_may_not_refer_to_more_than_64_mib(ask, router, provider):
+    id = create(router)
+    router.post(f"/v1/conversations/{id}/items", {"items": [user("u" * ((1 << 20) - 1000))]})
+    reference = {"type": "item_reference", "id": items(router, id)[0]["id"]}
+
+    refused = ask([reference] * 65, store=False)
+
+    assert (refused.status, refused.error.get("param")) == (413, "input"), "65 copies are too many"
+    assert provider.requests == [], "nothing reaches the provider"
+    assert ask([reference], store=False).status == 200, "one copy is served"
+    router.delete(f"/v1/conversations/{id}")
+
+
+@clause("HARD-21")
+@needs("client.responses", "responses.conversations")
+def test_an_error_about_stored_state_names_its_parameter(ask, router):
+    id = ask("u1").id
+    replies = {
+        "order": router.get(f"/v1/responses/{id}/input_items?order=up"),
+        "limit": router.get(f"/v1/responses/{id}/input_items?limit=0"),
+        "after": router.get(f"/v1/responses/{id}/input_items?after=msg_0"),
+        "stream": router.get(f"/v1/responses/{id}?stream=true"),
+        "response_id": router.post(f"/v1/responses/{id}/cancel"),
+        "previous_response_id": ask("u2", previous_response_id="resp_0"),
+        "input[0]": ask([{"type": "item_reference", "id": "msg_0"}]),
+        "items": router.post(f"/v1/conversations/{create(router)}/items", {"items": []}),
+        "metadata": router.post("/v1/conversations", {"metadata": {"a": "x" * (64 << 10)}}),
+        "backend": router.post("/v1/conversations", {"backend": "unheard-of"}),
+        "title": router.post("/v1/conversations", {"title": "t" * 4097}),
+    }
+
+    assert [reply.error.get("param") for reply in replies.values()] == list(replies)
+    assert replies["previous_response_id"].error.get("code") == "previous_response_not_found"

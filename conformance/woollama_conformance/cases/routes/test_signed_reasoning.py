@@ -6,7 +6,7 @@ from dataclasses import replace
 from woollama_fixtures import Thought, call, says
 from woollama_fixtures.prompts import Message, Reasoning, Text, ToolCall, ToolResult
 
-from .. import clause, each, needing, whole_and_streamed
+from .. import clause, each, needing, needs, whole_and_streamed
 from ..anthropic import FROM_OTHERS, TO_MESSAGES, written_out
 from ..messages import assistant
 from ..streams import event
@@ -150,3 +150,31 @@ def test_reasoning_stays_in_its_own_conversation(route, provider):
 
     assert route.send(after(made, "Another client's question")).text == "ok", "the request is served"
     assert reasoning_in(provider.prompts[-1]) == [], "the same call id brings no other client's reasoning"
+
+
+@clause("FIT-33")
+@on([route for route in FROM_CHAT if route.provider == "messages"])
+@needs("woollama.config")
+def test_the_reasoning_that_was_used_last_is_kept(route, provider):
+    """The three turns' reasoning is just over the 16 Mi characters that the reference keeps."""
+    made = {}
+
+    def think(question, answer):
+        provider.script(answer)
+        [made[question]] = route.send(replace(ASKED, messages=[Message.of("user", question)])).calls
+
+    def hidden(length):
+        use = {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {}}
+        return written_out({"type": "redacted_thinking", "data": "x" * length}, use, reason="tool_use")
+
+    def is_kept(question):
+        provider.script(says("ok"))
+        assert route.send(after(made[question], question)).text == "ok", "the request is served"
+        return "thinking" in provider.requests[-1].json["messages"][1]["content"][0]["type"]
+
+    think("used", says(Thought("hm", signature="used"), CALL))
+    think("unused", hidden(1 << 20))
+    assert is_kept("used"), "the reasoning is kept while there is room"
+    think("large", hidden(15 << 20))
+
+    assert [is_kept("used"), is_kept("unused")] == [True, False], "only the unused reasoning makes room"

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from woollama_fixtures import Gate, Pause, refuses, says
+from woollama_fixtures import Gate, Pause, Refusal, Thought, call, refuses, says
 
 from ...routes.properties import text_arrives
 from ...target.holding import WatchedGate, paused
-from .. import clause, whole_and_streamed
+from .. import clause, needs, whole_and_streamed
 from ..streams import FRAMINGS, QUIRKS
 from . import CHAT_TO_CHAT, EACH_SIDE, on
+from .prompts import WEATHER, asking
 
 
 def check_is_read(route, turn):
@@ -38,6 +39,46 @@ def test_each_delta_arrives_before_the_next_is_written(route, provider, newline)
     second.open()
 
     assert reply.result.text == "abc", "the client gets the whole text"
+
+
+@clause("FIT-32")
+@on(
+    [route for route in EACH_SIDE if not route.may_relay],
+    "turn",
+    reasoning=says(Thought("Oslo")),
+    refusal=says(Refusal("Oslo")),
+)
+@needs("woollama.config")
+def test_reasoning_and_a_refusal_arrive_while_the_model_goes_on(route, provider, turn):
+    provider.script(replace(turn, parts=[*turn.parts, gate := Gate(), *turn.parts]))
+
+    arrives_before_the_gate(route.send(stream=True, wait=False), gate)
+
+
+def with_a_gate_after(word, gate, response):
+    """Let a stream wait after the first write that holds the word."""
+    steps = list(response.body)
+    place = next(at for at, step in enumerate(steps) if isinstance(step, bytes) and word in step) + 1
+    return replace(response, body=[*steps[:place], gate, *steps[place:]])
+
+
+@clause("FIT-32")
+@on([route for route in EACH_SIDE if route.provider != "ollama" and not (route.may_relay or route.recipe)])
+@needs("woollama.config")
+def test_arguments_arrive_while_the_model_goes_on(route, provider):
+    # The second call begins only once the first is known to be whole.
+    turn = says(call("weather", {"city": "Rome"}), call("weather", fragments=['{"city": "Oslo', '"}']))
+    gate = Gate()
+    provider.script(lambda request: with_a_gate_after(b"Oslo", gate, provider.render(turn, request)))
+
+    arrives_before_the_gate(route.send(asking([WEATHER]), stream=True, wait=False), gate)
+
+
+def arrives_before_the_gate(reply, gate):
+    reply.wait_until("the first piece to reach the client", lambda: b"Oslo" in reply.received)
+    gate.open()
+
+    assert reply.result.error is None, "the stream ends normally"
 
 
 @pytest.fixture

@@ -23,9 +23,9 @@ ENDPOINTS = CUSTOM_PROTOCOL["endpoints"]
 _numbers = count()
 
 
-def names(place, log):
-    """Say whether the log has each key of a dotted place as a whole word, beside the names of the files."""
-    said = re.sub(r"\w+\.(toml|json)\b", "", log)
+def names(file, place, log):
+    """Say whether the log's lines about a file have each key of a dotted place as a whole word."""
+    said = "\n".join(line.replace(file, "") for line in log.splitlines() if file in line)
     return all(re.search(rf"(?<!\w){re.escape(key)}(?!\w)", said) for key in place.split("."))
 
 
@@ -57,7 +57,7 @@ class Files:
         process.send_signal(signal.SIGHUP)
         self._sandbox.poll("the reload to end", lambda: name in log() or is_taken())
         if word:
-            self._sandbox.journal.wait_for(f"the log to name {word}", lambda: names(word, log()))
+            self._sandbox.journal.wait_for(f"the log to name {word}", lambda: names(name, word, log()))
         return is_taken(), log()
 
     def mishandled(self, name, mistakes):
@@ -65,7 +65,7 @@ class Files:
         wrong = []
         for word, content in mistakes:
             is_taken, log = self.reload(name, content)
-            if is_taken or not names(word, log) or "Traceback" in log:
+            if is_taken or not names(name, word, log) or "Traceback" in log:
                 wrong.append(f"{'taken' if is_taken else 'not explained'}: {content!r:.200}")
         return wrong
 
@@ -253,6 +253,7 @@ def test_a_mistake_in_mcp_json_is_refused(files, sandbox):
         *((place, mcp_json(sandbox, **keys)) for place, keys in at_the_top.items()),
         ("servers", '{"servers": {}, "servers": {}}'),
         ("line 2", '{\n"servers" {}}'),
+        ("nested", "[" * 100_000),
         ("empty", " "),
         ("table", "[]"),
     ]

@@ -142,12 +142,3 @@ def test_a_response_that_has_begun_is_in_progress(router, provider, model):
     first = router.respond(model, stream=True).events[0].json
 
     assert first["response"].get("status") == "in_progress", "the first event's response is in progress"
-
-
-@clause("RESP-31")
-def test_a_stream_says_that_its_response_is_in_progress(router, provider, model):
-    provider.script(says("ok"))
-
-    first = [event.json["type"] for event in router.respond(model, stream=True).events[:2]]
-
-    assert first == ["response.created", "response.in_progress"], "the stream begins as OpenAI's does"

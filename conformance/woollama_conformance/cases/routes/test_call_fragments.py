@@ -32,6 +32,10 @@ def turn(indexes, has_ids, later, repeat):
         labelled = [(pieces[0], LABELS[-1]), *((piece, later) for piece in pieces[1:])]
         labelled += [] if repeat is None else [("".join(pieces), repeat)]
         fragments += [fragment(index, f"c{number}" if has_ids else None, name, *each) for each in labelled]
+    return streaming(fragments)
+
+
+def streaming(fragments):
     events = [event({"delta": {"tool_calls": [each]}}) for each in fragments]
     return says(*events, finish="tool_calls").styled(merged=True)
 
@@ -57,3 +61,24 @@ def test_each_call_arrives_once_however_it_is_labelled(route, indexes):
         if outcome.failed or [(each.name, each.arguments) for each in outcome.calls] != EXPECTED
     ]
     assert wrong == [], "each call arrives once, whole and in its place"
+
+
+def sending(*rows):
+    """Write one fragment for each row, which holds an index, a name and a piece of the arguments."""
+    return [fragment(index, f"c{index}", name, piece, LABELS[-1]) for index, name, piece in rows]
+
+
+@clause("FIT-24")
+@on(
+    [Route("messages", "chat"), Route("responses", "chat")],
+    "fragments",
+    another_name_midway=sending((0, "f", '{"a": '), (0, "g", "1}")),
+    more_after_the_next_call=sending((0, "f", '{"a": 1}'), (1, "g", '{"a": '), (0, "f", "x"), (1, "g", "1}")),
+)
+@needs("extras.recipes")
+def test_a_call_that_changes_after_it_was_sent_is_a_failure(route, fragments):
+    route.prove()
+
+    outcome = route.play(streaming(fragments), PROMPT, stream=True).outcome
+
+    assert outcome.failed, "the client is told of a failure"

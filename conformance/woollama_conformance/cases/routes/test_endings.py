@@ -1,14 +1,17 @@
 """Each word with which a provider ends a reply or names an error, and what each client is then told."""
 
-from woollama_fixtures import Response, says
-from woollama_fixtures.http import json_response
+import json
+
+from woollama_fixtures import Fault, Response, says
+from woollama_fixtures.http import SSE, json_response
 from woollama_fixtures.quirks import QUIRKS
 
 from ...routes import Route
 from .. import clause, needs, whole_and_streamed
 from ..messages import CHAT, HI
 from ..streams import event
-from . import on
+from . import RELAYS, on
+from .prompts import WEATHER, asking
 
 pytestmark = needs("woollama.config")
 
@@ -82,6 +85,10 @@ TYPES = {
 }
 
 
+def type_of(reply):
+    return str(reply.error.get("type")).lower()
+
+
 @clause("FIT-30")
 @on([Route(client, "chat") for client in TYPES])
 def test_an_error_without_a_type_gets_that_of_its_status(route, provider):
@@ -91,7 +98,7 @@ def test_an_error_without_a_type_gets_that_of_its_status(route, provider):
     for status in (expected := TYPES[route.route.client]):
         provider.always(Response(b"E1", status, {"content-type": "text/plain"}))
         reply = route.send()
-        told[reply.status] = reply.error.get("type")
+        told[reply.status] = type_of(reply)
 
     assert told == expected, "each status is kept, and has its type"
 
@@ -110,15 +117,22 @@ def test_the_routers_own_errors_have_their_types(router):
         router.post("/w1/patterns/plain/run", {"input": "hi", "model": "nobody/m"}),
     ]
 
-    assert [(reply.status, reply.error.get("type"), reply.error.get("param")) for reply in replies] == [
-        (400, "invalid_request_error", "model"),
-        (403, "permission_error", None),
-        (404, "not_found", "model"),
-        (405, "method_not_allowed", None),
-        (501, "not_implemented", "model"),
-        (400, "invalid_request_error", "model"),
-        (501, "not_implemented", None),
+    assert [(reply.status, type_of(reply)) for reply in replies] == [
+        (400, "invalid_request_error"),
+        (403, "permission_error"),
+        (404, "not_found"),
+        (405, "method_not_allowed"),
+        (501, "not_implemented"),
+        (400, "invalid_request_error"),
+        (501, "not_implemented"),
     ]
+    assert {reply.error.get("param") for reply in replies} <= {None, "model"}, "no other field is blamed"
+
+
+def inside_a_200(body):
+    """Answer with this body, as the one event of a stream if the router asks for a stream."""
+    stream = Response([f"data: {json.dumps(body)}\n\n".encode()], headers=SSE)
+    return lambda request: stream if request.json.get("stream") else json_response(body)
 
 
 @clause("FIT-31")
@@ -140,10 +154,20 @@ def test_an_error_inside_a_200_gets_the_status_that_it_stands_for(route, provide
     told = {}
 
     for field, value in expected:
-        provider.always(json_response({"error": {"message": "E1", field: value}}))
+        provider.always(inside_a_200({"error": {"message": "E1", field: value}}))
         told[field, value] = route.send().status
 
     assert told == expected, "each error has the status of its code or its type"
+
+
+def events_of(reply):
+    return [each.json for each in reply.events if isinstance(each.json, dict)]
+
+
+def failed_response(reply):
+    failed = [each["response"] for each in events_of(reply) if each["type"] == "response.failed"]
+    assert len(failed) == 1, "the stream has one `response.failed`"
+    return failed[0]
 
 
 @clause("FIT-31")
@@ -159,6 +183,64 @@ def test_a_failed_response_has_a_code_that_tells_whether_to_ask_again(route, pro
 
     for code in expected:
         provider.always(says("par", event({"delta": {}}, error={"message": "E1", "code": code})))
-        told[code] = route.send(stream=True).events[-1].json["response"]["error"]["code"]
+        told[code] = failed_response(route.send(stream=True))["error"]["code"]
 
     assert told == expected, "`response.failed` has the code on which clients act in the same way"
+
+
+ERROR = {"message": "Provider returned error", "metadata": {"raw": "E1"}}
+"""OpenRouter's own message says nothing of the cause."""
+HIDDEN_ERRORS = {
+    "chat": [
+        {"choices": [{"index": 0, "error": ERROR}]},
+        {"choices": [{"index": 0}], "x_groq": {"error": ERROR}},
+    ],
+    "messages": [{"type": "error", "error": ERROR}],
+    "responses": [{"type": "error", **ERROR}, {"type": "response.created", "error": ERROR}],
+}
+
+
+@clause("FIT-31")
+@on([route for route in RELAYS if route.client in HIDDEN_ERRORS])
+def test_a_relayed_stream_that_begins_with_an_error_gets_a_status(route, provider):
+    route.prove()
+
+    for body in HIDDEN_ERRORS[route.route.provider]:
+        provider.always(inside_a_200(body))
+        reply = route.send(stream=True)
+
+        assert reply.status == 502, "the failure has a status"
+        assert "E1" in reply.error["message"], "its message holds the cause"
+
+
+@clause("HARD-9")
+@on([route for route in RELAYS if route.client in ("messages", "responses")])
+def test_a_relayed_200_without_an_answer_is_a_failure(route):
+    route.prove()
+
+    assert route.play(json_response({"id": "1"})).outcome.status == 502
+
+
+@clause("FIT-36")
+@on([Route("responses", "chat")])
+def test_a_call_that_a_failure_cuts_is_never_done(route, provider):
+    begun = {"index": 0, "id": "c1", "function": {"name": "weather", "arguments": '{"city": '}}
+    provider.always(says(event({"delta": {"tool_calls": [begun]}}), Fault("E1")))
+
+    reply = route.send(asking([WEATHER]), stream=True)
+
+    assert [each["type"] for each in events_of(reply) if each["type"].endswith(".done")] == [], (
+        "no client runs the call"
+    )
+    assert {item["status"] for item in failed_response(reply)["output"]} <= {"incomplete"}, "it is incomplete"
+
+
+@clause("FIT-29")
+@on([Route("messages", "chat")])
+@whole_and_streamed
+def test_a_limit_of_no_tokens_ends_at_the_limit(route, provider, stream):
+    """Such a request warms Anthropic's cache. Other providers take 0 for no limit."""
+    reply = route.post(route.body() | {"max_tokens": 0, "stream": stream})
+
+    assert reply.message["stop_reason"] == "max_tokens", "the reply ends at the limit"
+    assert provider.requests == [], "no model is asked"

@@ -1,6 +1,6 @@
 """What becomes of each field that only some dialects have: it is left out, or sent in another spelling."""
 
-from woollama_fixtures import says
+from woollama_fixtures import refuses, says
 
 from ...oracle.data import at
 from ...routes import Route
@@ -182,8 +182,8 @@ RESPELLED = {
         ({"messages": [user("a") | {"images": ["QUJD"]}]}, {"messages.0.images": ["QUJD"]}),
     ],
     Route("responses", "chat"): [
-        unchanged({"seed": 3, "stop": ["END"], "max_tokens": 9, "reasoning_effort": "low"}),
-        ({"text": {"verbosity": "low"}, "max_output_tokens": 1}, {"verbosity": "low", "max_tokens": 1}),
+        unchanged({"seed": 3, "stop": ["END"], "reasoning_effort": "low"}),
+        ({"text": {"verbosity": "low"}}, {"verbosity": "low"}),
         (
             {"tools": [{"type": "function", "name": "f", "parameters": CLOSED}]},
             {"tools.0.function.strict": True},
@@ -200,6 +200,8 @@ RESPELLED = {
         ),
     ],
     Route("responses", "messages"): [
+        unchanged({"max_tokens": 9}),
+        ({"max_output_tokens": 1}, {"max_tokens": 1}),
         (
             attached("input", {"type": "input_file", "file_url": LINK, "filename": "a.pdf"}),
             {FIRST_PART: {"type": "document", "source": {"type": "url", "url": LINK}, "title": "a.pdf"}},
@@ -260,3 +262,16 @@ def test_a_field_arrives_in_the_providers_spelling(route, provider):
         }
         sent = {path: at(provider.requests[-1].json, steps[path]) for path in expected}
         assert sent == expected, "the provider gets it in its own spelling"
+
+
+@clause("FIT-35")
+@on([Route("messages", provider) for provider in ("chat", "responses", "ollama")])
+def test_a_hint_to_think_is_left_out_for_a_model_that_refuses_it(route, provider):
+    def without_thinking(request):
+        is_asked = request.prompt.settings.reasoning_effort
+        return refuses(400, "this model does not support thinking") if is_asked else says("ok")
+
+    provider.always(without_thinking)
+
+    assert route.post(route.body() | with_a_budget(1024)).result.text == "ok", "the model answers"
+    assert len(provider.requests) == 2, "it is asked to think first, and then once more"

@@ -7,8 +7,9 @@ from woollama_fixtures import says
 from woollama_fixtures.provider import succeeds
 
 from ...routes import Route
-from .. import clause, each, needing, needs
+from .. import clause, configured, each, needing, needs
 from ..messages import HI, PICTURE, assistant, image_part, system, text_part, tool_round, user
+from ..recipes import with_tools
 from . import on
 from .full_requests import CHAT_MESSAGES, FORMAT, FULL, FUNCTION, SCHEMA, Opaque
 
@@ -44,13 +45,12 @@ def with_value(holder, path, value):
 def names(reply, path):
     """Say whether a reply is a 400 that names the member at this path, or one that holds it.
 
-    Anthropic's errors have no `param`, so there the message has to spell the path.
+    If the error has no `param`, as none of Anthropic's has, its message has to spell the path.
     """
     if reply.status != 400:
         return False
     error, steps = reply.error, list(map(str, path))
-    is_anthropics = reply.request.url.path.startswith("/v1/messages")
-    places = re.findall(r"\w[\w.\[\]]*", error["message"]) if is_anthropics else [error.get("param") or ""]
+    places = [error["param"]] if error.get("param") else re.findall(r"\w[\w.\[\]]*", error["message"])
     spelled = (re.findall(r"\w+", place) for place in places)
     return any(each and each in (steps[: len(each)], steps[-1:]) for each in spelled)
 
@@ -233,4 +233,18 @@ def test_what_a_translation_cannot_carry_is_named(route, provider):
 
     wrong = [f"{place}: {reply.summary}" for place, reply in replies if not names(reply, place.split("."))]
     assert wrong == [], "each gets a 400 that names it"
+    assert provider.requests == [], "nothing reaches the provider"
+
+
+@clause("FIT-26")
+@configured(with_tools)
+@needs("recipes", "client.responses")
+def test_what_a_recipe_with_tools_cannot_take_is_named(router, provider):
+    replies = [
+        ("tools", router.chat("woollama/counter", tools=[TOOL])),
+        ("tools", router.respond("woollama/counter", tools=[FLAT_TOOL])),
+        ("tool_choice", router.respond("woollama/counter", tool_choice={"type": "web_search"})),
+    ]
+
+    assert [reply.summary for field, reply in replies if not names(reply, [field])] == [], "each is named"
     assert provider.requests == [], "nothing reaches the provider"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from woollama_fixtures import Thought, call, says
 from woollama_fixtures.prompts import Message, Reasoning, Text, ToolCall, ToolResult
+from woollama_fixtures.quirks import QUIRKS
 
 from .. import clause, each, needing, needs, whole_and_streamed
 from ..anthropic import FROM_OTHERS, TO_MESSAGES, written_out
@@ -105,6 +106,33 @@ def test_a_signature_that_comes_after_the_next_call_goes_back(route, provider):
 
     returned = provider.requests[-1].json["messages"][-3]["tool_calls"]
     assert [made.get("extra_content") for made in returned] == [signature, None], "the first call is signed"
+
+
+@clause("SIGNED-1")
+@on([route for route in DIRECT if route.provider == "chat" and route.client != "chat"])
+@needs("extras.recipes")
+def test_a_signature_that_comes_after_the_arguments_goes_back(route, provider):
+    signature = {"google": {"thought_signature": "c2ln"}}
+    signed = call("weather", fragments=['{"city": ', '"Oslo"}'], extra={"extra_content": signature})
+    provider.script(says(signed).with_quirks(QUIRKS["chat: own fields in the last fragment"]), says("ok"))
+
+    send_the_turn_back(route, stream=True)
+
+    [returned] = provider.requests[-1].json["messages"][-2]["tool_calls"]
+    assert returned.get("extra_content") == signature, "the call has the signature that Gemini gave it"
+
+
+@clause("FIT-34")
+@on([route for route in TO_MESSAGES if route.client == "messages"])
+@needs("woollama.config")
+def test_another_providers_thinking_is_left_out_when_a_session_changes_its_model(route, router, provider):
+    provider.script(says(Thought("hm"), "a"), says("ok"))
+    body = route.body()
+    first = route.post(body | {"model": router.model("chat")})
+    body["messages"] += [assistant(first.message["content"]), *body["messages"]]
+
+    assert route.post(body).result.text == "ok", "the provider accepts the history"
+    assert reasoning_in(provider.prompts[-1]) == [], "it gets no thinking that it has not signed"
 
 
 def after(made, question):

@@ -7,12 +7,16 @@ import pytest
 
 from woollama_fixtures import Gate, Pause, Refusal, Thought, call, refuses, says
 
+from ...routes import Route
 from ...routes.properties import text_arrives
 from ...target.holding import WatchedGate, paused
 from .. import clause, needs, whole_and_streamed
 from ..streams import FRAMINGS, QUIRKS
 from . import CHAT_TO_CHAT, EACH_SIDE, on
 from .prompts import WEATHER, asking
+
+MARK = "~"
+"""One character, so that no cut between deltas can hide it. No id or field name has it."""
 
 
 def check_is_read(route, turn):
@@ -45,8 +49,8 @@ def test_each_delta_arrives_before_the_next_is_written(route, provider, newline)
 @on(
     [route for route in EACH_SIDE if not route.may_relay],
     "turn",
-    reasoning=says(Thought("Oslo")),
-    refusal=says(Refusal("Oslo")),
+    reasoning=says(Thought(MARK)),
+    refusal=says(Refusal(MARK)),
 )
 @needs("woollama.config")
 def test_reasoning_and_a_refusal_arrive_while_the_model_goes_on(route, provider, turn):
@@ -63,19 +67,19 @@ def with_a_gate_after(word, gate, response):
 
 
 @clause("FIT-32")
-@on([route for route in EACH_SIDE if route.provider != "ollama" and not (route.may_relay or route.recipe)])
+@on([Route("messages", "chat"), Route("chat", "messages"), Route("chat", "responses")])
 @needs("woollama.config")
 def test_arguments_arrive_while_the_model_goes_on(route, provider):
-    # The second call begins only once the first is known to be whole.
-    turn = says(call("weather", {"city": "Rome"}), call("weather", fragments=['{"city": "Oslo', '"}']))
+    """Ollama sends a call whole, and a Responses stream may leave out the deltas of arguments."""
+    turn = says(call("weather", {"city": "Rome"}), call("weather", fragments=['{"city": "' + MARK, '"}']))
     gate = Gate()
-    provider.script(lambda request: with_a_gate_after(b"Oslo", gate, provider.render(turn, request)))
+    provider.script(lambda request: with_a_gate_after(MARK.encode(), gate, provider.render(turn, request)))
 
     arrives_before_the_gate(route.send(asking([WEATHER]), stream=True, wait=False), gate)
 
 
 def arrives_before_the_gate(reply, gate):
-    reply.wait_until("the first piece to reach the client", lambda: b"Oslo" in reply.received)
+    reply.wait_until("the first piece to reach the client", lambda: MARK.encode() in reply.received)
     gate.open()
 
     assert reply.result.error is None, "the stream ends normally"

@@ -89,11 +89,14 @@ def test_a_client_that_reads_late_is_held_back_and_loses_nothing(target):
     requests, responses = popen.stdin.fileno(), popen.stdout.fileno()
     # A response repeats its request's id, so the responses to these take more than the router may hold.
     ping = b'{"jsonrpc": "2.0", "method": "ping", "id": "%b"}\n' % (b"x" * (1 << 20))
-    unsent, answered = memoryview(ping * 72), 0
+    unsent, answered, size = memoryview(ping * 72), 0, 0
     os.set_blocking(requests, False)
 
     def write():
-        return unsent[os.write(requests, unsent[: 1 << 16]) :]
+        try:
+            return unsent[os.write(requests, unsent[: 1 << 16]) :]
+        except BrokenPipeError:
+            raise AssertionError("the router has closed its input") from None
 
     unsent = write()
     while unsent and not select.select([responses], [], [], 0)[0]:
@@ -109,4 +112,6 @@ def test_a_client_that_reads_late_is_held_back_and_loses_nothing(target):
         )
         data = os.read(responses, 1 << 16) if readable else b""
         assert data or (writable and not readable), "each request is answered once the client reads"
-        unsent, answered = write() if writable else unsent, answered + data.count(b"\n")
+        unsent = write() if writable else unsent
+        answered, size = answered + data.count(b"\n"), size + len(data)
+    assert size >> 20 == 72, "each response has its request's id"

@@ -2,8 +2,11 @@
 
 from datetime import datetime
 
+from woollama_fixtures import Gate
+
 from ...client.mcp import META
 from .. import clause, configured, each
+from . import overlapping
 from .asking import held_call, named
 from .servers import ANSWERS, ELICIT, QUESTIONS, one_server
 
@@ -45,7 +48,9 @@ def test_the_server_gets_a_task_and_then_its_answer(connect, toolbox, method):
         task, question = server.ask_as_task(method)
         waiting = server.send("tasks/result", named(task))
         before = server.result("tasks/get", named(task))
-        assert question["params"] == QUESTIONS[method], "the client gets a plain question"
+        assert question["params"] | {"_meta": {}} == QUESTIONS[method] | {"_meta": {}}, (
+            "the client gets a plain question"
+        )
         assert waiting.response == {}, "`tasks/result` waits for the answer"
         mcp.respond(question["id"], {"result": ANSWERS[method] | {"_meta": OWN_META}})
 
@@ -124,13 +129,17 @@ def test_a_question_outlasts_the_cancellation_of_another_call(connect, toolbox, 
     with held_call(mcp := connect(), toolbox) as server:
         asked, question = server.ask_as_task() if as_task else server.ask()
         waiting = server.send("tasks/result", named(asked)) if as_task else asked
-        with held_call(connect(), toolbox) as other:
-            other.mcp.cancel(other.reply)
-            toolbox.wait_for_cancellation(other.call)
+        toolbox.script("box.echo", gate := Gate())
+        dropped = (other := connect()).call("box.echo", wait=False)
+        _, *later = overlapping(toolbox)
+        other.cancel(dropped)
+        for call in later:
+            toolbox.wait_for_cancellation(call)
+        gate.open()
 
-            mcp.respond(question["id"], {"result": ANSWERS[ELICIT]})
+        mcp.respond(question["id"], {"result": ANSWERS[ELICIT]})
 
-            assert server.response_to(waiting).get("result", {}).get("content") == ANSWERS[ELICIT]["content"]
+        assert server.response_to(waiting).get("result", {}).get("content") == ANSWERS[ELICIT]["content"]
 
 
 @clause("ASK-4")

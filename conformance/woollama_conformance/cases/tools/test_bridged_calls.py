@@ -94,6 +94,7 @@ def test_a_server_that_never_stops_asking_fails_its_call(connect, toolbox):
 @each("cause", the_client_cancels=None, a_poll_is_refused=RpcError(-32603, "E1"))
 def test_a_stateless_task_that_nobody_follows_is_cancelled(connect, toolbox, cause):
     server, mcp = toolbox.servers["box"], connect()
+    mcp.call("box.echo")  # What an earlier task had still to send has arrived by then.
     earlier = len(server.received)
     toolbox.script("box.ping", NEEDS_TASKS, STARTED)
     toolbox.script("box.tasks/get", cause or state("working", pollIntervalMs=5000))

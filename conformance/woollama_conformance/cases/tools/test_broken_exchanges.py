@@ -1,6 +1,7 @@
 """A `url` server, or a proxy before it, that answers an HTTP request with something other than MCP."""
 
 import json
+import re
 from collections import deque
 
 import pytest
@@ -137,6 +138,7 @@ def test_a_notification_stream_that_cannot_be_resumed_begins_anew(mcp, toolbox, 
 
     mcp.wait_for("another attempt", lambda: len(attempts()) >= 3)
     assert [request.headers.get("last-event-id") for request in attempts()] == [None, "e7", None]
+    assert "text/event-stream" in re.split(r"[,; ]+", attempts()[-1].headers.get("accept", ""))
 
 
 def streams_of(server):

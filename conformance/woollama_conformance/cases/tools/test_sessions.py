@@ -18,6 +18,18 @@ def test_the_handshake_comes_first(mcp, toolbox):
     assert [message["method"] for message in sent[:2]] == ["initialize", "notifications/initialized"]
     missing = {"protocolVersion", "capabilities", "clientInfo"} - set(sent[0]["params"])
     assert missing == set(), "initialize lacks no parameter"
+    assert {"name", "version"} - set(sent[0]["params"]["clientInfo"]) == set(), "clientInfo lacks no member"
+
+
+@clause("MCPX-47")
+def test_a_server_is_told_of_all_that_it_may_ask_for(mcp, toolbox):
+    mcp.call("box.ping")
+
+    declared = toolbox.log[0].session.capabilities
+
+    assert {"form", "url"} - set(declared.get("elicitation", ())) == set(), "both modes of elicitation"
+    assert "tools" in declared.get("sampling", ()), "sampling with tools"
+    assert declared.get("roots", {}).get("listChanged") is True, "roots that change"
 
 
 @clause("TOOLS-21")

@@ -277,9 +277,12 @@ def _restart(action: Restart, clients: Clients) -> Json:
         others = {
             name: len(each.greetings) for name, each in clients.fakes.actors.items() if each is not actor
         }
-        is_back = clients.reload(actor)
-        actors = clients.fakes.actors
-        return {"is back": is_back, "others": [n for n in others if len(actors[n].greetings) > others[n]]}
+        old, actors = actor.session, clients.fakes.actors
+        seen: Json = {"is back": clients.reload(actor)}
+        if is_over_http:
+            sessions = clients.fakes.toolbox.http[actor.name].sessions
+            seen["old session ended"] = clients.happens(lambda: old not in dict(list(sessions.values())))
+        return seen | {"others": [n for n in others if len(actors[n].greetings) > others[n]]}
     clients.let_it_work(actor)
     greetings, toolbox = len(actor.greetings), clients.fakes.toolbox
     actor.is_down = action.stays_down

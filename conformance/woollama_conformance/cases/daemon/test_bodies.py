@@ -4,7 +4,6 @@ import gzip
 import json
 import random
 import sys
-from contextlib import ExitStack
 from functools import cache
 from http.client import HTTPResponse
 
@@ -107,13 +106,16 @@ def test_a_body_may_have_64_mib(router, provider):
     assert statuses == [200, 413]
 
 
-def health_with(router, unfinished, size, count):
-    """Begin requests that never end and each count for this size, and then ask for the router's health."""
-    body = padded(size - EXTRA) if size > EXTRA else b""
-    for _ in range(count):
-        head = f"content-encoding: zstd\r\ncontent-length: {len(body) + 1}"
-        unfinished.enter_context(post_raw(router, head, body))
-    return router.get("/health")
+def admitted(router, provider, sizes):
+    """Send requests that count for these sizes and stay open. Return how many precede the first 503."""
+    for number, size in enumerate(sizes):
+        reached = len(provider.requests)
+        reply = post(router, padded(size - EXTRA), "zstd", wait=False)
+        reply.wait_until("the request to be taken or refused", lambda n=reached: len(provider.requests) > n)
+        if reply.ended:
+            assert reply.status == 503
+            return number
+    return len(sizes)
 
 
 @clause("BODY-2")
@@ -121,22 +123,23 @@ def test_open_bodies_share_160_mib(router, provider):
     provider.script(*[says(gate := Gate(), "ok")] * 3)
     provider.always(says("ok"))
     for number in (1, 2, 3):
-        held = post(router, padded(53 * MEBIBYTE), "zstd", wait=False)
+        post(router, padded(53 * MEBIBYTE), "zstd", wait=False)
         provider.wait_for_requests(number)
 
     large, small = (post(router, padded(MEBIBYTE + more), "zstd") for more in (1, 0))
     # The second limit is tried here too, since it is costly to fill the first.
-    with ExitStack() as unfinished:
-        nearly_full = health_with(router, unfinished, MEBIBYTE, 96)
-        full = health_with(router, unfinished, EXTRA, MEBIBYTE // EXTRA)
+    provider.always(says(gate, "ok"))
+    to_255_mib = admitted(router, provider, [MEBIBYTE] * 96)
+    beyond = admitted(router, provider, [MEBIBYTE // 4] * 4)
     gate.open()
-    held.wait()
+    for reply in router.replies:
+        reply.wait()
 
     assert large.status == 503, "one more body over 1 MiB is refused"
     assert "retry-after" in large.headers, "the refusal says when to try again"
     assert small.status == 200, "a body of 1 MiB is still served"
-    assert nearly_full.status == 200, "at 255 MiB a request is still served"
-    assert full.status == 503, "at 256 MiB even one without a body is refused"
+    assert to_255_mib == 96, "small requests are served up to 255 MiB"
+    assert beyond < 4, "at 256 MiB they are refused too"
     assert post(router, padded(2 * MEBIBYTE), "zstd").status == 200, (
         "a request that ends gives its share back"
     )

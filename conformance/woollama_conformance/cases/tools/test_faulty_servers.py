@@ -272,12 +272,12 @@ def test_a_list_may_have_1000_pages(router, mcp, toolbox):
 @clause("MCPX-43")
 @needs("mcp.http")
 def test_a_servers_standard_error_is_logged(router, mcp, toolbox):
-    toolbox.script("box.ping", (Stderr(b"first \xff"), Stderr(b"second \x1b[2J"), Stderr(b"last")))
+    toolbox.script("box.ping", (Stderr(b"E1 \xff"), Stderr(b"E2 \x1b[2J"), Stderr(b"E3")))
 
     assert mcp.call("box.ping").text == "pong"
 
     lines = router.journal.wait_for(
         "the server's lines in the log, each with its name",
-        lambda: re.search("box.*first.*\n(.*\n)*.*box.*second.*\n(.*\n)*.*box.*last", router.process.output),
+        lambda: re.search("box.*E1.*\n(.*\n)*.*box.*E2.*\n(.*\n)*.*box.*E3", router.process.output),
     )
     assert "\x1b" not in lines[0], "the log has no control sequence"

@@ -135,15 +135,16 @@ def _try(command: str, bug: Bug) -> Result:
     return Result("caught", detail, tuple(id for id, _ in catches))
 
 
-def _failing(command: str, cases: list[str]) -> set[str]:
+def _failing(command: str, cases: list[str]) -> dict[str, str]:
     with launching(command, TIMEOUT, START_TIMEOUT) as launch:
         run = Run(Plan(launch=launch, claim=Claim.of(["all"]), cases=cases))
         run.execute()
-    return {id for id in cases if id not in run.cases or run.cases[id].failure}
+    unrun = {id: "it did not run" for id in cases if id not in run.cases}
+    return unrun | {id: case.failure.reason for id, case in run.cases.items() if case.failure}
 
 
-def failing_without_a_bug(cases: set[str], sides: Iterable[Side] = ()) -> set[str]:
-    """Run the control: return those cases that fail on the unchanged reference too, and so show nothing.
+def failing_without_a_bug(cases: set[str], sides: Iterable[Side] = ()) -> dict[str, str]:
+    """Run the control: return the cases that fail on the unchanged reference too, each with its reason.
 
     The proxy stands on these sides, as it did in the trial, but its rules change nothing.
     """
@@ -156,13 +157,13 @@ def _sides_of(bug: Bug) -> frozenset[Side]:
 
 
 def _caught_in_vain(caught: dict[str, tuple[str, ...]], known: dict[str, Bug]) -> Iterator[tuple[str, str]]:
-    """Yield each bug that was caught by a case which fails without the bug too, and that case."""
+    """Yield each bug that was caught by a case which fails without the bug too, and says so."""
     for sides in {_sides_of(known[name]) for name in caught}:
         alike = {name: cases for name, cases in caught.items() if _sides_of(known[name]) == sides}
         failing = failing_without_a_bug({id for cases in alike.values() for id in cases}, sides)
         for name, cases in alike.items():
-            if failing.intersection(cases):
-                yield name, min(failing.intersection(cases))
+            if case := min(failing.keys() & cases, default=None):
+                yield name, f"{case} fails without the bug too: {failing[case]}"
 
 
 def trial(bug: Bug) -> Result:
@@ -209,8 +210,8 @@ def faults(patterns: tuple[str, ...], sample: int | None, seed: str, jobs: int) 
             click.echo(f"{known[name].clause:11} {name:56} {result.outcome} {result.detail}")
             if result.outcome == "caught":
                 caught[name] = result.cases
-    for name, case in list(_caught_in_vain(caught, known)):
+    for name, why in list(_caught_in_vain(caught, known)):
         del caught[name]
-        click.echo(f"{known[name].clause:11} {name:56} BROKEN {case} fails without the bug too")
+        click.echo(f"{known[name].clause:11} {name:56} BROKEN {why}")
     click.echo(f"{len(caught)} of {len(names)} planted bugs caught")
     raise SystemExit(len(caught) < len(names) or not names)

@@ -235,6 +235,16 @@ def test_a_running_gateway_that_wants_a_key_is_told_how_to_get_one(running):
     assert len(running.posts) == 1
 
 
+def test_a_running_gateway_that_passes_its_own_name_for_the_model_on_is_told_so(running):
+    for model in running.config["models"]:
+        model["name"] = model["id"]
+
+    done = suite("run", *running.options, *ONE_CLAUSE)
+
+    assert done.returncode == 2
+    assert "--model m" in " ".join(done.stdout.split())
+
+
 def test_a_running_gateway_is_judged(running):
     done = suite("run", *running.options, "--clause", "CHAT-1", "-k", "not stream")
 

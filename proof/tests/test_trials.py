@@ -47,7 +47,7 @@ def test_a_bug_must_be_caught_on_each_of_its_routes():
 def test_the_control_vouches_only_for_cases_that_it_saw_pass():
     cases = {"CHAT-1/a-completion", "CHAT-1/no-such-case"}
 
-    assert failing_without_a_bug(cases) == {"CHAT-1/no-such-case"}
+    assert failing_without_a_bug(cases) == {"CHAT-1/no-such-case": "it did not run"}
 
 
 def test_a_tool_servers_own_traceback_is_no_crash_of_the_router():

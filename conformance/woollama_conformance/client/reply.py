@@ -61,7 +61,8 @@ class Reply:
         try:
             self._receive(transport, self._journal.timeout)
         except TimeoutError:  # The connection stays open, as it would with a thread.
-            raise Hung(f"gave up waiting for the end of the reply to {line}") from None
+            limit = f"--timeout allows {self._journal.timeout:g} s"
+            raise Hung(f"gave up waiting for the end of the reply to {line}\n{limit}") from None
         return self.wait()
 
     def _receive(self, transport: Transport, seconds: float | None) -> None:

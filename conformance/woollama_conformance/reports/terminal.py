@@ -170,7 +170,9 @@ def _list(out: Console, cause: Cause, report: Report) -> None:
 
 
 def _extent(cause: Cause) -> str:
-    return f"{', '.join(cause.clauses)} ({counted(len(cause.cases), 'case')})"
+    warned = sum(case.outcome == "warned" for case in cause.cases)
+    share = f", {warned} of them only warned" if 0 < warned < len(cause.cases) else ""
+    return f"{', '.join(cause.clauses)} ({counted(len(cause.cases), 'case')}{share})"
 
 
 def _case_and_reason(out: Console, case: Case) -> None:

@@ -225,6 +225,12 @@ class RunningDriver(DescribedDriver):
         for route in first_routes.values():
             if not (greeting := greet(router, self.sandbox.provider, route)).arrived:
                 raise NeverStarted(self._astray(router, route, greeting), self._advice(greeting))
+            # The fake lists only its own names, so another one would be blamed on the gateway's model list.
+            if route.kind == "chat" and greeting.asks_for(router.model()) and router.model() != MODEL:
+                raise NeverStarted(
+                    f"asked the fake provider for {router.model()!r}, but its name there is {MODEL!r}",
+                    f"Have the gateway rename the model. If it passes names through, give --model {MODEL}.",
+                )
         self._finish_starting()
         return router
 

@@ -34,6 +34,10 @@ class Greeting(NamedTuple):
     def succeeded(self) -> bool:
         return self.arrived is not None and self.status == 200
 
+    def asks_for(self, model: str) -> bool:
+        """Tell whether the provider was asked for the model of this name."""
+        return bool(self.arrived and self.arrived.prompt and self.arrived.prompt.model == model)
+
     @property
     def dialect(self) -> str | None:
         """Name the dialect in which the provider was asked."""

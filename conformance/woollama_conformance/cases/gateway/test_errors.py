@@ -1,7 +1,10 @@
 """Failures in the words of the chat dialect. Each case first shows that the route works."""
 
+from contextlib import suppress
+
 from woollama_fixtures import CLOSE, RESET, Fault, Response, json_response, refuses, says
 
+from ...client import Hung
 from ...target import KEY
 from .. import clause, each, needs, whole_and_streamed
 from ..messages import CHAT
@@ -128,7 +131,8 @@ def test_a_failure_of_another_shape_keeps_its_status_and_text(route, provider, a
 @each("answer", **CUTS)
 def test_the_request_after_a_failure_is_served(route, provider, answer):
     provider.always(answer)
-    route.send(stream=True)
+    with suppress(Hung):  # How the failed request ends is the subject of other clauses.
+        route.send(stream=True)
     provider.always(says("ok"))
 
     assert route.send(stream=True).text == "ok", "the next request is answered"

@@ -6,9 +6,9 @@ from .. import clause
 @clause("MODELS-1")
 def test_the_list_has_what_the_sdk_requires(router):
     with router.sdk() as sdk:
-        listed = [model.id for model in sdk.models.list()]
+        listed = sdk.models.list()
 
-    assert router.model() in listed, "the configured model is listed"
+    assert router.model() in [model.id for model in listed], "the configured model is listed"
 
 
 @clause("MODELS-2")

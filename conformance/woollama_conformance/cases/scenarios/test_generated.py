@@ -18,6 +18,7 @@ from ...oracle.generate.values import Values
 from ...oracle.mcp.data import Connect, Restart
 from ...oracle.mcp.worlds import world as gateway_world
 from ...oracle.model import faults
+from ...oracle.play.events import HANG
 from ...oracle.play.player import play
 from ...oracle.play.stage import set_up, stage_of
 from ...oracle.show import lines_of
@@ -142,10 +143,12 @@ def report(name, id, sandbox, router):
     values = f"It called for {shown(fault.expected)}, and got {shown(fault.received)}, in:"
     lines = [
         f"the session breaks these rules: {'; '.join(own)}",
-        f"The first of these is: {fault.words}.",
+        *([f"The first of these is: {fault.words}."] if len(own) > 1 else []),
+        *(["That is, a client got no complete reply within --timeout."] if HANG in fault.words else []),
         "It happened in:" if fault.expected is fault.received is None else values,
         *lines_of(stage_of(sandbox).first_world, steps[-1:]),
-        f"That is step {len(steps)} of its scenario. `diff` shrinks and saves such a fault.",
+        f"That is step {len(steps)} of its scenario. To shrink and save such a fault, give the same target",
+        "to `woollama-conformance diff`.",
     ]
     raise AssertionError("\n".join(lines))
 

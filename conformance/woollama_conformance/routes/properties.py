@@ -173,9 +173,16 @@ def _is_joined(sent: Any, received: Any, after_a_prompt: bool) -> bool:
 
 
 def _keeps_one_call(trip: Trip) -> bool:
-    """Say whether the gateway itself held the turn to one call, as asked. Ollama has no setting for that."""
-    is_asked = trip.prompt.settings.parallel_tool_calls is False
-    return is_asked and trip.route.provider == "ollama" and len(answer_of(trip).calls) <= 1
+    """Say whether the turn is held to one call, as asked, without the provider's setting for that.
+
+    Ollama has no such setting, so the gateway must do it. Anthropic has none where no tool may be called.
+    """
+    settings, provider = trip.prompt.settings, trip.route.provider
+    if settings.parallel_tool_calls is not False:
+        return False
+    if provider == "messages":
+        return settings.tool_choice == "none"
+    return provider == "ollama" and len(answer_of(trip).calls) <= 1
 
 
 def _with_a_tool_as_output(asked: Prompt, got: Prompt) -> Prompt:

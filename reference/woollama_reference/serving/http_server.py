@@ -45,6 +45,7 @@ async def accept(app: ASGIApp, sockets: list[socket.socket]) -> None:
     finally:
         watchdog.cancel()
         if server.started:
-            await server.shutdown()
+            # It gets a task of its own. Before Python 3.11.3, a timeout does not work in a cancelled task.
+            await asyncio.create_task(server.shutdown())
         if cancelled := server.server_state.tasks:
             await asyncio.wait(cancelled, timeout=DRAIN_SECONDS)

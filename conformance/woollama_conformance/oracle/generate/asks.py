@@ -25,7 +25,7 @@ from . import chat_requests, histories, messages_requests  # noqa: F401
 from .answers import AnswerMaker
 from .context import Context
 from .fields import with_a_mistake, with_rare_parts
-from .schemas import nested_schema, object_schema, odd_schema
+from .schemas import may_be_reshaped, nested_schema, object_schema, odd_schema
 from .variations import vary
 
 FOCUSES = [
@@ -220,10 +220,8 @@ class AskMaker(AnswerMaker):
         return tools
 
     def _schema(self) -> Json:
-        is_nested = self.values.chance(0.25)
-        schema = nested_schema(self.values) if is_nested else object_schema(self.values)
-        # A router may have to reshape a schema for a provider that does not know all of its keywords.
-        self.unusual |= (is_nested or "$defs" in schema) and not self.route.may_relay
+        schema = nested_schema(self.values) if self.values.chance(0.25) else object_schema(self.values)
+        self.unusual |= may_be_reshaped(schema) and not self.route.may_relay
         return schema
 
     def _settings(self, tools: list[Tool]) -> Settings:

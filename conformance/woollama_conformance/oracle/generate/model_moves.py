@@ -16,6 +16,7 @@ from . import failures, worlds
 from .asks import AskMaker
 from .context import Context, move
 from .fields import Types, with_a_mistake
+from .schemas import may_be_reshaped
 
 Repeatable = TypeVar("Repeatable", Ask, Request, Mcp)
 
@@ -172,6 +173,7 @@ def _other_dialects(context: Context, action: Ask) -> Iterator[str]:
     prompt = prompt_of(action.dialect, action.body)
     if action.through or "options" in action.body or not prompt:
         return
+    must_relay = any(may_be_reshaped(dict(tool.parameters or {})) for tool in prompt.functions)
     for dialect in context.dialects_for(action.model):
         maker = AskMaker(context, dialect, action.model)
         asked, answered = traits_of_prompt(prompt), traits_of_turn(action.script[-2].as_turn())
@@ -181,6 +183,7 @@ def _other_dialects(context: Context, action: Ask) -> Iterator[str]:
         )
         if (
             dialect != action.dialect
+            and (route.may_relay or not must_relay)
             and route.can_ask(asked)
             and is_claimed
             and route.can_answer(answered)

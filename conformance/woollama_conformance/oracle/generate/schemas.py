@@ -64,6 +64,11 @@ def nested_schema(values: Values) -> Json:
     return root | {section: {"One": an_object(1), "Other": an_object(2)}}
 
 
+def may_be_reshaped(schema: Json) -> bool:
+    """Tell whether a schema is one of those that a router may have to reshape when it translates."""
+    return "$defs" in schema or "definitions" in schema
+
+
 def odd_schema(values: Values) -> Json:
     """Return a tool's schema whose root some providers refuse as it is."""
     about = values.some(0.4, description=values.trace("Schema"))

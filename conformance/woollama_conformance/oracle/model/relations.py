@@ -57,4 +57,7 @@ def _neutral(prompt: Prompt) -> Json:
 def _in_common(one: Json, other: Json, turns: int) -> list[dict[str, Any]]:
     """Keep what both ways report. A stream may show every turn of a run, and a whole reply only the last."""
     keys = one.keys() & other.keys() - ({"text", "reasoning"} if turns != 1 else set())
+    # Messages must have a usage. Where the provider gave none, it has zeros and the other dialects have none.
+    if "usage" in keys and not any([*(one["usage"] or ()), *(other["usage"] or ())]):
+        keys.remove("usage")
     return [{key: answer[key] for key in sorted(keys)} for answer in (one, other)]

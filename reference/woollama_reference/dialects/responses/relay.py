@@ -98,6 +98,7 @@ class RelayedResponse:
         self._own_fields = own_fields
         self.response: Json = head | own_fields | {"output": []}
         self._ending: Json | None = None
+        self._has_begun = False
         self._last_block = b""
         self._items: list[Json] = []
         """The finished items. Some providers do not list them again in the last event."""
@@ -121,6 +122,7 @@ class RelayedResponse:
                 case {"type": str(kind), "response": dict(response)} as event if kind.isprintable():
                     self.response = event["response"] = response | self._own_fields
                     if kind not in ENDINGS:
+                        self._has_begun = True
                         return sse(event, kind)
                     self.response["output"] = self.response.get("output") or self._items
                     self._ending = event
@@ -137,7 +139,8 @@ class RelayedResponse:
             last = decoded(sent[-1], EVENT) if sent else Event(sequence_number=-1)
         except BadReplyError:
             last = Event()
-        steps = {} if sent else {"response.created": self.response | {"status": "in_progress", "output": []}}
+        begun = self.response | {"status": "in_progress", "output": []}
+        steps = {} if self._has_begun else {"response.created": begun}
         steps["response.failed"] = failed(self.response, error)
         return b"".join(
             sse({"type": kind, "sequence_number": number, "response": response}, kind)

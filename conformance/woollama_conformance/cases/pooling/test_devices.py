@@ -1,9 +1,11 @@
 """What a device may answer, and what a model of it may be called."""
 
+import time
+
 from woollama_fixtures import Response, json_response
 
 from .. import clause, configured, each, needs
-from . import pooled
+from . import let_it_queue, occupy, pooled
 
 pytestmark = [configured(pooled), needs("extras.pooling")]
 
@@ -14,6 +16,8 @@ pytestmark = [configured(pooled), needs("extras.pooling")]
     not_json=Response(b"<html>sign in</html>"),
     no_array=json_response({"running": {"a": True}}),
     a_redirect=Response(b'{"running": ["a"]}', 302, {"location": "/elsewhere"}),
+    the_first_status_of_a_redirect=Response(b'{"running": ["a"]}', 300),
+    too_long=Response(b'{"running": ["a"]}'.ljust((8 << 20) + 1)),
 )
 def test_a_list_that_cannot_be_read_is_no_empty_device(router, take, listing):
     device = take("odd")
@@ -46,3 +50,54 @@ def test_a_keep_alive_of_zero_is_passed_on(router, take):
 
     assert router.chat(device.model("a:1b")).text == "ok", "the model is asked, although it is never listed"
     assert device.changes == ["unload a:1b"], "Ollama takes a load with this keep_alive for an unload"
+
+
+@clause("POOL-15")
+def test_what_names_no_model_in_a_list_is_passed_over(router, take):
+    device = take("odd-custom")
+
+    def listed(memory):
+        device.failing["list"] = json_response({"memory": memory})
+        entries = router.get("/v1/models").json["data"]
+        return [each["id"] for each in entries if each["id"].startswith(device.model(""))]
+
+    assert listed({"models": [7, {"name": 7}, {}, {"name": "a"}]}) == [device.model("a")]
+    assert listed("empty") == [], "a path that leads nowhere is an empty list"
+
+
+@clause("POOL-29")
+def test_default_is_the_model_last_seen_if_the_list_fails(router, take):
+    device = take("forgetful")
+    assert router.chat(device.model("a")).text == "ok", "a model is loaded"
+    device.failing["list"] = json_response({"error": "down"}, 500)
+
+    assert router.chat(device.model("default")).text == "ok", "the request is served"
+    assert device.asked == ["a", "a"], "the model that was loaded is asked"
+
+
+@clause("POOL-29")
+def test_default_is_the_model_that_is_being_loaded(router, provider, take):
+    device = take("forgetful")
+    device.loads_at_once = False
+    first = router.chat(device.model("a"), wait=False)
+    first.wait_until("the load", lambda: device.changes)
+    second = router.chat(device.model("default"), wait=False)
+    let_it_queue(device, provider, second)
+
+    device.loads_at_once = True
+
+    assert [first.text, second.text] == ["ok", "ok"], "both are served"
+    assert device.changes == ["load a"], "no other model is loaded for `default`"
+
+
+@clause("POOL-30")
+def test_a_load_that_begins_in_time_may_outlast_the_queue_timeout(router, provider, take):
+    device = take("patient")
+    held, gate = occupy(router, provider, device.model("a"))
+    device.before_a_call = lambda action, model: time.sleep(1.1 if action == "load" else 0)
+    waiting = router.chat(device.model("b"), wait=False)
+    let_it_queue(device, provider, waiting, 0.05)
+
+    gate.open()
+
+    assert [held.ending, waiting.ending] == ["stop", "stop"], "both are served"

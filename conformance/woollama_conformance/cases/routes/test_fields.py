@@ -5,7 +5,7 @@ from woollama_fixtures import refuses, says
 from ...oracle.data import at
 from ...routes import Route
 from .. import clause, needs
-from ..messages import HI, PICTURE, assistant, image_part, text_part, user
+from ..messages import HI, PICTURE, assistant, image_part, system, text_part, user
 from . import on
 from .full_requests import FUNCTION, SCHEMA
 
@@ -55,6 +55,7 @@ IDLE_IN_MESSAGES = {
     "tool_choice": {"type": "none"},
 }
 LEFT_OUT = {
+    Route("chat", "chat", recipe=True): {"tool_choice": "auto", "parallel_tool_calls": True},
     Route("chat", "responses"): IDLE_IN_CHAT | NO_PENALTIES,
     Route("chat", "messages"): IDLE_IN_CHAT | NO_PENALTIES | LABELS | METADATA | {"verbosity": "medium"},
     Route("chat", "ollama"): IDLE_IN_CHAT | LABELS | METADATA | {"tool_choice": "auto"},
@@ -122,10 +123,20 @@ CLOSED = {
 OLDER = "fake-messages/claude-haiku-4-5"
 BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24_000}
 FIRST_PART = "messages.0.content.0"
+ZEROS = {"temperature": 0, "top_p": 0}
+ANY_JSON = {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": {}}}}
+CACHED = {"cache_control": {"type": "ephemeral"}}
+ODD_DETAILS = {"reasoning_details": ["own", {"type": "reasoning.text", "text": "hm"}]}
+UNANSWERED = [{"type": "function_call", "call_id": id, "name": "f", "arguments": "{}"} for id in "xy"]
 
 RESPELLED = {
     Route("chat", "chat", recipe=True): [
         unchanged({"tools": [{"type": "function", "function": FUNCTION}], "own": 0}),
+        unchanged(ZEROS | ANY_JSON),
+        (
+            {"messages": [*HI, assistant("a") | ODD_DETAILS, *HI]},
+            {"messages.2.reasoning_details": ODD_DETAILS["reasoning_details"]},
+        ),
         unchanged({"tool_choice": {"type": "own"}, "response_format": {"type": "json_object", "own": 1}}),
         (
             attached("messages", image_part() | {"image_url": PICTURE}),
@@ -133,7 +144,10 @@ RESPELLED = {
         ),
     ],
     Route("chat", "responses"): [
-        unchanged(LABELS | METADATA),
+        unchanged(LABELS | METADATA | ZEROS),
+        (ANY_JSON, {"text.format.type": "json_schema", "text.format.schema": {}}),
+        (attached("messages", text_part("") | CACHED, text_part("a")), {"input.0.content.0.text": "a"}),
+        ({"messages": [user("")]}, {"input.0.content": [{"type": "input_text", "text": ""}]}),
         ({"verbosity": "low"}, {"text.verbosity": "low"}),
         ({"reasoning": {"effort": "high"}}, {"reasoning.effort": "high"}),
         ({"reasoning": {"enabled": True}}, {"reasoning.effort": "medium"}),
@@ -146,6 +160,13 @@ RESPELLED = {
     ],
     Route("chat", "messages"): [
         unchanged(ANTHROPICS_FIELDS),
+        *(unchanged({name: 0}) for name in ZEROS),
+        (ANY_JSON, {"output_config.format.schema": {}}),
+        (effort("low", output_config={"effort": "max"}), {"output_config.effort": "max"}),
+        (
+            {"messages": [system([text_part("a") | CACHED, text_part("b")]), *HI]},
+            {"system.0.text": "a", "system.1.text": "b"},
+        ),
         ({}, {"max_tokens": 32_000}),
         (effort("none"), {"thinking": {"type": "disabled"}, "output_config": None}),
         (
@@ -173,6 +194,7 @@ RESPELLED = {
     Route("chat", "ollama"): [
         unchanged(OLLAMAS_OPTIONS, "options."),
         unchanged(OLLAMAS_FIELDS),
+        unchanged(ZEROS, "options."),
         ({"options": {"stop": "END"}}, {"options.stop": ["END"]}),
         *(
             (effort(word), {"think": each})
@@ -184,6 +206,12 @@ RESPELLED = {
     Route("responses", "chat"): [
         unchanged({"seed": 3, "stop": ["END"], "reasoning_effort": "low"}),
         ({"text": {"verbosity": "low"}}, {"verbosity": "low"}),
+        unchanged(ZEROS),
+        ({"text": {"format": {"type": "json_schema", "name": "a", "schema": {}}}}, ANY_JSON),
+        (
+            {"input": [*HI, *UNANSWERED, *HI]},
+            {"messages.2.tool_call_id": "x", "messages.3.tool_call_id": "y"},
+        ),
         (
             {"tools": [{"type": "function", "name": "f", "parameters": CLOSED}]},
             {"tools.0.function.strict": True},
@@ -208,7 +236,7 @@ RESPELLED = {
         ),
     ],
     Route("messages", "chat"): [
-        unchanged({"top_k": 3}),
+        unchanged({"top_k": 3} | ZEROS),
         ({"thinking": {"type": "disabled"}}, {"reasoning_effort": "none"}),
         *(
             (with_a_budget(tokens), {"reasoning_effort": word})

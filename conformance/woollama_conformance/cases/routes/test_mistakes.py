@@ -167,6 +167,8 @@ REFUSED = {
     Route("chat", "messages"): [
         *each_field(CHAT_ALONE | {"verbosity": "low", "output_config": "max"}),
         ("response_format", {"response_format": {"type": "json_object"}}),
+        ("reasoning", {"reasoning": {"own": 1}}),
+        ("image_url", saying(image_part("own:image/png;base64,QUJD"))),
         ("image_url", saying(image_part("ftp://images.invalid/a.png"))),
         ("image_url", saying(image_part("data:image/png,ABC"))),
         ("file_data", saying({"type": "file", "file": {"file_data": "QUJD"}})),

@@ -22,10 +22,10 @@ STATELESS = {"store": False, "include": ["reasoning.encrypted_content"]}
 """What a Responses client sends to be given the signatures."""
 
 
-def send_the_turn_back(route, stream, calls=1):
+def send_the_turn_back(route, stream, calls=1, **fields):
     """Ask for calls, then send back all that the reply held, with their results."""
     client = route.route.client
-    body = route.body(replace(ASKED, stream=stream)) | (STATELESS if client == "responses" else {})
+    body = route.body(replace(ASKED, stream=stream)) | (STATELESS if client == "responses" else {}) | fields
     reply = route.post(body)
     assert [made.name for made in reply.result.calls] == ["weather"] * calls, "the client gets the call"
     results = [Message.of("tool", ToolResult(made.id, [Text("rain")])) for made in reply.result.calls]
@@ -77,6 +77,22 @@ def test_redacted_thinking_goes_back_in_its_place(route, provider):
     send_the_turn_back(route, stream=route.route.client != "chat")
 
     assert provider.requests[-1].json["messages"][1]["content"][0] == redacted, "the turn begins with it"
+
+
+@clause("FIT-28")
+@on([route for route in FROM_CHAT if route.provider == "messages"])
+@needs("woollama.config")
+def test_a_tool_loop_that_opens_with_redacted_thinking_keeps_its_budget(route, router, provider):
+    use = {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {}}
+    provider.script(
+        written_out({"type": "redacted_thinking", "data": "QQ"}, use, reason="tool_use"), says("ok")
+    )
+
+    send_the_turn_back(
+        route, False, model=router.model("messages", "claude-haiku-4-5"), reasoning_effort="low"
+    )
+
+    assert provider.requests[-1].json.get("thinking") == {"type": "enabled", "budget_tokens": 2048}
 
 
 @clause("SIGNED-1")
@@ -135,6 +151,34 @@ def test_another_providers_thinking_is_left_out_when_a_session_changes_its_model
     assert reasoning_in(provider.prompts[-1]) == [], "it gets no thinking that it has not signed"
 
 
+@clause("FIT-34")
+@on([route for route in TO_MESSAGES if route.client == "messages"])
+@needs("woollama.config")
+def test_a_turn_of_nothing_but_another_providers_thinking_is_left_out(route, router, provider):
+    provider.script(says(Thought("hm"), finish="length"), says("ok"))
+    body = route.body()
+    first, asked = route.post(body | {"model": router.model("chat")}), body["messages"]
+
+    route.post(body | {"messages": [*asked, assistant(first.message["content"]), *asked]})
+
+    assert provider.requests[-1].json["messages"] == [*asked, *asked], "no empty turn stays behind"
+
+
+@clause("FIT-39")
+@on([route for route in SIGNING if route.client == "responses"])
+@needs("woollama.config")
+def test_a_damaged_signature_is_left_out(route, router, provider):
+    provider.script(says(Thought("hm", signature="mine"), "a"), says("ok"))
+    body = route.body() | STATELESS
+    thought, said = route.post(body | {"model": router.model("messages")}).response["output"]
+    damaged = thought | {"id": "rs_1", "encrypted_content": thought["encrypted_content"][:-9]}
+
+    reply = route.post(body | {"input": [*body["input"], damaged, said, *body["input"]]})
+
+    assert reply.result.text == "ok", "the request is served"
+    assert reasoning_in(provider.prompts[-1]) == [], "the provider gets no reasoning"
+
+
 def after(made, question):
     """Build the history of a client that keeps only a turn's text and calls."""
     result = Message.of("tool", ToolResult(made.id, [Text("rain")]))
@@ -150,6 +194,19 @@ def test_a_chat_client_need_not_echo_the_reasoning(route, provider, stream):
 
     assert route.send(after(made, "Oslo?")).text == "ok", "the provider accepts the second request"
     assert reasoning_in(provider.prompts[-1]) == [Reasoning("hm", f"kept{stream}")], "it gets its reasoning"
+
+
+@clause("SIGNED-2")
+@on(FROM_CHAT)
+@needs("extras.hardening")
+def test_a_chat_client_may_echo_the_reasoning_without_its_signature(route, provider):
+    provider.script(says(Thought("hm", signature="echoed"), CALL), says("ok"))
+    [made] = route.send(replace(ASKED, messages=[Message.of("user", "Bergen?")])).calls
+    body = route.body(after(made, "Bergen?"))
+    body["messages"][1]["reasoning"] = "hm"
+
+    assert route.post(body).text == "ok", "the provider accepts the second request"
+    assert reasoning_in(provider.prompts[-1]) == [Reasoning("hm", "echoed")], "it gets its reasoning once"
 
 
 @clause("SIGNED-3")

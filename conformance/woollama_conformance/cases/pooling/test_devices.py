@@ -2,7 +2,7 @@
 
 import time
 
-from woollama_fixtures import Response, json_response
+from woollama_fixtures import Response, json_response, refuses, says
 
 from .. import clause, configured, each, needs
 from . import let_it_queue, occupy, pooled
@@ -101,3 +101,28 @@ def test_a_load_that_begins_in_time_may_outlast_the_queue_timeout(router, provid
     gate.open()
 
     assert [held.ending, waiting.ending] == ["stop", "stop"], "both are served"
+
+
+@clause("POOL-19")
+def test_default_passes_over_each_kind_of_model_that_cannot_chat(router, take):
+    device = take("odd")
+    kinds = ["asr", "embedding", "rerank", "reranking", "speech", "tts", "vision"]
+    device.loaded, device.reported = list(kinds), {kind: [kind] for kind in kinds}
+
+    assert router.chat(device.model("default")).text == "ok", "the request is served"
+    assert device.asked == ["vision"], "the one model that may chat is asked"
+
+
+@clause("POOL-20")
+def test_only_a_failure_that_may_be_a_crash_leads_to_another_load(router, provider, take):
+    device, reloaded = take("odd"), []
+    assert router.chat(device.model("a")).text == "ok", "the model is loaded"
+
+    for status in (400, 404, 429, 500, 502, 503):
+        provider.script(refuses(status, "E1"), says("ok"))
+        assert router.chat(device.model("a")).status == status, "the client gets the model's failure"
+        before = len(device.changes)
+        assert router.chat(device.model("a")).text == "ok", "the next request is served"
+        reloaded += [status] * (len(device.changes) > before)
+
+    assert reloaded == [404, 500, 502, 503]

@@ -3,8 +3,9 @@
 from woollama_fixtures import call, refuses, says
 
 from ...routes import Route
-from .. import clause, each, needs
+from .. import clause, configured, each, needs
 from ..messages import HI, PICTURE, assistant, text_part, user
+from ..recipes import with_tools
 from . import on
 from .prompts import WEATHER, asking
 
@@ -64,6 +65,19 @@ def test_a_call_of_a_tool_that_was_not_offered_reaches_the_client_as_it_is(route
     assert [(made.name, made.arguments) for made in outcome.calls] == [("other", {"n": 1})]
 
 
+@clause("FIT-28")
+@configured(with_tools)
+@needs("recipes", "client.responses")
+def test_each_word_for_a_choice_reaches_the_model_of_a_recipe_with_tools(router, provider):
+    provider.always(says("ok"))
+    words = ["auto", "none", "required"]
+
+    for word in words:
+        assert router.respond("woollama/counter", tool_choice=word).text == "ok", "the request is served"
+
+    assert [request.json.get("tool_choice") for request in provider.requests] == words
+
+
 def referring(count, definition, reference="#/$defs/d"):
     properties = {f"p{at}": {"$ref": reference} for at in range(count)}
     return {"type": "object", "properties": properties, "$defs": {"d": definition}}
@@ -92,11 +106,15 @@ def test_references_are_replaced_for_ollama_until_a_schema_would_grow_too_much(r
 
 @clause("FIT-37")
 @on([Route("chat", "messages")])
-@each("limit", of_the_client=9000, of_the_router=None)
-def test_a_limit_above_the_models_own_is_lowered(route, provider, limit):
+@each(
+    "limit, words",
+    by_default=(None, "max_tokens: 32000 > 8192, which is the most allowed"),
+    as_openai_says=(9000, "max_tokens is too large: 9000. This model supports at most 8192 tokens"),
+    as_groq_says=(8193, "`max_completion_tokens` must be less than or equal to `8192`"),
+)
+def test_a_limit_above_the_models_own_is_lowered(route, provider, limit, words):
     def within_its_limit(request):
-        asked = request.json["max_tokens"]
-        return refuses(400, f"max_tokens: {asked} > 8192, the most allowed") if asked > 8192 else says("ok")
+        return refuses(400, words) if request.json["max_tokens"] > 8192 else says("ok")
 
     assert route.play(within_its_limit, asking(max_tokens=limit)).outcome.text == "ok", "the model answers"
     assert [request.json["max_tokens"] for request in provider.requests] == [limit or 32_000, 8192]

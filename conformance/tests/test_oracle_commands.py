@@ -48,6 +48,12 @@ def test_the_reference_agrees_with_itself_and_with_the_model_and_nothing_is_left
     assert ", 0 as noise" in done.stdout
 
 
+def test_a_short_run_names_the_themes_that_it_did_not_reach(command):
+    done = command("diff", REFERENCE, "--profile", "mcp", "--profile", "mcp-extras", "--scenarios", "1")
+
+    assert "before the turn of these themes: gateway." in done.output
+
+
 def test_a_disagreement_is_shrunk_saved_replayed_and_accepted(command):
     cannot_stream = f"{MINIATURE} sound"
 

@@ -15,7 +15,7 @@ from ..contract import features_of
 from ..oracle import show
 from ..oracle.actions import Step
 from ..oracle.findings import Baseline
-from ..oracle.generate import THEMES, Generator
+from ..oracle.generate import STEPS, THEMES, Generator
 from ..oracle.play.worker import collect_garbage_seldom, working
 from ..oracle.reproduce import Reproducer
 from ..oracle.scenario import World
@@ -68,7 +68,7 @@ def diff(
     """
     ours, theirs = _both_targets(list(sides), given)
     features, themes = ours.target.claimed & theirs.target.claimed, _themes(ours, theirs)
-    generator = Generator(seed, features, ours.claim.routes or theirs.claim.routes)
+    generator = _NotingThemes(seed, features, ours.claim.routes or theirs.claim.routes)
     source = baseline or (write_baseline if write_baseline and write_baseline.exists() else None)
     accepted = files.read(source, Baseline).accepted if source else []
     seconds = seconds or (math.inf if scenarios else USUAL_SECONDS)
@@ -93,6 +93,8 @@ def diff(
         f"{generator.coverage.pairs} pairs of features occurred together. "
         f"Set aside: {search.known} differences by the baseline, {len(reproducer.noise)} as noise."
     )
+    if unplayed := [name for name in themes if name not in generator.begun]:
+        screen.print(f"The run ended before the turn of these themes: {', '.join(unplayed)}.")
     show.noise(screen, [each.sighting for each in reproducer.noise.values()])
     for finding in findings:
         files.write(out / finding.file_name, str(finding.saved))
@@ -135,6 +137,16 @@ def _themes(*choices: Choice) -> list[str]:
     if not themes:
         raise files.NoVerdict(f"the profiles claim no surface that has scenarios: {', '.join(THEMES)}")
     return themes
+
+
+class _NotingThemes(Generator):
+    """Notes which themes have had a turn. A short run says nothing about the others."""
+
+    begun: frozenset[str] = frozenset()
+
+    def scenario(self, world: World, theme: str, length: int = STEPS, restarts: bool = False) -> list[Step]:
+        self.begun |= {theme}
+        return super().scenario(world, theme, length, restarts)
 
 
 @dataclass

@@ -101,3 +101,15 @@ def test_a_client_may_have_10000_requests(connect, toolbox):
     assert len(responses) == 10_000
     assert [each["id"] for each in responses if "error" in each] == ["p9999"], "the held call counts too"
     assert held.text == "pong"
+
+
+@clause("MCPX-45")
+@each("channel", stdio=needing(Channel(("stdio",)), "mcp.stdio"))
+def test_a_blank_line_is_no_message(mcp):
+    mcp.open()
+    since = len(mcp.inbox)
+
+    mcp.write(b"\n \t\r")
+    mcp.request("ping")
+
+    assert [each for each in mcp.inbox[since:] if "error" in each] == []

@@ -7,6 +7,7 @@ from woollama_fixtures.toolbox import Computed, Log, Progress, Prompt, RpcError,
 from woollama_fixtures.toolbox.session import LOG_LEVELS
 
 from ...client.mcp import META
+from ...client.mcp_transports import event_ids
 from ...wire.mcp import BATCHING, STATELESS
 from .. import clause, configured, needs
 from . import AUDIO, block, start_task
@@ -292,3 +293,40 @@ def test_a_client_may_have_1000_subscriptions(connect):
 
     responses = json.loads(reply.events[-1].data) if reply.events else reply.json
     assert [each["error"]["code"] for each in responses if "error" in each] == [-32602]
+
+
+@clause("MCPLIMIT-1")
+@needs("mcp.progress", "mcp.resumption")
+def test_the_last_10000_events_are_kept_for_resuming(connect, toolbox):
+    def steps(params):
+        report = {"jsonrpc": "2.0", "method": "notifications/progress"}
+        lines = (json.dumps(report | {"params": params["_meta"] | {"progress": at}}) for at in range(10_000))
+        return "\n".join(lines).encode()
+
+    mcp = connect()
+    toolbox.script("box.ping", Computed(steps))
+    params = {"name": mcp.tool("box.ping")["name"], "_meta": {"progressToken": 1}}
+    ids = event_ids(
+        mcp.http("POST", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).wait()
+    )
+
+    kept, gone = (
+        mcp.http("GET", headers={"last-event-id": ids[-lost - 1]}).wait() for lost in (10_000, 10_001)
+    )
+
+    assert len(event_ids(kept)) == 10_000
+    assert gone.status == 400
+
+
+@clause("RELAY-7")
+@needs("mcp.stateless")
+def test_a_subscription_that_the_server_refuses_is_not_acknowledged(connect, toolbox):
+    mcp = connect(STATELESS)
+    uris = [mcp.uri("box.today"), mcp.uri("box.tomorrow")]
+    toolbox.script("box.resources/subscribe", RpcError(-32603, "E1"))
+
+    listening = mcp.send("subscriptions/listen", {"notifications": {"resourceSubscriptions": uris}})
+    agreed = mcp.wait_for_notification("notifications/subscriptions/acknowledged", 0)["params"]
+    mcp.cancel(listening)
+
+    assert agreed["notifications"] == {"resourceSubscriptions": uris[1:]}

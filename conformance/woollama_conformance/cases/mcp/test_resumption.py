@@ -117,3 +117,36 @@ def test_a_stream_that_a_server_ends_early_is_resumed(mcp, toolbox):
 
     assert mcp.call("box.echo").text == "late"
     assert len(toolbox.calls) == 1, "the tool runs once"
+
+
+def resumed_from(client, event_id):
+    return client.http("GET", headers={"last-event-id": event_id})
+
+
+@clause("MCPX-49")
+def test_a_stream_is_not_resumed_from_an_event_that_it_never_had(connect, toolbox):
+    client = connect()
+    call, gate = start_a_call(client, toolbox)
+    unknown = event_ids(call.http)[-1] + "0"
+
+    while_running = resumed_from(client, unknown).status
+    gate.open()
+    last = event_ids(call.http.wait())[-1]
+
+    assert while_running == 400
+    assert [resumed_from(client, id).status for id in (unknown, "none", last)] == [400, 400, 204]
+
+
+@clause("MCPX-49")
+def test_a_sessions_own_stream_begins_anew_once_it_was_replaced(connect):
+    (client := connect()).listen()
+    replaced = client.stream
+    replaced.wait_until("an event id", lambda: event_ids(replaced))
+    client.listen()
+
+    anew = resumed_from(client, event_ids(replaced.wait())[0])
+    anew.wait_until("an event id", lambda: event_ids(anew))
+
+    assert anew.status == 200
+    assert client.http("HEAD").status == 405, "a HEAD neither opens a stream nor ends the session"
+    assert client.request("ping").ending == "success"

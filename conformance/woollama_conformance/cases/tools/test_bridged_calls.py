@@ -54,6 +54,7 @@ def test_a_stateless_servers_task_is_followed_to_its_result(connect, toolbox):
         "failure",
         "E2",
     ),
+    no_poll_interval=([NEEDS_TASKS, STARTED], [state("working", pollIntervalMs=None)], "success", "done"),
     a_cancelled_task=([NEEDS_TASKS, STARTED], [state("cancelled")], "failure", ""),
     a_task_without_a_result=([NEEDS_TASKS, STARTED], [state("completed")], "failure", ""),
     tasks_refused_twice=([NEEDS_TASKS, NEEDS_TASKS], [], "failure", "E1"),

@@ -6,12 +6,12 @@ from collections import deque
 
 import pytest
 
-from woollama_fixtures import Response
+from woollama_fixtures import Response, calls, says
 from woollama_fixtures.http import JSON, SSE
 from woollama_fixtures.toolbox import Interrupt
 
 from .. import clause, configured, each, needs
-from ..mcp import block
+from ..mcp import IMAGE, block
 from .test_http_servers import streamable_server
 from .test_url_servers import remote
 
@@ -173,3 +173,41 @@ def test_a_task_whose_session_is_lost_is_not_started_again(connect, toolbox, int
 
     assert mcp.call("box.ping").text == "pong"
     assert [tool for tool, _ in toolbox.calls] == ["ping", "must_wait", "ping"]
+
+
+@clause("MCPX-34")
+@configured(remote)
+def test_a_call_that_the_next_session_refuses_too_fails(mcp, intercept):
+    mcp.call("restarts.t")
+    sent = intercept("restarts", "tools/call", *[Response(status=404)] * 5)
+
+    assert mcp.call("restarts.t").ending == "failure"
+    assert len(sent) == 2, "the call is sent again only once"
+
+    intercept("restarts", "tools/call")
+    mcp.until("the next session", lambda: not mcp.call("restarts.t").failed)
+
+
+@clause("MCPX-25")
+@configured(remote)
+def test_an_error_without_an_id_ends_the_call_that_it_answers(mcp, intercept):
+    mcp.tool("drops.t")
+    refusal = b'{"jsonrpc": "2.0", "id": null, "error": {"code": 7, "message": "E1"}}'
+    intercept("drops", "tools/call", *(Response(refusal, status, JSON) for status in (200, 300, 400)))
+
+    assert [mcp.call("drops.t").error_code for _ in range(3)] == [7, 7, 7]
+
+
+@clause("FIT-2")
+@configured(remote)
+def test_a_model_gets_each_type_of_image_that_it_takes(router, mcp, provider, toolbox):
+    mcp.tool("restarts.t")
+    types = [f"image/{each}" for each in ("gif", "jpeg", "png", "webp", "tiff")]
+    toolbox.script("restarts.t", {"content": [IMAGE | {"mimeType": each} for each in types]})
+    provider.script(calls("restarts.t"), says("ok"))
+
+    assert router.chat("woollama/remote").text == "ok"
+
+    sent = json.dumps(provider.requests[-1].json)
+    assert re.findall(f"data:([a-z/]+);base64,{IMAGE['data']}", sent) == types[:-1]
+    assert types[-1] in sent, "the model is told of the image that it cannot be shown"

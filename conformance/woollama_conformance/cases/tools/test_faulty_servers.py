@@ -11,6 +11,7 @@ from ...target import Config, recipe
 from ...wire.mcp import STATELESS
 from .. import clause, configured, each, needs
 from . import health_of, tools_of
+from .tasks import DONE, NEEDS_TASKS, STARTED, state
 
 SLOPPY = [
     Tool("sound"),
@@ -281,3 +282,31 @@ def test_a_servers_standard_error_is_logged(router, mcp, toolbox):
         lambda: re.search("box.*E1.*\n(.*\n)*.*box.*E2.*\n(.*\n)*.*box.*E3", router.process.output),
     )
     assert "\x1b" not in lines[0], "the log has no control sequence"
+
+
+@clause("MCPX-37")
+@needs("mcp.tasks", "mcp.upstream.stateless", "mcp.translation")
+def test_a_task_is_followed_without_a_time_limit(mcp, toolbox):
+    toolbox.script("quiet.t", NEEDS_TASKS, STARTED)
+    toolbox.script("quiet.tasks/get", state("working"), DONE)
+
+    assert mcp.call("quiet.t").text == "done"
+
+
+@clause("RELAY-18")
+@needs("extras.mcp", "mcp.tasks")
+def test_a_server_without_tasks_is_not_asked_for_one(connect, toolbox):
+    mcp = connect()
+
+    reply = mcp.request("tools/call", {"name": mcp.tool("box.ping")["name"], "task": {}})
+
+    assert reply.text == "pong"
+    assert "task" not in toolbox.servers["box"].requests("tools/call")[-1]["params"]
+
+
+@clause("RELAY-19")
+@needs("extras.mcp", "mcp.roots", "mcp.http")
+def test_a_change_of_roots_is_taken_while_some_servers_are_down(connect):
+    (mcp := connect()).tool("box.ping")
+
+    assert mcp.notify("notifications/roots/list_changed").status == 202

@@ -12,6 +12,8 @@ from .. import clause, configured, each, needs
 from . import health_of
 
 SECRET = {"X-Key": "canary"}
+NO_POST = (400, 404)
+"""Beside 405, these are how a server with only HTTP+SSE refuses a POST to its stream."""
 BUSY = (409, 429, 500)
 
 
@@ -39,6 +41,11 @@ def behind_proxies(sandbox):
     serve("endpoint", lambda request: stream if request.method == "GET" else None, "sse")
     serve("renamed", lambda request: None if request.query else moved(308, "mcp?moved=1"))
     serve("late", once(lambda _: True, Response(status=503)))
+    for status in NO_POST:
+        serve(
+            f"older{status}", once(lambda request: request.method == "POST", Response(status=status)), "sse"
+        )
+        del entries[f"older{status}"]["type"]
     for status in BUSY:
         serve(f"busy{status}", once(lambda request: request.method == "GET", Response(status=status)))
     return Config(servers=entries, env={"WOOLLAMA_MCP_RETRY_MAX_SECS": "0"})
@@ -79,3 +86,9 @@ def test_sighup_gives_a_failed_server_another_try(router, mcp):
     router.process.popen.send_signal(signal.SIGHUP)
 
     assert mcp.call("late.t").text == "{}"
+
+
+@clause("RELAY-36")
+@each("status", **{f"status_{status}": status for status in NO_POST})
+def test_the_older_transport_is_tried_when_a_post_is_refused(mcp, status):
+    assert mcp.call(f"older{status}.t").text == "{}"

@@ -9,21 +9,20 @@ from ...wire.mcp import STATELESS
 from .. import clause, configured, needs
 from ..mcp import block
 from ..mcp.servers import TODAY
+from .tasks import EXTENSION, STARTED, state
 from .test_stateless_servers import in_a_header, over_http, stateless_server
 
 pytestmark = needs("extras.mcp", "mcp.stateless", "mcp.upstream.stateless", "mcp.http")
 
-WITH_TASKS = {"extensions": {META + "tasks": {}}}
-NOW = "2026-07-28T00:00:00Z"
-TASK = {"taskId": "own", "status": "working", "createdAt": NOW, "lastUpdatedAt": NOW, "ttlMs": 60_000}
+TASK = state("working")
 ABOUT_A_TASK = ("tasks/get", "tasks/update", "tasks/cancel")
 
 
 def start_a_task(connect, toolbox, tool):
     """Return a client with the tasks extension, and the parameters that name a task which it has started."""
     mcp = connect(STATELESS)
-    mcp.declared = WITH_TASKS
-    toolbox.script(tool, TASK | {"resultType": "task"})
+    mcp.declared = EXTENSION
+    toolbox.script(tool, STARTED)
     started = mcp.call(tool).result
     assert (started.get("resultType"), started.get("status")) == ("task", "working")
     return mcp, {"taskId": started["taskId"]}
@@ -33,7 +32,7 @@ def start_a_task(connect, toolbox, tool):
 @over_http
 def test_each_request_about_a_stateless_task_reaches_its_server(connect, toolbox):
     mcp, task = start_a_task(connect, toolbox, "box.t")
-    assert toolbox.log[0].meta[META + "clientCapabilities"].get("extensions") == WITH_TASKS["extensions"]
+    assert toolbox.log[0].meta[META + "clientCapabilities"].get("extensions") == EXTENSION["extensions"]
 
     for method in ABOUT_A_TASK:
         toolbox.script(f"box.{method}", TASK | {"statusMessage": method})
@@ -41,19 +40,23 @@ def test_each_request_about_a_stateless_task_reaches_its_server(connect, toolbox
 
         assert (result.get("taskId"), result.get("statusMessage")) == (task["taskId"], method)
         *_, sent = (each for each in toolbox.http["box"].requests if each.headers.get("mcp-method") == method)
-        assert (sent.json["params"]["taskId"], sent.headers.get("mcp-name")) == ("own", "own")
+        assert (sent.json["params"]["taskId"], sent.headers.get("mcp-name")) == ("t1", "t1")
 
 
 @clause("RELAY-16")
 @configured(stateless_server)
 def test_a_stateless_task_brings_its_result_in_its_state(connect, toolbox):
     mcp, task = start_a_task(connect, toolbox, "box.echo")
-    link = {"type": "resource_link", "name": "today", "uri": TODAY.uri}
-    toolbox.script("box.tasks/get", TASK | {"status": "completed", "result": {"content": [block("7"), link]}})
+    # The server is itself a router, so its URI looks like one that names a server of this router.
+    link = {"type": "resource_link", "name": "inner", "uri": "woollama://box/note://inner"}
+    toolbox.script("box.tasks/get", state("completed", result={"content": [block("7"), link]}))
 
-    state = mcp.request("tasks/get", task).result
+    text, linked = mcp.request("tasks/get", task).result["result"]["content"]
+    mcp.read(linked["uri"])
 
-    assert state.get("result", {}).get("content") == [block("7"), link | {"uri": mcp.uri("box.today")}]
+    assert text == block("7")
+    read = toolbox.servers["box"].requests("resources/read")[-1]["params"]["uri"]
+    assert read == link["uri"], "the link leads back to the server's own resource"
 
 
 @clause("MCPX-48")
@@ -61,7 +64,7 @@ def test_a_stateless_task_brings_its_result_in_its_state(connect, toolbox):
 def test_a_stateless_task_is_only_for_clients_with_the_extension(connect, toolbox):
     mcp, task = start_a_task(connect, toolbox, "box.echo")
     toolbox.script("box.tasks/get", TASK, TASK, TASK)
-    assert mcp.open().result["capabilities"].get("extensions") == WITH_TASKS["extensions"]
+    assert mcp.open().result["capabilities"].get("extensions") == EXTENSION["extensions"]
     assert connect().request("tasks/get", task).error_code == -32602, "a session does not know the task"
     assert mcp.request("tasks/get", {"taskId": "unknown"}).error_code == -32602
 
@@ -69,7 +72,7 @@ def test_a_stateless_task_is_only_for_clients_with_the_extension(connect, toolbo
         reply = mcp.request("tasks/get", task)
 
         assert reply.error_code == -32021
-        assert reply.response["error"].get("data") == {"requiredCapabilities": WITH_TASKS}
+        assert reply.response["error"].get("data") == {"requiredCapabilities": EXTENSION}
 
 
 def encoded(text):

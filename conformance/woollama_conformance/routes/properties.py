@@ -181,7 +181,7 @@ def _keeps_one_call(trip: Trip) -> bool:
     if settings.parallel_tool_calls is not False:
         return False
     if provider == "messages":
-        return settings.tool_choice == "none"
+        return settings.tool_choice == "none" or not trip.prompt.tools
     return provider == "ollama" and len(answer_of(trip).calls) <= 1
 
 

@@ -260,6 +260,8 @@ def after_cancelling(run: Run, clients: Clients) -> Json:
     def is_over() -> bool:
         """A server whose question was refused may have ended the request before it is told."""
         is_stateless, request = bool(work.server and work.server.is_stateless), work.request
+        if work.server and work.session is not work.server.session and not is_stateless:
+            return True  # The server that had the request has died.
         return not request or work.is_cancelled or (is_stateless and request[1].disconnected)
 
     seen: Json = {"request": clients.happens(is_over)}

@@ -50,3 +50,8 @@ def owed_marks(layers: Sequence[Json]) -> tuple[set[str], set[str]]:
     winners = list({name: value for layer in layers for name, value in settings_of(layer)}.values())
     # Each dialect has its own levels of effort.
     return marks_in(winners) - {*_efforts_in(winners)}, marks_in(winners)
+
+
+def budgets_in(layers: Sequence[Json]) -> set[str]:
+    """Return the marks of all settings that say how much a model may think."""
+    return marks_in([value for layer in layers for name, value in settings_of(layer) if name == "effort"])

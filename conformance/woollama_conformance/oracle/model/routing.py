@@ -95,6 +95,9 @@ class Routed:
             # A hint may arrive in any form, or not at all.
             hinted = layers.marks_in(self.body["thinking"])
             owed, found = owed - hinted, found - (set() if hinted - allowed else {"low", "medium", "high"})
+        if attempt["dialect"] == "messages" and self.probe.calls_a_tool:
+            # The fake's call comes with no thinking, and Anthropic refuses a budget in such a tool loop.
+            owed -= layers.budgets_in(self._layers(attempt["model"]))
         if owed - found:
             yield Fault(SETTINGS, "each setting that nobody overrides arrives", sorted(owed), body)
         if found - allowed:

@@ -1,6 +1,8 @@
 """What a client is told of a provider that fails in a rare way, or whose address holds secrets."""
 
-from woollama_fixtures import Response, json_response, refuses, says
+from dataclasses import replace
+
+from woollama_fixtures import json_response, refuses, says
 
 from ...oracle.configs import CLOSED, FAKES, NEEDS, Files
 from ...oracle.play.stage import stage_of
@@ -64,7 +66,7 @@ def test_only_a_2xx_holds_an_answer(sandbox, router, provider):
 
     for status in (299, 300, 399):
         provider.always(
-            lambda request, status=status: Response(provider.render(says("ok"), request).body, status)
+            lambda request, status=status: replace(provider.render(says("ok"), request), status=status)
         )
         told[status] = router.chat("a/m").status
 

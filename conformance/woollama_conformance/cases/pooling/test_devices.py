@@ -113,15 +113,16 @@ def test_default_passes_over_each_kind_of_model_that_cannot_chat(router, take):
     assert device.asked == ["vision"], "the one model that may chat is asked"
 
 
-@clause("POOL-20")
+@clause("POOL-31")
 def test_only_a_failure_that_may_be_a_crash_leads_to_another_load(router, provider, take):
     device, reloaded = take("odd"), []
     assert router.chat(device.model("a")).text == "ok", "the model is loaded"
 
     for status in (400, 404, 429, 500, 502, 503):
-        provider.script(refuses(status, "E1"), says("ok"))
+        provider.always(refuses(status, "E1"))
         assert router.chat(device.model("a")).status == status, "the client gets the model's failure"
         before = len(device.changes)
+        provider.always(says("ok"))
         assert router.chat(device.model("a")).text == "ok", "the next request is served"
         reloaded += [status] * (len(device.changes) > before)
 

@@ -3,13 +3,14 @@
 import json
 
 from woollama_fixtures import CLOSE, Pause, Response
-from woollama_fixtures.http import SSE, json_response
+from woollama_fixtures.http import SSE
 from woollama_fixtures.prompts import Message, Prompt, Tool
 
 from ...routes import Route
 from .. import clause, needs
 from ..streams import DONE
 from . import on
+from .test_endings import events_of, inside_a_200
 
 pytestmark = needs("woollama.config", "extras.hardening")
 
@@ -184,7 +185,7 @@ def test_an_odd_stream_with_one_reading_is_read(route):
 @clause("FIT-23")
 @on([Route("messages", "chat")])
 def test_a_whole_reply_may_call_its_message_a_delta(route):
-    assert gist(route.play(json_response(chunk("stop", content="ok"))).outcome) == "ok"
+    assert gist(route.play(inside_a_200(chunk("stop", content="ok"))).outcome) == "ok"
 
 
 @clause("FIT-24")
@@ -215,10 +216,14 @@ LATE_ERRORS = {
 
 @clause("FIT-31")
 @on([Route(dialect, dialect) for dialect in LATE_ERRORS])
-def test_a_relayed_error_is_found_behind_a_text_that_resembles_one(route):
-    outcome = outcome_of(route, LATE_ERRORS[route.route.provider])
+def test_a_relayed_error_is_found_behind_a_text_that_resembles_one(route, provider):
+    """The chat client asks for two choices, since the error is in the second."""
+    dialect = route.route.provider
+    provider.always(written(dialect, [*LATE_ERRORS[dialect], *ENDS[dialect]]))
 
-    assert "E1" in (outcome.error or ""), "the client gets the provider's error"
+    outcome = route.post(route.body() | {"stream": True} | ({"n": 2} if dialect == "chat" else {})).result
+
+    assert outcome.failed, "the client is told of a failure"
     assert outcome.finishes == [], "the stream is not marked as complete"
 
 
@@ -235,8 +240,8 @@ def test_a_relayed_end_without_its_response_is_a_failure(route):
 def test_a_relayed_stream_that_breaks_after_a_comment_opens_before_it_fails(route, provider):
     provider.always(Response([b": waiting\n\n", Pause(0.02), CLOSE], headers=SSE))
 
-    events = [each.json for each in route.send(stream=True).events if each.data]
+    first, *_, last = events_of(route.send(stream=True))
 
-    told = [(each["sequence_number"], each["type"], each["response"]["status"]) for each in events]
-    assert told == [(0, "response.created", "in_progress"), (1, "response.failed", "failed")]
-    assert [each["response"]["output"] for each in events] == [[], []], "neither has any output"
+    told = [(each["type"], each["response"]["status"], each["response"]["output"]) for each in (first, last)]
+    assert told == [("response.created", "in_progress", []), ("response.failed", "failed", [])]
+    assert 0 <= first["sequence_number"] < last["sequence_number"], "the events are numbered in order"

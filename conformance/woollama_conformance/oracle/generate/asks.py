@@ -199,7 +199,9 @@ class AskMaker(AnswerMaker):
                 Text(values.text("Result")) for _ in range(values.choice([0, 1, 1, 1, 1, 2]))
             ]
             parts += [self._image()] if self._may_ask(0.15, "images", "images_in_results") else []
-            results.append(Message("tool", [ToolResult(call.id, parts, self._may_ask(0.3, "tool_errors"))]))
+            has_failed = self._may_ask(0.3, "tool_errors")
+            self.unusual |= has_failed and not parts  # Anthropic refuses that, so a router adds some words.
+            results.append(Message("tool", [ToolResult(call.id, parts, has_failed)]))
         said = [values.text("Earlier")] if values.chance(0.4) else []
         return [Message.of("assistant", *thought, *said, *calls), *results]
 

@@ -202,6 +202,9 @@ class _Judged:
         if self.route.provider == "messages" and not all(turn.signature for turn in self.turns[:-1]):
             # Anthropic refuses to go on thinking after calls that came without a signed thought.
             free.append("reasoning_effort")
+        choices = [each.settings.tool_choice for each in self.received]
+        if self.route.provider == "messages" and "none" in choices:
+            free.append("parallel_tool_calls")  # Anthropic keeps it in `tool_choice`, and not beside "none".
         rounds = [without(each.settings.given(), *free) for each in self.received if each.tools]
         for later in rounds[1:] if self.action.recipe else []:
             yield from unless_equal(SETTINGS, "a later round has the settings of the first", rounds[0], later)

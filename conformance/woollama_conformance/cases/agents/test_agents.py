@@ -358,3 +358,8 @@ def test_the_agent_may_offer_options_with_its_question(router, agents):
     kinds = {name: schema.get("type") for name, schema in tool["input_schema"]["properties"].items()}
     assert kinds.get("question") == "string"
     assert kinds.get("options") == "array"
+    assert tool["input_schema"]["properties"]["options"].get("items") == {"type": "string"}
+    assert (tool["input_schema"].get("type"), tool["input_schema"].get("required")) == (
+        "object",
+        ["question"],
+    )

@@ -1,10 +1,13 @@
 """The rules of the hosted service that its types do not show, and what the router leaves in an account."""
 
-from woollama_fixtures import CLOSE, END, STALL, Fault, says
+import re
+
+from woollama_fixtures import CLOSE, END, STALL, Fault, Response, call, says
 from woollama_fixtures.agents import REDACTED, ManagedAgents
+from woollama_fixtures.http import SSE
 
 from .. import clause, configured, each
-from ..conversations import invites_a_retry
+from ..conversations import create, invites_a_retry, items, texts
 from . import MODEL, begin, with_agents
 
 pytestmark = configured(with_agents)
@@ -34,9 +37,10 @@ def test_a_first_turn_that_loses_its_client_leaves_no_session(router, sandbox, a
 
 
 @clause("AGENT-19")
-def test_a_conversation_is_deleted_right_after_its_turn(router, agents):
+@each("status", running="running", rescheduling="rescheduling")
+def test_a_conversation_is_deleted_right_after_its_turn(router, agents, status):
     id = begin(router, agents).conversation
-    agents.session.lag = 2
+    agents.session.lag, agents.session.lagging_status = 3, status
 
     assert router.delete(f"/v1/conversations/{id}").status == 200
     assert agents.session.deleted, "the session is deleted"
@@ -56,6 +60,7 @@ def test_a_restart_makes_no_second_environment_or_agent(target):
 @clause("AGENT-20")
 def test_an_environment_that_the_account_has_is_used(target):
     agents = target.fake(ManagedAgents)
+    agents.add_environment("woollama-agents elsewhere", "limited")["config"] = {"type": "self_hosted"}
     earlier = agents.add_environment("woollama-agents", "limited")
     agents.unique_names = True
 
@@ -151,3 +156,84 @@ def test_an_agent_that_someone_has_edited_is_not_used(router, agents, edit):
     _, second, third = (session.fields["agent"]["id"] for session in agents.sessions)
     assert second != edited["id"], "the next conversation gets another agent"
     assert third == second, "that agent is used again"
+
+
+@clause("AGENT-27")
+def test_the_end_of_an_abandoned_turn_is_not_taken_for_the_next(router, agents):
+    id = begin(router, agents).conversation
+    usage = {"input_tokens": 500, "output_tokens": 500}
+    agents.session.late = [
+        {"type": "agent.message", "content": [{"type": "text", "text": "stale"}]},
+        {"type": "span.model_request_end", "model_usage": usage},
+        {"type": "session.status_idle", "stop_reason": {"type": "requires_action", "event_ids": ["sevt_0"]}},
+        {"type": "session.status_idle", "stop_reason": {"type": "end_turn"}},
+    ]
+    agents.script(says("a2"))
+
+    reply = router.respond(MODEL, "u2", conversation=id)
+
+    assert (reply.ending, reply.text) == ("completed", "a2")
+    assert reply.usage == (7, 3, 10), "only this turn is counted"
+
+
+@clause("AGENT-23")
+def test_a_stream_that_never_brings_anything_is_given_up_on(router, agents):
+    id = begin(router, agents).conversation
+    agents.refusals["GET stream"] = Response(b"", headers=SSE)
+    agents.script(says("a2"), says(STALL))
+    assert router.respond(MODEL, "u2", conversation=id).text == "a2", "the log has a finished turn"
+    agents.requests.clear()
+
+    reply = router.respond(MODEL, "u3", conversation=id)
+
+    assert reply.status == 424, "the agent has the input, so the failure invites no retry"
+    assert sum(request.path.endswith("/stream") for request in agents.requests) in range(3, 10)
+    assert not agents.session.running, "the agent is interrupted"
+
+
+@clause("AGENT-22")
+@each("status, expected", rejected=(499, 499), broken=(500, 424))
+def test_only_a_4xx_shows_that_the_agent_has_not_heard(router, agents, status, expected):
+    id = begin(router, agents).conversation
+    agents.refuse("POST events", status, "E1")
+
+    assert router.respond(MODEL, "u2", conversation=id).status == expected
+
+
+@clause("AGENT-15")
+def test_a_session_that_is_deleted_during_its_turn_ends_the_turn(router, agents):
+    deleted = b'event: session.deleted\ndata: {"type": "session.deleted", "id": "sevt_0"}\n\n'
+
+    assert begin(router, agents, says(deleted, "a1")).ending == "failure"
+
+
+@clause("AGENT-16")
+def test_a_question_that_an_interruption_closed_has_no_answer_among_the_items(router, agents):
+    id = begin(router, agents).conversation
+    agents.script(says(call("ask_user", {"question": "q2"}), Fault("E1")))
+    assert router.respond(MODEL, "u2", conversation=id).ending == "failure"
+
+    found = items(router, id)
+
+    assert texts(found) == ["u1", "a1", "u2", "q2"]
+    assert [item["role"] for item in found] == ["user", "assistant"] * 2
+
+
+@clause("AGENT-28")
+@each(
+    "name, family",
+    opus=("opus", "opus"),
+    sonnet=("sonnet", "sonnet"),
+    haiku=("haiku", "haiku"),
+    none=("", "opus"),
+)
+def test_a_session_has_the_model_and_the_title_of_its_conversation(router, agents, name, family):
+    id = create(router, model=f"claude-agent/{name}", title="Tea")
+    agents.script(says("a1"))
+
+    router.respond(f"claude-agent/{name}", conversation=id)
+
+    agent = agents.session.fields["agent"]
+    assert re.sub(r"(-\d+)+$", "", agent["model"]["id"]) == f"claude-{family}", "the id ends in a version"
+    assert agent["name"] == f"woollama:{agent['model']['id']}"
+    assert agents.session.fields["title"] == "Tea"

@@ -196,6 +196,7 @@ def test_a_thread_may_come_as_structured_content(router, provider, toolbox):
     not_ok=("append_turn", '{"ok": false}'),
     an_error=("append_turn", '{"error": "E1"}'),
     no_id=("create_thread", "null"),
+    an_empty_id=("create_thread", '""'),
 )
 def test_a_store_that_fails_in_a_plain_result_fails_the_turn(router, toolbox, tool, answer):
     talk(router, "u0")
@@ -259,3 +260,15 @@ def test_a_part_that_another_program_stored_is_listed(router, store):
 
     assert part.get("type") == "input_file", "the part is listed as a file"
     assert part.get("file_id") == "file_1", "the file keeps its id"
+
+
+@clause("STORE-8")
+@mcp_only
+def test_an_answer_may_have_several_blocks_or_none(router, provider, toolbox):
+    id, thread = talk(router, "u1"), json.dumps([user("u0")])
+    halves = [{"type": "text", "text": half} for half in (thread[:4], thread[4:])]
+    toolbox.script("store.get_thread", {"content": halves})
+    toolbox.script("store.append_turn", {"content": []})
+
+    assert router.respond(MODEL, "u2", conversation=id).text == "a2"
+    assert shown(provider) == ["u0", "u2"]

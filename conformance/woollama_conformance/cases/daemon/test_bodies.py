@@ -4,8 +4,10 @@ import gzip
 import json
 import random
 import sys
+from contextlib import ExitStack, suppress
 from functools import cache
 from http.client import HTTPResponse
+from select import select
 
 from woollama_fixtures import Gate, says
 from woollama_fixtures.provider import succeeds
@@ -76,11 +78,11 @@ def test_a_compressed_body_may_take_many_reads(router, provider, coding):
 def test_the_encoding_is_read_as_http_defines_it(router, provider):
     provider.always(says("ok"))
     packed = gzip.compress(BODY)
-    bodies = {"GZIP": packed, "identity": BODY, "Identity": BODY, "br": BODY, "gzip, zstd": packed}
+    bodies = {"GZIP": packed, "identity": BODY, "Identity": BODY, "": BODY, "br": BODY, "gzip, zstd": packed}
 
     replies = {coding: post(router, body, coding) for coding, body in bodies.items()}
 
-    assert [reply.status for reply in replies.values()] == [200, 200, 200, 415, 415]
+    assert [reply.status for reply in replies.values()] == [200, 200, 200, 200, 415, 415]
     assert "gzip" in replies["br"].headers.get("accept-encoding", ""), "a 415 says what would work"
     assert router.get("/health", headers={"content-encoding": "gzip"}).status == 200, "no body is no fault"
 
@@ -131,6 +133,8 @@ def test_open_bodies_share_160_mib(router, provider):
     provider.always(says(gate, "ok"))
     to_255_mib = admitted(router, provider, [MEBIBYTE] * 96)
     beyond = admitted(router, provider, [MEBIBYTE // 4] * 4)
+    to_256_mib = admitted(router, provider, [MEBIBYTE // 4 - 3 * EXTRA])
+    without_a_body = router.get("/w1/patterns").wait()
     gate.open()
     for reply in router.replies:
         reply.wait()
@@ -139,7 +143,8 @@ def test_open_bodies_share_160_mib(router, provider):
     assert "retry-after" in large.headers, "the refusal says when to try again"
     assert small.status == 200, "a body of 1 MiB is still served"
     assert to_255_mib == 96, "small requests are served up to 255 MiB"
-    assert beyond < 4, "at 256 MiB they are refused too"
+    assert (beyond, to_256_mib) == (3, 1), "they are served up to exactly 256 MiB"
+    assert without_a_body.status == 503, "then even a request without a body is refused"
     assert post(router, padded(2 * MEBIBYTE), "zstd").status == 200, (
         "a request that ends gives its share back"
     )
@@ -231,3 +236,35 @@ def test_every_route_takes_a_compressed_body(router, provider):
     }
 
     assert statuses == dict.fromkeys(bodies, 200)
+
+
+@clause("BODY-2")
+def test_unfinished_heads_share_64_mib(router):
+    head = f"GET /health HTTP/1.1\r\nhost: {router.address}\r\nx-long: {'a' * 1_000_000}".encode()
+
+    def status(connection):
+        with suppress(ConnectionError):
+            connection.sendall(b"\r\n\r\n")
+        with HTTPResponse(connection) as reply:
+            reply.begin()
+            return reply.status
+
+    with ExitStack() as stack:
+        connections = [stack.enter_context(connect(router)) for _ in range(68)]
+        for connection in connections:
+            with suppress(ConnectionError):
+                connection.sendall(head)
+        select(connections, [], [], router.journal.timeout)
+        statuses = list(map(status, connections))
+
+    assert set(statuses) == {200, 503}, "some are refused, since 68 of them are over the limit"
+    assert statuses.count(200) > 48, "most are served"
+
+
+@clause("BODY-3")
+def test_the_router_is_no_proxy(router):
+    with connect(router) as connection, HTTPResponse(connection) as reply:
+        connection.sendall(f"CONNECT {router.address} HTTP/1.1\r\nhost: {router.address}\r\n\r\n".encode())
+        reply.begin()
+
+    assert reply.status == 400

@@ -206,6 +206,7 @@ def test_a_mistake_in_recipes_toml_is_refused(files):
     mistakes = [
         *((f"recipes.second.{next(iter(keys))}", recipes(**keys)) for keys in values),
         *((next(iter(keys)), recipes(params=keys)) for keys in WRONG_SETTINGS[:2]),
+        ("recipes.terse", {"recipes": {"terse": "ollama/m"}}),
         ("inferencer", {"recipes": {"r": {"system": "s"}}}),
         ("second.fallbacks", recipes(inferencer="claude-code/haiku", tools=[TOOL], fallbacks=["ollama/m"])),
         ("second.variables.who.choices", recipes(variables={"who": {"choices": "x"}})),
@@ -238,6 +239,7 @@ def test_a_mistake_in_mcp_json_is_refused(files, sandbox):
         "mcpServers.box.args": {"args": ["${NOT_SET}"]},
         "box.env.PORT": {"env": {"PORT": "${NOT_SET}"}},
         "box.headers": {"headers": {"a": 7}},
+        "box.header.Authorization": {"headers": {"Authorization": "Basic ${NOT_SET:-}"}},
         "box.url": {"url": "ftp://127.0.0.1/mcp"},
         "box.url.transport": {"transport": {"url": "http://127.0.0.1:9"}},
     }
@@ -334,6 +336,7 @@ def test_an_unknown_protocol_turns_pooling_off(files, router, provider):
         "inferencers.toml",
         providers(lab=POOLED | dict.fromkeys(["timeout", "queue_timeout"], 0)),
     ),
+    the_routers_python=("inferencers.toml", providers(lab=PROVIDER | {"models": ["${WOOLLAMA_PYTHON}"]})),
     a_later_fallback=("inferencers.toml", providers(a=PROVIDER | {"fallbacks": {"m": ["b/m"]}}, b=PROVIDER)),
     claude_without_tools=("recipes.toml", recipes(inferencer="claude-code/haiku", fallbacks=["ollama/m"])),
     claude_without_fallbacks=(
@@ -346,3 +349,19 @@ def test_a_sound_file_draws_no_complaint(files, name, content):
 
     assert is_taken, "the config is used"
     assert name not in log, "the log has nothing to say about the file"
+
+
+@clause("CONFIG-15")
+def test_each_spelling_of_a_server_draws_no_complaint(files, sandbox):
+    box = json.loads(mcp_json(sandbox))["mcpServers"]["box"]
+    entries = [
+        {"transport": box},
+        box | {"transport": "streamableHttp"},
+        # A program such as mcp-remote expands the variables of its own `env` in its arguments.
+        box | {"args": ["${OWN}"], "env": {"OWN": "1"}},
+    ]
+    texts = [f'{{"_a": 1, "_a": 2, "mcpServers": {json.dumps({"box": entry})}}}' for entry in entries]
+
+    outcomes = [files.reload("mcp.json", text) for text in texts]
+
+    assert [is_taken and "mcp.json" not in log for is_taken, log in outcomes] == [True] * len(texts)

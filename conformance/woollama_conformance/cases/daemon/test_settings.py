@@ -76,8 +76,9 @@ def test_mcp_json_may_have_comments_and_trailing_commas(target, toolbox):
 
 @clause("HARD-37")
 def test_a_tool_server_inherits_the_certificate_authority(target):
-    server, recorded = recorder(target, 'echo "$SSL_CERT_DIR $NODE_EXTRA_CA_CERTS $REQUESTS_CA_BUNDLE"')
     env = {"SSL_CERT_DIR": "/certs", "NODE_EXTRA_CA_CERTS": "/node.pem", "REQUESTS_CA_BUNDLE": "/python.pem"}
+    env |= {"CURL_CA_BUNDLE": "/curl.pem"}
+    server, recorded = recorder(target, "echo " + " ".join(f"${name}" for name in env))
 
     target.start(Config(servers={"s": server}, env=env))
 

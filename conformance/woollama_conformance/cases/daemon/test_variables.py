@@ -38,6 +38,7 @@ def test_check_config_names_an_unusable_variable(target, name, value):
 @each(
     "own, ollamas, expected",
     every_address=(None, "0.0.0.0:1234", "http://localhost:1234"),
+    every_address_with_a_scheme=(None, "http://[::]", "http://localhost"),
     no_port=("", "[::1]", "http://[::1]:11434"),
     a_scheme=(None, "https://127.0.0.2/", "https://127.0.0.2"),
     another_machine=(None, "gpu.invalid:1234", "http://localhost:11434"),

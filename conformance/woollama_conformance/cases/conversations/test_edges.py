@@ -131,3 +131,28 @@ def test_the_input_of_a_lone_response_has_ids_of_its_own(router):
 
     assert ids[0] == "msg_own", "the first keeps the client's id"
     assert len(set(ids) - {""}) == 3
+
+
+@clause("CONV-20")
+def test_a_conversation_may_stay_in_the_database_though_a_store_is_configured(router, store):
+    id = create(router, backend="sqlite")
+
+    answers = [router.respond(MODEL, text, conversation=id).text for text in ("u1", "u2")]
+
+    assert answers == ["a1", "a2"]
+    assert texts(items(router, id)) == ["u1", "a1", "u2", "a2"]
+    assert store.operations == [], "the store is not asked"
+
+
+@clause("CONV-25")
+def test_a_stored_conversation_cannot_go_to_an_executor_or_lose_an_item(router):
+    id = talk(router, "u1")
+
+    moved = router.respond("claude-code/haiku", "u2", conversation=id)
+    deleted = router.delete(f"/v1/conversations/{id}/items/{items(router, id)[0]['id']}")
+    unknown = router.get(f"/v1/conversations/{id}/items/msg_0")
+
+    assert (moved.status, moved.error.get("param")) == (400, "model")
+    assert deleted.status == 501
+    assert (unknown.status, unknown.error.get("param")) == (404, "item_id")
+    assert texts(items(router, id)) == ["u1", "a1"]

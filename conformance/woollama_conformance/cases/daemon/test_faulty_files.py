@@ -1,8 +1,10 @@
 """Each documented key with values that cannot work. A reload is much cheaper than a start."""
 
 import json
+import os
 import re
 import signal
+import sys
 from itertools import count, cycle
 
 import pytest
@@ -365,3 +367,19 @@ def test_each_spelling_of_a_server_draws_no_complaint(files, sandbox):
     outcomes = [files.reload("mcp.json", text) for text in texts]
 
     assert [is_taken and "mcp.json" not in log for is_taken, log in outcomes] == [True] * len(texts)
+
+
+# Other systems refuse to make a folder of such a name.
+if sys.platform == "linux":
+
+    @clause("CONFIG-15")
+    def test_a_pattern_whose_name_is_not_utf8_is_left_out(files, sandbox, router):
+        folder = sandbox.mkdir("odd-patterns")
+        for name in b"caf\xe9", b"sound", b"th\xe9":
+            (pattern := folder / os.fsdecode(name)).mkdir()
+            (pattern / "system.md").write_text("Be brief.")
+
+        is_taken, _ = files.reload("recipes.toml", {"patterns": {"dir": str(folder)}}, "patterns.dir")
+
+        assert is_taken, "the config is used all the same"
+        assert re.findall(rb'"(caf|sound|th\W)', router.get("/w1/patterns").body) == [b"sound"]

@@ -134,11 +134,11 @@ def test_the_log_holds_no_content_and_no_escapes(target, provider):
     provider.always(says("the-answer"))
 
     reply = router.chat("fake/\x1b[2Jm\nforged", "the-prompt")
-    router.get("/\u009b%1b[2J")
+    router.get("/\u009b%1b[2J\u2028\u202e\u2066")
     router.process.end()
 
     assert reply.text == "the-answer"
-    unwanted = ["the-prompt", "the-answer", "\x1b[2J", "\x9b", "\nforged"]
+    unwanted = ["the-prompt", "the-answer", "\x1b[2J", "\nforged", *"\x9b\u2028\u202e\u2066"]
     assert [text for text in unwanted if text in router.process.output] == []
 
 

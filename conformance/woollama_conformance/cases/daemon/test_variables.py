@@ -17,6 +17,8 @@ from ..messages import HI
 from .raw import post_raw
 from .setups import TOKEN
 
+FILES = ["inferencers.toml", "recipes.toml"]
+
 
 @clause("HARD-12")
 @each(
@@ -60,6 +62,10 @@ def test_a_misnamed_file_draws_a_warning_and_a_dead_link_is_a_fault(target):
     (target.config_dir / "inferencers.toml").symlink_to("moved-away")
 
     assert "Recipes.toml.txt" in misnamed.output, "the file that is ignored is named"
+    listed = [re.search(f"(?m)^/.*/{name}(.*): (.*)", misnamed.output) for name in FILES]
+    assert ["bundled" in line[1] for line in listed] == [False, True], "it says which file is not the user's"
+    assert {"fake", "ollama"} <= set(listed[0][2].split(", ")), "it lists what a file defines"
+    assert re.search(r"(?m)/examples$", misnamed.output), "it prints the folder of examples"
     assert target.run("check-config").status != 0, "the built-in providers do not stand in for a dead link"
 
 
@@ -80,6 +86,8 @@ def test_zero_switches_the_log_and_keep_alives_off(target, provider):
     assert reply.text == "ok", "with a token, every page may be listed"
     assert b"\n:" not in b"\n" + reply.body, "the stream has no keep-alive"
     assert "/v1/chat/completions" not in router.process.output, "the request is not logged"
+    announced = [f"http://{router.address}/v1", "woollama.sock", "OPENAI_API_KEY", "fake", "plain"]
+    assert [text for text in announced if text not in router.process.output] == [], "the start still is"
 
 
 @clause("LIFE-12")
@@ -121,6 +129,7 @@ def test_a_request_is_logged(router, provider, answer, words):
     )
 
     assert [word for word in words if word not in line[0].replace(model, "")] == [], "it says how it ended"
+    assert re.search(r"\bPOST\b.*\b\d{1,5} ?ms\b", line[0]), "it has the method and the time taken"
 
 
 @clause("CONFIG-17")

@@ -216,7 +216,7 @@ class Session:
         if not self.is_stateless:
             # If this overtook the end of an earlier subscription, the server would end them both.
             await delivered(self._unsubscribing.get(uri))
-            if self.connection.may_hold_other_roots(caller):
+            if caller and self.connection.may_hold_other_roots(caller):
                 await self._replace_roots(caller)
             await self.request("resources/subscribe", {"uri": uri}, caller)
             return

@@ -219,7 +219,7 @@ def test_a_servers_batch_is_read_past_a_malformed_message(connect, toolbox):
     def batch(_):
         messages = [
             {"method": CANCELLED, "params": {"requestId": []}},
-            {"id": None, "method": LOG, "params": {"level": "emergency", "data": "a"}},
+            {"method": LOG, "params": {"level": "emergency", "data": "a"}},
             {"id": toolbox.log[0].id, "result": {"content": [block("in a batch")]}},
         ]
         return json.dumps([{"jsonrpc": "2.0"} | each for each in messages]).encode()

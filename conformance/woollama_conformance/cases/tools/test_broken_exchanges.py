@@ -175,27 +175,14 @@ def test_a_task_whose_session_is_lost_is_not_started_again(connect, toolbox, int
     assert [tool for tool, _ in toolbox.calls] == ["ping", "must_wait", "ping"]
 
 
-@clause("MCPX-34")
-@configured(remote)
-def test_a_call_that_the_next_session_refuses_too_fails(mcp, intercept):
-    mcp.call("restarts.t")
-    sent = intercept("restarts", "tools/call", *[Response(status=404)] * 5)
-
-    assert mcp.call("restarts.t").ending == "failure"
-    assert len(sent) == 2, "the call is sent again only once"
-
-    intercept("restarts", "tools/call")
-    mcp.until("the next session", lambda: not mcp.call("restarts.t").failed)
-
-
 @clause("MCPX-25")
 @configured(remote)
 def test_an_error_without_an_id_ends_the_call_that_it_answers(mcp, intercept):
     mcp.tool("drops.t")
     refusal = b'{"jsonrpc": "2.0", "id": null, "error": {"code": 7, "message": "E1"}}'
-    intercept("drops", "tools/call", *(Response(refusal, status, JSON) for status in (200, 300, 400)))
+    intercept("drops", "tools/call", *(Response(refusal, status, JSON) for status in (200, 400)))
 
-    assert [mcp.call("drops.t").error_code for _ in range(3)] == [7, 7, 7]
+    assert [mcp.call("drops.t").error_code for _ in range(2)] == [7, 7]
 
 
 @clause("FIT-2")

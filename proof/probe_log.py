@@ -6,8 +6,9 @@ so nothing is lost if the router is killed, and many routers can share one log.
 
 import json
 import operator
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar, get_args
 
 T = TypeVar("T")
 
@@ -30,6 +31,51 @@ class Watch:
         self.note(place, "true", bool(value))
         self.note(place, "false", not value)
         return value
+
+    def repeated(self, place: str, value: T, last_values: dict[str, bool]) -> T:
+        """Note how a condition in a loop changes within one call.
+
+        Only when it changes does a value that is left over from the round before do harm.
+        """
+        last, now = last_values.get(place), bool(value)
+        last_values[place] = now
+        if last is not None:
+            self.note(place, "true and then false" if last else "false and then true", last != now)
+        return self.condition(place, value)
+
+    def preferred(self, place: str, value: T, fallback: Callable[[], object]) -> T:
+        """Note whether both sides of `a or b` had a value. Only then does their order matter."""
+        with suppress(AttributeError, NameError):
+            if value and not isinstance(value, bool):
+                other = fallback()
+                self.note(place, "given beside its fallback", bool(other) and other != value)
+        return value
+
+    def instance(self, place: str, value: object, kinds: Any) -> bool:
+        for kind in kinds if isinstance(kinds, tuple) else get_args(kinds):
+            self.note(place, f"given a {getattr(kind, '__name__', kind)}", isinstance(value, kind))
+        return isinstance(value, kinds)
+
+    def extreme(self, place: str, choose: Callable[..., T], *values: T) -> T:
+        chosen = choose(*values)
+        for number, value in enumerate(values, 1):
+            self.note(place, f"decided by value {number}", value == chosen and values.count(chosen) == 1)
+        return chosen
+
+    def converted(self, place: str, convert: Callable[[Any], T], value: object) -> T:
+        """Note whether a function ever changed its argument. If not, nobody would miss the call."""
+        result = convert(value)
+        if type(result) is type(value) and isinstance(value, str | list | tuple | dict):
+            self.note(place, "changing anything", result != value)
+        return result
+
+    def tidied(self, place: str, text: object, method: str, *arguments: object) -> Any:
+        return self.converted(place, lambda each: getattr(each, method)(*arguments), text)
+
+    def joined(self, place: str, left: Any, right: Any) -> Any:
+        if isinstance(left, str | list | tuple | int):
+            self.note(place, "given both sides", bool(left and right))
+        return left + right
 
     def optional(self, place: str, value: T) -> T:
         """Note whether a value was 0 or empty.

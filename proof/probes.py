@@ -5,12 +5,15 @@ Each kind of probe stands for a kind of mistake, which stays hidden until a cert
 """
 
 import ast
+import builtins
 from typing import Any
 
 from .probe_log import Watch
 
 REACHED = "reached"
 _ORDERS: dict[type[ast.cmpop], str] = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
+_TIDYING_METHODS = ("lower", "upper", "strip", "lstrip", "rstrip", "removeprefix", "removesuffix")
+_NO_PARAMETERS = ast.arguments(posonlyargs=[], args=[], kwonlyargs=[], kw_defaults=[], defaults=[])
 
 
 def probed(file: str, source: str, log: str) -> tuple[str, list[str]]:
@@ -30,7 +33,7 @@ def probed(file: str, source: str, log: str) -> tuple[str, list[str]]:
 class _Prober(ast.NodeTransformer):
     def __init__(self, file: str, source: str) -> None:
         self._file, self._lines = file, source.encode().splitlines()
-        self._is_in_function = False
+        self._is_in_function = self._is_in_loop = False
         self.blocks: list[str] = []
 
     def visit(self, node: ast.AST) -> Any:
@@ -64,16 +67,20 @@ class _Prober(ast.NodeTransformer):
                 return ast.copy_location(ast.BoolOp(operator, [self._condition(v) for v in values]), test)
             case ast.UnaryOp(ast.Not(), operand):
                 return ast.copy_location(ast.UnaryOp(ast.Not(), self._condition(operand)), test)
-            case ast.Call(ast.Attribute(ast.Name("_watch"), "condition")):
+            case ast.Call(ast.Attribute(ast.Name("_watch"), "condition" | "repeated")):
                 return test
+        if self._is_in_loop:
+            return self._call("repeated", test, test, ast.Name("_last_values"))
         return self._call("condition", test, test)
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
-        was_in_function, self._is_in_function = self._is_in_function, True
+        outside = self._is_in_function, self._is_in_loop
+        self._is_in_function, self._is_in_loop = True, False
         has_code = not all(isinstance(getattr(each, "value", None), ast.Constant) for each in node.body)
         node.body = [self.visit(each) for each in node.body]
-        node.body = self._block(node, node.body) if has_code else node.body
-        self._is_in_function = was_in_function
+        if has_code:
+            node.body = self._block(node, [*ast.parse("_last_values = {}").body, *node.body])
+        self._is_in_function, self._is_in_loop = outside
         return node
 
     visit_AsyncFunctionDef = visit_FunctionDef
@@ -93,21 +100,38 @@ class _Prober(ast.NodeTransformer):
         ]
         return node
 
-    def visit_If(self, node: ast.If | ast.IfExp | ast.While) -> ast.AST:
+    def visit_If(self, node: ast.If | ast.IfExp) -> ast.AST:
         self.generic_visit(node)
         node.test = self._condition(node.test)
         return node
 
-    visit_IfExp = visit_While = visit_If
+    visit_IfExp = visit_If
+
+    def _visit_loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
+        was_in_loop, self._is_in_loop = self._is_in_loop, True
+        self.generic_visit(node)
+        self._is_in_loop = was_in_loop
+
+    def visit_While(self, node: ast.While) -> ast.AST:
+        self._visit_loop(node)
+        node.test = self._condition(node.test)
+        return node
+
+    def visit_AsyncFor(self, node: ast.AsyncFor) -> ast.AST:
+        self._visit_loop(node)
+        return node
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         """Probe all operands but the last, which may be a plain value, as in `name or "default"`."""
         self.generic_visit(node)
+        if isinstance(node.op, ast.Or) and _is_variable(fallback := node.values[1]):
+            later = ast.Lambda(_NO_PARAMETERS, fallback)
+            node.values[0] = self._call("preferred", node.values[0], node.values[0], later)
         node.values[:-1] = map(self._condition, node.values[:-1])
         return node
 
     def visit_For(self, node: ast.For) -> ast.AST:
-        self.generic_visit(node)
+        self._visit_loop(node)
         node.iter = self._call("loop", node.iter, node.iter)
         return node
 
@@ -139,16 +163,40 @@ class _Prober(ast.NodeTransformer):
             node.value = self._call("end", node, node.value)
         return node
 
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        """Probe `a | b`, unless one side is a literal.
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if node.keywords or any(isinstance(each, ast.Starred) for each in node.args):
+            return node
+        match node.func, node.args:
+            case ast.Name("isinstance"), [value, kinds]:
+                return self._call("instance", node, value, kinds)
+            case ast.Name("max" | "min"), [_, _, *_]:
+                return self._call("extreme", node, node.func, *node.args)
+            case ast.Attribute(ast.Constant(), "join"), [pieces]:
+                node.args = [self._call("loop", node, pieces)]
+            case ast.Attribute(text, name), _ if name in _TIDYING_METHODS:
+                return self._call("tidied", node, text, ast.Constant(name), *node.args)
+            case ast.Name(name) | ast.Attribute(_, name), [value] if not hasattr(builtins, name):
+                return self._call("converted", node, node.func, value)
+        return node
 
-        That mostly adds a key that cannot be there already.
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        """Probe `a + b`, and `a | b` unless one side is a literal.
+
+        Such a literal mostly adds a key that cannot be there already.
         """
         self.generic_visit(node)
         has_literal = isinstance(node.left, ast.Dict) or isinstance(node.right, ast.Dict)
         if isinstance(node.op, ast.BitOr) and not has_literal:
             return self._call("merge", node, node.left, node.right)
+        if isinstance(node.op, ast.Add):
+            return self._call("joined", node, node.left, node.right)
         return node
+
+
+def _is_variable(node: ast.expr) -> bool:
+    """Say whether this is `a` or `a.b.c`, which a probe can read without changing anything."""
+    return _is_variable(node.value) if isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
 
 
 def _is_fixed(members: ast.expr) -> bool:

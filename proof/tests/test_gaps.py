@@ -27,11 +27,28 @@ def gaps_of(expression, inputs, log):
         ("[each for each in x]", [[], [1]], "given several", [1, 2]),
         ("x[-1]", [[1]], "given several", [1, 2]),
         ("x | dict(a=1)", [{"b": 2}, {"a": 1}], "in conflict", {"a": 2}),
+        ("x[:1] + x[1:]", [[1]], "given both sides", [1, 2]),
+        ("','.join(x)", [["a"]], "given several", ["a", "b"]),
+        ("x.real or x.imag", [1, 1j], "given beside its fallback", 1 + 2j),
+        ("isinstance(x, int | str)", [1], "given a str", "a"),
+        ("max(x, 3)", [1, 3], "decided by value 1", 4),
+        ("x.lower()", ["a"], "changing anything", "A"),
+        ("str.title(x)", ["A"], "changing anything", "a"),
     ],
 )
 def test_a_gap_is_listed_until_its_input_occurs(expression, usual, gap, rare, tmp_path):
     assert gaps_of(expression, usual, tmp_path / "before") == [f"NEVER {gap}"]
     assert gaps_of(expression, [*usual, rare], tmp_path / "after") == []
+
+
+def test_a_condition_in_a_loop_must_change_within_one_call(tmp_path):
+    source = "def f(x):\n    for each in x:\n        if each:\n            pass"
+    text, blocks = probed("f.py", source, str(tmp_path / "log"))
+    exec(f"{text}\nf([0, 1, 1]); f([0])", {})
+
+    assert missing({"run": facts_in(tmp_path / "log", blocks)}) == {
+        "f.py:3: each": ["NEVER true and then false"]
+    }
 
 
 def test_each_alternative_of_a_case_must_be_reached(tmp_path):

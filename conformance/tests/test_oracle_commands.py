@@ -1,6 +1,7 @@
 """`diff` and `replay` as users call them."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -71,6 +72,17 @@ def test_a_disagreement_is_shrunk_saved_replayed_and_accepted(command):
     assert command("diff", cannot_stream, *SHORT, "--write-baseline", "known.json").exit_code == 0
     assert command("diff", cannot_stream, *SHORT, "--baseline", "known.json").exit_code == 0
     assert command("diff", f"{MINIATURE} undated", *SHORT, "-x", "--baseline", "known.json").exit_code == 1
+
+
+def test_a_failed_session_shows_the_traffic_of_the_step_that_failed(command):
+    command("run", "--cmd", f"{MINIATURE} sound", "-k", "test_generated and routes", "--json", "report.json")
+
+    cases = json.loads(Path("report.json").read_bytes())["cases"]
+    failures = [each["failure"] for each in cases if each.get("failure") and "wire" not in each["id"]]
+    assert failures
+    for failure in failures:
+        step = failure["message"].partition(" in:")[2]
+        assert re.search(r"User_\d+_", step)[0] in str(failure["traffic"])
 
 
 def test_a_version_1_scenario_of_every_kind_of_step_is_played_and_judged(command):

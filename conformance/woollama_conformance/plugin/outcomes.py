@@ -10,6 +10,8 @@ from typing import Literal
 import msgspec
 import pytest
 
+from woollama_fixtures.journal import Entry
+
 from ..client import Hung
 from ..contract import CLAUSES
 from ..target import Sandbox
@@ -108,6 +110,7 @@ def _inspect(
     findings = []
     for violation in sorted(sandbox.violations()):
         found = Failure(masked(violation.detail), violation.detail)
+        found.traffic = _traffic(sandbox.earlier_violations.get(violation, []))
         if violation.clause != clause_of(item).id:
             findings.append(
                 case_of(finding_id(violation.clause, found.reason), CLAUSES[violation.clause], found)
@@ -120,9 +123,13 @@ def _inspect(
     after = earlier_users(sandbox) if failures else ""
     stdout, stderr = logs.of_this_case(sandbox, failed=bool(failures), shared=bool(after))
     for each in failures:
-        each.traffic = [Traffic(*astuple(entry)) for entry in sandbox.journal.entries]
+        each.traffic = each.traffic or _traffic(sandbox.journal.entries)
         each.stdout, each.stderr, each.after = stdout, stderr, after
     return failure, findings
+
+
+def _traffic(entries: list[Entry]) -> list[Traffic]:
+    return [Traffic(*astuple(entry)) for entry in entries]
 
 
 def _crash(sandbox: Sandbox, failure: Failure | None) -> Failure | None:

@@ -157,7 +157,9 @@ def _overview(out: Console, troubled: list[Case], report: Report) -> None:
         headline.truncate(out.width, overflow="ellipsis")
         out.print(headline)
     if failed or warned:
-        out.print("\nFor the whole story, run with --case ID, --clause ID or --html FILE.\n")
+        out.print(
+            "\nFor the whole story, run with --case ID or --clause ID, or open the page of --html FILE.\n"
+        )
 
 
 def _list(out: Console, cause: Cause, report: Report) -> None:

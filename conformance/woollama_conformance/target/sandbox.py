@@ -13,7 +13,7 @@ from typing import TypeVar
 import psutil
 
 from woollama_fixtures.backend import Backend
-from woollama_fixtures.journal import Journal, Overdue
+from woollama_fixtures.journal import Entry, Journal, Overdue
 from woollama_fixtures.provider import Provider
 from woollama_fixtures.proxy import RefusingProxy
 
@@ -49,6 +49,8 @@ class Sandbox(Folders):
         self.replies: list[Reply] = []
         self.noticed: set[wire.Violation] = set()
         """Wire violations that were found by clients which run their own checks."""
+        self.earlier_violations: dict[wire.Violation, list[Entry]] = {}
+        """Wire violations from before the last reset in this case, each with the traffic that shows it."""
         self.stuck = False
         """Whether the router has left a request unanswered. It may never answer another."""
         self.cleanup = ExitStack()
@@ -168,6 +170,7 @@ class Sandbox(Folders):
         """Return what the wire checks find in this case's exchanges, and what the fake devices saw."""
         return (
             self.noticed
+            | self.earlier_violations.keys()
             | violations_in(self.replies, self.provider.requests)
             | device_violations(self.provider)
         )
@@ -175,6 +178,7 @@ class Sandbox(Folders):
     def reset(self) -> None:
         """Prepare the sandbox for another case on the same router."""
         self.noticed.clear()
+        self.earlier_violations = {}
         self.journal.clear()
         self.replies.clear()
         for process in self.processes:

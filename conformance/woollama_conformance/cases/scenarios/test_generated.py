@@ -104,11 +104,12 @@ def rule_of(fault):
 def faults_of(name, sandbox, router):
     """Play a session, once in a run.
 
-    Return each kind of fault with the steps that showed it, and whether any step reached a backend.
+    Return each kind of fault with the steps up to it and the traffic of the last of them. Also return whether
+    any step reached a backend.
     """
     if (key := (sandbox.launch.scratch, name)) in _found:
         return _found[key]
-    part, launch, found, violations = SLICES[name], sandbox.launch, {}, set()
+    part, launch, found, violations = SLICES[name], sandbox.launch, {}, {}
     was_served = False
     routes = set(launch.gateway.routes if launch.gateway else ())
     generator = Generator(f"{SEED} {name}", launch.claimed, routes, rarity=0.5)
@@ -118,14 +119,14 @@ def faults_of(name, sandbox, router):
             stage_of(sandbox).first_world, part.theme, restarts=part.restarts and number == 0
         )
         for at, played in enumerate(play(steps, sandbox, router)):
-            violations.update(played.violations)
+            violations = dict.fromkeys(played.violations, played.traffic) | violations
             was_served |= played.reached_a_backend
             for fault in played.faults:
                 if CLAUSES[fault.clause].level == "MUST":
-                    found.setdefault(rule_of(fault), (fault, steps[: at + 1]))
+                    found.setdefault(rule_of(fault), (fault, steps[: at + 1], played.traffic))
         if sandbox.stuck:
             break
-    sandbox.noticed.update(violations)
+    sandbox.earlier_violations = violations
     _found[key] = found, was_served
     return _found[key]
 
@@ -138,7 +139,9 @@ def report(name, id, sandbox, router):
         # A router that serves nothing breaks few rules, which is no evidence that it keeps them.
         assert was_served, "some request of the session reaches a backend"
         return
-    fault, steps = next(iter(own.values()))
+    fault, steps, traffic = next(iter(own.values()))
+    # The report shows the journal, which by now holds only the session's last step.
+    sandbox.journal.entries = list(traffic)
     shown = partial(json.dumps, ensure_ascii=False, default=sorted)
     values = f"It called for {shown(fault.expected)}, and got {shown(fault.received)}, in:"
     lines = [

@@ -155,11 +155,13 @@ class _Judged:
             found = {*traces_in(request.body), *numbers_in(request.body)} - allowed
             # A router may restore the signed reasoning of an earlier reply that the client sends back.
             found -= set(traces_in(request.body, "Signature", "Thought")) if self.action.unusual else set()
-            found |= set(traces_in(list(request.headers.values()))) - allowed - {*allowed_key}
+            shown = sorted(found)
+            for name, value in request.headers.items():
+                if foreign := set(traces_in(value)) - allowed - {*allowed_key}:
+                    found |= foreign
+                    shown.append(f"the header {name}: {value}")
             if found:
-                yield Fault(
-                    NO_LEAK, f"the provider gets no foreign value: {kinds_of(found)}", [], sorted(found)
-                )
+                yield Fault(NO_LEAK, f"the provider gets no foreign value: {kinds_of(found)}", [], shown)
         for run in event.claude_runs:
             if found := set(traces_in([run.seen, run.arguments, run.env])) - allowed:
                 yield Fault(NO_LEAK, f"Claude gets no foreign value: {kinds_of(found)}", [], sorted(found))

@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from woollama_fixtures.http import Request
-from woollama_fixtures.journal import Overdue
+from woollama_fixtures.journal import Entry, Overdue
 from woollama_fixtures.provider import endpoint_of
 
 from ...files import NoVerdict
@@ -40,6 +40,7 @@ class Played:
     faults: list[Fault] = field(default_factory=list)
     violations: list[Violation] = field(default_factory=list)
     reached_a_backend: bool = False
+    traffic: list[Entry] = field(default_factory=list)
 
 
 def play(steps: Sequence[Step], sandbox: Sandbox, router: Router) -> list[Played]:
@@ -56,7 +57,8 @@ def play(steps: Sequence[Step], sandbox: Sandbox, router: Router) -> list[Played
         violations = sorted(sandbox.violations())
         reached = sandbox.provider.requests, event.server_requests, event.claude_runs, event.agent_requests
         was_served = any(reached) or bool(event.seen.get("arrived"))
-        record.append(Played(event.action.area, event.seen, model.judge(event), violations, was_served))
+        faults, traffic = model.judge(event), list(sandbox.journal.entries)
+        record.append(Played(event.action.area, event.seen, faults, violations, was_served, traffic))
         if event.ending in (CRASH, HANG):
             sandbox.stuck = True
             return record

@@ -60,7 +60,7 @@ def unseen(group: Group, command: str) -> list[str]:
 
 def rows(group: Group, report: Report) -> Iterator[str]:
     *others, last = group
-    yield from others
+    yield from (f"{name:36}(in one build with the next)" for name in others)
     yield f"{last:36}{report.summary.passed:>8}{report.summary.warned:>8}{report.summary.failed:>8}"
     for case in report.cases:
         if case.failure:

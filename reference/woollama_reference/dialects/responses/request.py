@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from ...errors import checked, invalid
+from ...errors import InferenceError, checked, invalid
 from ...lm import GenParams, Native, OutputFormat, ToolDefinition
 from ...values import Json, Name, without
 from ..chat import decode_params
@@ -37,6 +37,12 @@ _NO_EFFECT = (
     "service_tier",
     "user",
 )
+_OWN_NAMES = {
+    "max_tokens": "max_output_tokens",
+    "reasoning_effort": "reasoning.effort",
+    "response_format": "text.format",
+    "tool_calls": "input",
+}
 
 
 class _Conversation(Struct):
@@ -115,6 +121,14 @@ def decode_settings(
         detailed=True,
     )
     return params, definitions
+
+
+def respell_param(error: InferenceError, fields: Json) -> None:
+    """A model refuses a field by its name on chat. Give the error the name that the client has used."""
+    param = error.details["param"]
+    own = _OWN_NAMES.get(param) if isinstance(param, str) else None
+    if own and param not in fields and own.partition(".")[0] in fields:
+        error.details["param"] = own
 
 
 def _output_format(format: Json | None) -> OutputFormat | None:

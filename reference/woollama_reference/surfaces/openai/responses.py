@@ -17,7 +17,7 @@ from ...conversations.turns import Link, OpenTurn, open_turn
 from ...dialects.responses import DIALECT
 from ...dialects.responses.items import as_items, decode_items
 from ...dialects.responses.relay import RelayedResponse, relayed_request
-from ...dialects.responses.request import Asked, decode_settings, response_head
+from ...dialects.responses.request import Asked, decode_settings, respell_param, response_head
 from ...dialects.responses.tools import ClientTools
 from ...dialects.responses.writer import ResponseWriter
 from ...engine import Engine
@@ -137,12 +137,16 @@ class _Exchange:
             messages = [System(asked.instructions), *messages] if asked.instructions else messages
             events = dropping_the_oldest(run, messages) if params.truncate else run(messages)
         writer = self._reply = ResponseWriter(head, tools, params.stream)
-        async with aclosing(events):
-            async for event in events:
-                writer.take(event)
-                # The first flush waits for the model, so that a failure until then is a plain HTTP error.
-                if not isinstance(event, Done) and (chunk := writer.flush()):
-                    yield chunk
+        try:
+            async with aclosing(events):
+                async for event in events:
+                    writer.take(event)
+                    # The first flush waits for the model, so that a failure until then is a plain HTTP error.
+                    if not isinstance(event, Done) and (chunk := writer.flush()):
+                        yield chunk
+        except InferenceError as error:
+            respell_param(error, self._fields)
+            raise
         if turn.draft and turn.draft.required_action:
             writer.response.update(status="requires_action", required_action=turn.draft.required_action)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from woollama_conformance.wire import Exchange, check, sse
+from woollama_conformance.wire import Exchange, check, params, sse
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 lines = st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), max_size=12)
@@ -113,3 +113,17 @@ def test_labels_and_error_bodies_are_checked():
     assert broken(error, status=500, content_type="application/json") == set()
     assert broken(error, status=500, content_type="text/plain") == {"ERR-1"}
     assert broken(b'{"error": "no"}', streamed=False, status=400) == {"ERR-1"}
+
+
+@pytest.mark.parametrize(
+    ("param", "is_right"),
+    [
+        *((each, True) for each in ("top_p", "tools[0].name", "model", None, "")),
+        *((each, False) for each in ("top", "tools_0", "None")),
+    ],
+)
+def test_a_param_is_in_the_request_or_is_documented(param, is_right):
+    body = json.dumps({"error": {"message": "no", "param": param}}).encode()
+    exchange = Exchange("POST", "/v1/chat/completions", False, 400, "application/json", body)
+
+    assert (list(params.check(exchange, [b'{"top_p": 7, "tools": [{}]}'])) == []) == is_right

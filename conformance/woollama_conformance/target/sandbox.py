@@ -31,7 +31,7 @@ from .process import Process, why_it_cannot_run
 from .readiness import answers_http, exited_early, wait_while_alive
 from .router import Router
 from .strays import kill_strays
-from .violations import violations_in
+from .violations import unfounded_params, violations_in
 
 T = TypeVar("T")
 B = TypeVar("B", bound=Backend)
@@ -168,12 +168,15 @@ class Sandbox(Folders):
 
     def violations(self) -> set[wire.Violation]:
         """Return what the wire checks find in this case's exchanges, and what the fake devices saw."""
-        return (
+        found = (
             self.noticed
             | self.earlier_violations.keys()
             | violations_in(self.replies, self.provider.requests)
             | device_violations(self.provider)
         )
+        if "extras.hardening" in self.launch.claimed:
+            found |= unfounded_params(self.replies, self.provider.requests, self.config_dir)
+        return found
 
     def reset(self) -> None:
         """Prepare the sandbox for another case on the same router."""

@@ -1,12 +1,14 @@
 """Finds the wire violations for which a router is to blame."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from woollama_fixtures.http import Request
 
 from .. import wire
 from ..client import Reply
+from ..wire import params
 
 
 def violations_in(replies: Iterable[Reply], provider_requests: Sequence[Request]) -> set[wire.Violation]:
@@ -15,6 +17,29 @@ def violations_in(replies: Iterable[Reply], provider_requests: Sequence[Request]
         if (exchange := reply.exchange) and (flaws := wire.check(exchange)):
             found |= flaws - _relayed_flaws(reply, exchange, provider_requests, flaws)
     return found
+
+
+def unfounded_params(
+    replies: Sequence[Reply], provider_requests: Sequence[Request], config_dir: Path
+) -> set[wire.Violation]:
+    """Find each 400 whose `param` comes from nowhere. A provider or the config may name a field too."""
+
+    def said() -> Iterator[bytes]:
+        for reply in replies:
+            yield " ".join([reply.target, *reply.request.headers]).encode()
+            yield from map(str.encode, map(ascii, reply.asked))  # The body may be compressed.
+            yield reply.request.content
+        yield from (b"".join(request.sent) for request in provider_requests)
+        yield from (file.read_bytes() for file in config_dir.glob("*.toml") if file.is_file())
+
+    exchanges = filter(None, (reply.exchange for reply in replies if not _builds_on_stored_items(reply)))
+    return {flaw for exchange in exchanges for flaw in params.check(exchange, said())}
+
+
+def _builds_on_stored_items(reply: Reply) -> bool:
+    """Tell whether the fault may be in a member that an earlier request has left in the router."""
+    links = ("previous_response_id", "conversation", "key")
+    return any(map(reply.asked.get, links)) or b"item_reference" in reply.request.content
 
 
 def _relayed_flaws(

@@ -2,7 +2,7 @@
 
 from woollama_fixtures import Response, json_response, refuses, says
 
-from .. import clause, configured, each, whole_and_streamed
+from .. import clause, configured, each, needs, whole_and_streamed
 from . import pooled
 
 pytestmark = configured(pooled)
@@ -132,6 +132,12 @@ def test_default_is_refused_when_it_stands_for_nothing(router, device):
     assert reply.status == 400, "the request is refused"
     ask_in_turn(router, device, "a")
     assert device.changes == ["load a"], "nothing is loaded for it"
+
+
+@clause("HARD-21")
+@needs("pooling")
+def test_a_default_that_stands_for_nothing_is_blamed_on_the_model(router, device):
+    assert router.chat(device.model("default")).error.get("param") == "model"
 
 
 @clause("POOL-15")

@@ -84,6 +84,28 @@ def test_a_subscription_does_not_overtake_the_end_of_the_one_before(far):
     assert [each["method"].split("/")[1] for each in asked] == ["subscribe", "unsubscribe", "subscribe"]
 
 
+def test_a_subscription_is_renewed_at_a_server_that_already_holds_a_clients_roots(far):
+    class WithRoots(Caller):
+        capabilities = {"roots": {}}  # noqa: RUF012 (never changed)
+
+        async def ask(self, method, params):
+            return {"roots": []}
+
+    async def play():
+        async with tool_servers("first") as tools:
+            server, caller = tools.servers["first"], WithRoots()
+            await server.relay("resources/read", {"uri": "note://a"}, caller)
+            far["first"].says({"id": "own", "method": "roots/list"})
+            await all_that_is_ready()
+            assert server.current.connection.roots_from is caller
+            await server.current.subscribe("note://a")  # A renewal is made for no client.
+
+    asyncio.run(play())
+
+    assert len(far["first"].asked("resources/subscribe")) == 1
+    assert far["first"].asked("notifications/roots/list_changed") == []
+
+
 def test_an_update_has_each_name_under_which_the_client_is_still_subscribed(far):
     heard = []
 

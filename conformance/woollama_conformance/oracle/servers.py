@@ -15,3 +15,5 @@ class Server(Data):
     page_size: int | None = None
     catalog: bool = False
     """Whether it has the prompt `greet`, the resource `note` and the template `day` as well."""
+    sessionless: bool = False
+    """Whether it gives no session id over HTTP. Then it has no changes, subscriptions or log levels."""

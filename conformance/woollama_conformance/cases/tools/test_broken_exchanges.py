@@ -102,6 +102,17 @@ def test_a_stream_that_cannot_be_resumed_fails_its_call(mcp, toolbox, intercept)
     toolbox.log[0].finished = True
 
 
+@clause("MCPX-50")
+@configured(remote)
+def test_a_404_without_a_session_is_no_forgotten_session(mcp, intercept):
+    mcp.tool("sessionless.ping")
+    sent = intercept("sessionless", "tools/call", Response(status=404))
+
+    assert mcp.call("sessionless.ping").ending == "failure"
+    assert len(sent) == 1, "the call is not sent again"
+    mcp.until("the server to answer again", lambda: not mcp.call("sessionless.ping").failed)
+
+
 @clause("MCPX-38")
 @configured(remote)
 def test_several_redirects_are_followed(mcp, intercept):

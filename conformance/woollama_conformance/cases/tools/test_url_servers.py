@@ -16,6 +16,7 @@ def remote(sandbox):
         servers={
             "events": toolbox.serve("events", transport="http") | {"headers": HEADERS},
             "json": toolbox.serve("json", transport="http", replies="json"),
+            "sessionless": toolbox.serve("sessionless", transport="http", replies="json", sessionless=True),
             "drops": toolbox.serve("drops", [Tool("t")], "http", expendable=True),
             "restarts": toolbox.serve("restarts", [Tool("t")], "http", expendable=True),
         },
@@ -30,6 +31,11 @@ pytestmark = configured(remote)
 def test_a_server_that_replies_in_json_is_called(mcp, toolbox):
     assert mcp.call("json.count_to", {"n": 3}).text == "counted to 3"
     assert toolbox.calls_to("json") == [("count_to", {"n": 3})]
+
+
+@clause("TOOLS-27")
+def test_a_server_without_sessions_may_shake_hands_in_json(mcp):
+    assert mcp.call("sessionless.count_to", {"n": 3}).text == "counted to 3"
 
 
 @clause("TOOLS-23")

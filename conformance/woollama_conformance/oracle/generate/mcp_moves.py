@@ -25,6 +25,12 @@ def use_a_whole_gateway(context: Context) -> Iterator[Step]:
     yield from episodes.scenario(context.values, context.world)
 
 
+def _can_announce(context: Context, name: str) -> bool:
+    """Tell whether a server, or the server of a tool, has logs and announces its changes."""
+    server = context.world.servers.get(name.partition(".")[0])
+    return not (server and server.sessionless)
+
+
 def _call(context: Context, tool: str = "") -> Mcp:
     values = context.values
     tool = tool or values.choice([*context.world.tools(), *context.world.tools(), "box.nothing"])
@@ -44,7 +50,8 @@ def _call(context: Context, tool: str = "") -> Mcp:
         ]
     if context.has("mcp.details") and values.chance(0.2):
         action.params["_meta"] = action.params.get("_meta", {}) | {"example.org/own": values.trace("Meta")}
-    if context.has("mcp.logging") and not tool.startswith(CANCELLED_ON) and values.chance(0.12):
+    may_log = _can_announce(context, tool) and not tool.startswith(CANCELLED_ON)
+    if context.has("mcp.logging") and may_log and values.chance(0.12):
         levels = values.several(["debug", "info", "error"], 3)
         action.result.logs = [{"level": level, "data": values.data("Log")} for level in levels]
     return action
@@ -145,7 +152,8 @@ def cancel_a_call(context: Context) -> Iterator[Step]:
 def watch_a_resource(context: Context) -> Iterator[Step]:
     """Let clients subscribe and unsubscribe, perhaps disturb the server, and then change its resource."""
     values = context.values
-    if not (servers := [name for name, server in context.world.servers.items() if server.catalog]):
+    servers = [name for name, each in context.world.servers.items() if each.catalog and not each.sessionless]
+    if not servers:
         return
     server, clients = values.choice(servers), [mcp_client(context) for _ in range(values.randint(1, 3))]
     for client in clients:
@@ -193,7 +201,7 @@ def change_a_tool(context: Context) -> Iterator[Step]:
     values, tools = context.values, context.world.tools()
     if not tools:
         return
-    tool = values.choice([*tools, "box.newcomer"])
+    tool = values.choice([*(each for each in tools if _can_announce(context, each)), "box.newcomer"])
     server, _, name = tool.partition(".")
     fresh = worlds.listing(values, tool)
     old = tools.get(tool, fresh)

@@ -8,7 +8,7 @@ from ..scripts import Answer
 from .context import Context, move
 from .model_moves import an_ask, models, recipe_models
 
-PLACES = [0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
+PLACES = [0.0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
 """The share of its answer that a provider has written when its gate holds it."""
 FAILURES = ["early end", "error event", "reset", "status 400", "status 429"]
 

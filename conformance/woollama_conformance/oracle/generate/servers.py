@@ -24,12 +24,14 @@ def servers_only(values: Values, features: Set[str]) -> World:
     for number, name in enumerate(list(TOOLS)[: 3 if "mcp.aggregate" in features else 1]):
         transport = transports[0] if number == 0 else values.choice(transports)
         is_stateless = number == 2 and transport != "sse" and "mcp.upstream.stateless" in features
+        is_sessionless = number == 2 and transport == "http" and values.chance(0.5)
         servers[name] = Server(
             tools={tool: listing(values, f"{name}.{tool}") for tool in TOOLS[name]},
             transport=transport,  # type: ignore[arg-type]
-            revision=STATELESS if is_stateless else None,
+            revision=STATELESS if is_stateless and not is_sessionless else None,
             page_size=values.choice([None, 1, 3]) if number else None,
             catalog=bool(features & {"mcp.prompts", "mcp.resources"}),
+            sessionless=is_sessionless,
         )
     return World(servers=servers)
 

@@ -67,6 +67,9 @@ class Servers:
             resources = [Resource("note", note_of(name)), Resource("day", f"day://{name}/{{day}}")]
             options = {"prompts": [greet], "resources": resources}
             options["capabilities"] = CAPABILITIES | CATALOG_CAPABILITIES
+        if server.sessionless:
+            declared = options["capabilities"].keys() - {"logging"}
+            options |= {"sessionless": True, "capabilities": {kind: {} for kind in sorted(declared)}}
         options |= {"revision": server.revision, "page_size": server.page_size, "expendable": True}
         return self.toolbox.serve(name, self._tools(name, server), server.transport, **options)
 

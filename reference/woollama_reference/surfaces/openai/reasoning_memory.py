@@ -14,6 +14,8 @@ from ...lm import (
     Conversation,
     Done,
     Message,
+    Native,
+    Part,
     Reasoning,
     RunEvent,
     ToolCall,
@@ -81,7 +83,14 @@ def _extended(history: int, message: Message) -> int:
     """Add a message to the hash of a history. Clients rewrite other messages, such as the system's."""
     if not isinstance(message, User | ToolResult):
         return history
-    return hash((history, *(part for part in parts_of(message.content) if isinstance(part, str))))
+    return hash((history, *map(_substance, parts_of(message.content))))
+
+
+def _substance(part: Part) -> str:
+    """Return what a part shows the model. Its other fields, such as a cache mark, move from turn to turn."""
+    if isinstance(part, Native):
+        return repr(part.fields) if part.stand_in is None else _substance(part.stand_in)
+    return part if isinstance(part, str) else part.url
 
 
 def _key(model: str, history: int, calls: Iterable[ToolCall]) -> int:

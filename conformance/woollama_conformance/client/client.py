@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     import openai
 
 R = TypeVar("R", bound=Reply)
-Headers = Mapping[str, str | None]
-"""Request headers. A value of None leaves that header out."""
+Headers = Mapping[str, str | tuple[str, ...] | None]
+"""Request headers. A value of None leaves that header out, and a tuple gives it one line for each member."""
 
 
 class Client:

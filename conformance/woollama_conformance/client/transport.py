@@ -28,7 +28,7 @@ class Broken(Exception):
 class Request(NamedTuple):
     method: str
     url: httpx.URL
-    headers: dict[str, str]
+    headers: dict[str, str | tuple[str, ...]]
     """Their names are in lower case."""
     content: bytes
 
@@ -60,7 +60,8 @@ class Transport:
         if request.content or request.method in ("POST", "PUT", "PATCH"):
             headers["content-length"] = str(len(request.content))
         lines = [f"{request.method} {request.url.raw_path.decode()} HTTP/1.1"]
-        lines += (f"{name}: {value}" for name, value in headers.items())
+        for name, value in headers.items():
+            lines += (f"{name}: {each}" for each in ((value,) if isinstance(value, str) else value))
         if any("\n" in line or "\r" in line for line in lines):
             raise Broken("a header of the request holds a line break")
         return "\r\n".join([*lines, "", ""]).encode() + request.content

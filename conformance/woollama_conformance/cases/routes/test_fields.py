@@ -112,6 +112,7 @@ ANTHROPICS_FIELDS = {
 }
 OPEN = {"type": "object", "properties": {}}
 LITERALS = {"type": "object", "properties": {"a": {"const": OPEN}, "b": {"enum": [OPEN]}}}
+NAMED_LIKE_A_KEYWORD = {"type": "object", "properties": {"enum": OPEN}}
 PLAIN_TYPES = {name: {"type": name, "title": "T"} for name in ("string", "number", "integer", "boolean")}
 LISTED = {"type": "array", "description": "Some.", "items": {"type": "string", "enum": ["a"]}}
 CLOSED = {
@@ -177,6 +178,15 @@ RESPELLED = {
         (
             {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": LITERALS}}},
             {"output_config.format.schema": LITERALS | {"additionalProperties": False}},
+        ),
+        (
+            {
+                "response_format": {
+                    "type": "json_schema",
+                    "json_schema": {"name": "a", "schema": NAMED_LIKE_A_KEYWORD},
+                }
+            },
+            {"output_config.format.schema.properties.enum": OPEN | {"additionalProperties": False}},
         ),
         (
             attached("messages", {"type": "file", "file": {"file_data": PDF, "filename": "a.pdf"}}),

@@ -54,6 +54,15 @@ def test_each_turn_of_a_loop_gets_its_own_reasoning(route, provider):
     assert provider.prompts[-1].texts.count(("assistant", "Looking.")) == 5, "each turn keeps its text"
 
 
+@clause("SIGNED-2")
+@on(FROM_CHAT)
+def test_a_client_that_echoes_the_text_of_the_reasoning_loses_no_signature(route, provider):
+    for field in "reasoning", "reasoning_content":
+        question, answer, result = turn(route, provider, [user(f"Echo {field}.")], ["a"])
+
+        assert restored(route, provider, [question, answer | {field: "a"}, result]) == signed("a"), field
+
+
 def after_a_result(text):
     made = {"id": "c1", "type": "function", "function": {"name": "tide", "arguments": "{}"}}
     return [

@@ -35,6 +35,13 @@ def signed(text: str, field: str, details: list[Any], calls: dict[str, Json] | N
     return Reasoning(text, Native(NAME, needed) if needed else None)
 
 
+def is_only_text(part: Reasoning) -> bool:
+    """Say whether reasoning holds nothing but its text, and perhaps the name of the field that it came in."""
+    return not part.signature or (
+        part.signature.dialect == NAME and part.signature.fields.keys() == {"field"}
+    )
+
+
 def decode_reasoning(plain: str | None, deepseeks: str | None, details: list[Any]) -> list[Reasoning]:
     """Read the reasoning that a client sends back in an assistant's message."""
     if packed := [

@@ -175,7 +175,13 @@ def _closed(schema: Any) -> Any:
         return list(map(_closed, schema))
     if not isinstance(schema, dict):
         return schema
-    closed = {name: value if name in ("const", "enum") else _closed(value) for name, value in schema.items()}
+    closed = dict(schema)
+    for keyword, value in schema.items():
+        if keyword in ("properties", "$defs", "definitions") and isinstance(value, dict):
+            # These keys are the user's names, and one of them may look like a keyword.
+            closed[keyword] = {name: _closed(each) for name, each in value.items()}
+        elif keyword not in ("const", "enum"):
+            closed[keyword] = _closed(value)
     is_open = schema.get("type") == "object" and "properties" in schema
     return {"additionalProperties": False} | closed if is_open else closed
 

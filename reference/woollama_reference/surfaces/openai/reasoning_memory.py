@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from functools import reduce
 
+from ...dialects.chat.reasoning import is_only_text
 from ...lm import (
     Assistant,
     Conversation,
@@ -44,7 +45,7 @@ class ReasoningMemory:
             return conversation
         messages, history = [], 0
         for message in conversation:
-            if isinstance(message, Assistant) and not _signed(message.parts):
+            if isinstance(message, Assistant) and all(map(is_only_text, _signed(message.parts))):
                 key = _key(model, history, message.calls)
                 if reasoning := self._turns.get(key):
                     self._turns.move_to_end(key)

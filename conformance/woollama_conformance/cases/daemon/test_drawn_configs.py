@@ -1,6 +1,7 @@
 """Configs that are drawn from the documented keys with a fixed seed. One router gets each by a reload."""
 
 from collections import Counter
+from functools import reduce
 from itertools import combinations, product
 
 from ...oracle.actions import Trial
@@ -71,6 +72,13 @@ def rivals(values, setting, dialect):
                     layers[weaker] = spellings.written(values, first, weaker)
                     layers[stronger] = spellings.written(values, second, stronger, is_falsy)
                     yield path, layers
+    # One layer may hold several spellings. The client's setting replaces them all.
+    for weaker, second in product(range(2), in_a_config if len(in_a_config) > 1 else ()):
+        layers = [{}, {}, spellings.written(values, second, 2)]
+        layers[weaker] = reduce(
+            spellings.merged, (spellings.written(values, each, weaker) for each in in_a_config)
+        )
+        yield CHAT, layers
 
 
 @clause("LOOP-34")

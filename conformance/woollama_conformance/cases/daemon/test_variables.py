@@ -6,6 +6,7 @@ import time
 
 from woollama_fixtures import STALL, Fault, Gate, calls, refuses, says
 from woollama_fixtures.backend import Pause
+from woollama_fixtures.claude import Claude
 from woollama_fixtures.proxy import RefusingProxy
 from woollama_fixtures.toolbox import Toolbox
 
@@ -88,6 +89,15 @@ def test_zero_switches_the_log_and_keep_alives_off(target, provider):
     assert "/v1/chat/completions" not in router.process.output, "the request is not logged"
     announced = [f"http://{router.address}/v1", "woollama.sock", "OPENAI_API_KEY", "fake", "plain"]
     assert [text for text in announced if text not in router.process.output] == [], "the start still is"
+
+
+@clause("CONFIG-16")
+@needs("extras.executors")
+def test_zero_lifts_the_limit_on_claude(target):
+    (claude := target.fake(Claude)).always(says("ok"))
+    env = {"WOOLLAMA_CLAUDE_BIN": str(claude.program), "WOOLLAMA_CLAUDE_PROCESSES": "0"}
+
+    assert target.start(env=env).respond("claude-code/haiku", store=True).text == "ok"
 
 
 @clause("LIFE-12")

@@ -42,13 +42,14 @@ BURSTS = ("ask", "finish", "ask", "finish", *BURST, *BURST, *BURST[:4], "break",
 def contest(values: Values, style: str, met: Counter[object]) -> Contest:
     """Return a contest that seeks out the situations which have been `met` least often, and count its own."""
     protocol = values.choice(["device", "device", "ollama", "ollama", *PROTOCOLS])
+    is_ollama = protocol in ("ollama", "warm")
     files = Files(protocols={protocol: PROTOCOLS[protocol]} if protocol in PROTOCOLS else {})
     if values.chance(0.1):
         # A table with a built-in protocol's name is ignored.
         files.protocols |= {"device": CUSTOM_PROTOCOL, "ollama": PLAIN_PROTOCOL}
     for name in ["p", "q"][: values.choice([1, 1, 2])]:
         files.providers[name] = _limits(values) | (
-            _names(values) if style == "named" or values.chance(0.3) else {}
+            _names(values, is_ollama) if style == "named" or values.chance(0.3) else {}
         )
         files.providers[name] |= values.some(0.2, queue_timeout=values.choice([0, 0, 300]))
         if style == "bursts":
@@ -59,9 +60,12 @@ def contest(values: Values, style: str, met: Counter[object]) -> Contest:
     if protocol != "device" or values.chance(0.5):
         files.providers["p"]["management_protocol"] = protocol
     loaded = values.several([*MODELS, "embed"], values.choice([0, 0, 1, 3]), least=0)
+    if style == "named" and values.chance(0.5):
+        # `default` has a choice only among several loaded models.
+        loaded = values.sample(MODELS, 3)
     words = [["chat"], ["Embedding"], ["tts", "image"], ["vision"], ["chat", "embedding"], ["rerank"], []]
     reported = {model: values.choice(words) for model in (*MODELS, "embed") if protocol == "device"}
-    pool = Pool(files, protocol in ("ollama", "warm"), loaded, reported)
+    pool = Pool(files, is_ollama, loaded, reported)
     happenings, weights = list[Happening](), STYLES[style]
     for number in range(len(BURSTS)):
         if style == "bursts":
@@ -116,7 +120,10 @@ def _limits(values: Values) -> Json:
     return limits | values.some(0.35, queue_max=values.choice([0, 1, 2]))
 
 
-def _names(values: Values) -> Json:
+def _names(values: Values, is_ollama: bool) -> Json:
+    def spelled(model: str) -> str:
+        return f"{model}:latest" if is_ollama and ":" not in model and values.chance(0.4) else model
+
     # The target of an alias is not looked up again, and an alias may hide a model.
     aliases = values.some(
         0.6, fast=values.choice([*MODELS, "embed"]), default=values.choice(MODELS), d="a", e="fast"
@@ -124,9 +131,9 @@ def _names(values: Values) -> Json:
     kinds = values.some(
         0.6, embedding=["embed", "fast"][: values.randint(1, 2)], chat=["a", "org/*"], image=["b"]
     )
-    return values.some(
-        0.75, virtual=aliases, models=values.several([*MODELS, "embed"], 3, 0), capabilities=kinds
-    )
+    aliases = {alias: spelled(model) for alias, model in aliases.items()}
+    models = [spelled(model) for model in values.several([*MODELS, "embed"], 3, 0)]
+    return values.some(0.75, virtual=aliases, models=models, capabilities=kinds)
 
 
 def _happening(values: Values, what: str, files: Files, style: str) -> Happening:

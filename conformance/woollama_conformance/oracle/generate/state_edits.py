@@ -147,6 +147,11 @@ def delete_an_item(context: Context) -> Iterator[Step]:
     yield from values.several(traces, 4, least=3)
     if values.chance(0.5):
         yield replace(addition(context, talk), unusual=True)
+    if talk.turns and not talk.has_executor and values.chance(0.5):
+        # What comes after a deletion must not take the deleted item's place in an earlier history.
+        earlier = talk.turns[-1]
+        yield replace(a_turn(context, talk, Link({"conversation": talk.id}, earlier)), unusual=True)
+        yield peek(context, talk, earlier)
 
 
 @move(*FULL, conversations=1.2, executors=0.2, agents=0.2, changes=0.2)

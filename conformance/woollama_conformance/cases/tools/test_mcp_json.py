@@ -3,18 +3,54 @@
 import json
 import shlex
 import signal
+from itertools import combinations
 
 from woollama_fixtures.toolbox import Tool, Toolbox
 
 from ...target import Config
 from .. import clause, configured, each, needs
-from . import tools_of
+from . import health_of, tools_of
 
 TOOL_SWITCHES = {
     "excludeTools": ["wipe"],
     "disabledTools": ["wipe"],
     "includeTools": ["read"],
     "allowedTools": ["read"],
+}
+
+ALLOWING, DENYING = (
+    ("includeTools", "allowedTools", "enabledTools", "tools"),
+    ("excludeTools", "disabledTools"),
+)
+LETTERS = ["a", "A", "ab", "b", "c[1]", "c1"]
+
+
+def without(key, tool):
+    """Return the list with which this key switches off one tool alone."""
+    return {key: [tool] if key in DENYING else [each for each in LETTERS if each != tool]}
+
+
+# Each entry has the keys for one server, and the tools that it then offers, or None if it is switched off.
+COMBINED = {
+    **{
+        f"{one}-{other}": (without(one, "a") | without(other, "b"), ["A", "ab", "c1", "c[1]"])
+        for one, other in combinations(ALLOWING + DENYING, 2)
+    },
+    "denied-and-allowed": ({"includeTools": ["a*"], "excludeTools": ["*b"]}, ["a"]),
+    "denied-twice": ({"disabledTools": ["a", "a", "c*"], "excludeTools": ["a"]}, ["A", "ab", "b"]),
+    "none-allowed": ({"tools": ["*"], "allowedTools": []}, []),
+    "none-denied": ({"disabledTools": [], "excludeTools": ["a*", "b", "A", "c1"]}, ["c[1]"]),
+    "denied-outside": ({"transport": {"type": "http"}, "excludeTools": ["*1*", "a*"]}, ["A", "b"]),
+    "off-outside": ({"transport": {"type": "http"}, "disabled": True}, None),
+    "disabled-yet-enabled": ({"disabled": True, "enabled": True}, None),
+    "neither-disabled-nor-enabled": ({"disabled": False, "enabled": False}, None),
+    "on-one-list": ({"enabled": True}, None),
+    "on-the-other-list": ({"disabled": False}, None),
+    "on-both-lists": ({}, None),
+}
+OFF_LISTS = {
+    "disabledMcpServers": ["on-both-lists", "on-one-list"],
+    "disabledMcpjsonServers": ["on-the-other-list", "on-both-lists"],
 }
 
 
@@ -33,9 +69,15 @@ def written_for_editors(sandbox):
         "envFile": "${userHome}/.env",
     }
     cline = {"type": "streamableHttp", "disabled": False, "autoApprove": [], "timeout": 60}
+    letters = toolbox.serve("letters", [Tool(name) for name in LETTERS], "http", replies="json")
+    combined = {
+        name: keys | ({"transport": keys["transport"] | letters} if "transport" in keys else letters)
+        for name, (keys, _) in COMBINED.items()
+    }
     document = {
+        **OFF_LISTS,
         "inputs": [{"type": "promptString", "id": "level", "default": "info"}],
-        "servers": {"editor": editor},
+        "servers": {"editor": editor, **combined},
         "mcpServers": {
             "cline": toolbox.serve("cline", tools, "http") | cline,
             "off": toolbox.serve("off", tools) | {"enabled": False},
@@ -86,6 +128,20 @@ def test_a_tool_that_is_switched_off_is_neither_listed_nor_run(router, mcp, tool
     assert toolbox.calls == []
 
 
+@clause("MCPJSON-2")
+@configured(written_for_editors)
+def test_all_switches_of_one_entry_or_file_count(router, mcp):
+    def offered(name):
+        if not health_of(router, name):
+            return None
+        mcp.until("the server to connect", lambda: health_of(router, name)["health"] == "connected")
+        return tools_of(router, name)
+
+    assert {name: offered(name) for name in COMBINED} == {
+        name: tools for name, (_, tools) in COMBINED.items()
+    }
+
+
 @clause("MCPJSON-3")
 @each(
     "keys, named",
@@ -131,6 +187,19 @@ def address(**keys):
     no_project=(program(args=["${workspaceFolder}"]), "workspaceFolder"),
     editor_command=(program(args=["${command:pick}"]), "command:pick"),
     input_without_a_default=(program(args=["${input:a}"]) | {"inputs": [{"id": "a"}]}, "input:a"),
+    inside_and_outside=(program(transport={"command": "false"}), "command"),
+    refused_inside=({"servers": {"box": {"transport": {"url": "<url>", "oauth": {}}}}}, "oauth"),
+    a_third_url=(address(httpUrl="<url>", serverUrl="<url>/other"), "serverUrl"),
+    blank_token_in_capitals=(address(headers={"Authorization": "BASIC  "}), "Authorization"),
+    odd_header_name=(address(headers={"A": "b", "X-Clé": "a"}), "X-Cl"),
+    second_input_without_a_default=(
+        program(args=["${input:a}${input:b}"]) | {"inputs": [{"id": "a", "default": "x"}, {"id": "b"}]},
+        "input:b",
+    ),
+    one_name_in_two_spellings=(
+        {"servers": {name: {"command": "true"} for name in ("blue", "${TEAM}")}},
+        "TEAM",
+    ),
     one_name_twice=(program() | address(), "box"),
     store_switched_off=(program(disabled=True) | {"conversationStore": "box"}, "conversationStore"),
 )

@@ -1,0 +1,69 @@
+"""Servers of each transport and revision that offer the same things, and that cases may restart or edit."""
+
+import json
+import signal
+from collections.abc import Callable
+from itertools import repeat
+from typing import Any
+
+from woollama_fixtures.toolbox import Computed, Resource, Toolbox
+
+from ...client.mcp import Json, McpClient
+from ...target import Config, Router, Sandbox
+from ...wire.mcp import STATELESS
+from .. import configured, each, needs
+from ..mcp.servers import serve_everything
+
+SERVERS: dict[str, Json] = {
+    "near": {"transport": "stdio"},
+    "far": {"transport": "http"},
+    "modern": {"transport": "stdio", "revision": STATELESS},
+    "remote": {"transport": "http", "revision": STATELESS},
+}
+FOLDER = Resource("folder", "note://box/")
+
+
+def lookalikes(sandbox: Sandbox) -> Config:
+    toolbox, servers = sandbox.fake(Toolbox), {}
+    for name, options in SERVERS.items():
+        servers[name] = serve_everything(sandbox, name, expendable=True, **options)
+        toolbox.servers[name].resources = [*toolbox.servers[name].resources, FOLDER]
+    # A case scripts what these two methods do as `edited.on/initialize` and `edited.on/ping`.
+    on = {method: repeat(_scripted(toolbox, f"on/{method}")) for method in ("initialize", "ping")}
+    return Config(servers=servers | {"edited": serve_everything(sandbox, "edited", expendable=True, on=on)})
+
+
+def _scripted(toolbox: Toolbox, name: str) -> Computed:
+    def outcome(_: Json) -> Any:
+        script = toolbox.servers["edited"].scripts[name]
+        return script.popleft() if script else ()
+
+    return Computed(outcome)
+
+
+MARKS = [
+    configured(lookalikes),
+    needs("extras.mcp", "mcp.http", "mcp.clients", "mcp.aggregate", "mcp.translation", "mcp.changes"),
+    needs("mcp.prompts", "mcp.resources", "mcp.upstream.http", "mcp.upstream.stateless"),
+]
+each_server = each("name", stdio="near", http="far", stateless_stdio="modern", stateless_http="remote")
+each_server_with_a_session = each("name", stdio="near", http="far")
+
+
+def restart(mcp: McpClient, toolbox: Toolbox, name: str) -> None:
+    """End a server or its session, and wait until it answers again."""
+    mcp.call(f"{name}.ping")
+    launches = len(toolbox.launches(name))
+    toolbox.kill(name)
+    if launches:
+        mcp.wait_for("a new process", lambda: len(toolbox.launches(name)) > launches)
+    mcp.until("the server to answer again", lambda: not mcp.call(f"{name}.ping").failed)
+
+
+def edit_servers(sandbox: Sandbox, router: Router, edit: Callable[[Json], Json]) -> Json:
+    """Have the router read an mcp.json with other entries, and return those that it had before."""
+    before: Json = json.loads((sandbox.config_dir / "mcp.json").read_text())["mcpServers"]
+    sandbox.write("mcp.json", json.dumps({"mcpServers": edit(before)}))
+    assert router.process
+    router.process.popen.send_signal(signal.SIGHUP)
+    return before

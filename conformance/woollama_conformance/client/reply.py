@@ -183,6 +183,10 @@ class Reply:
             raise AssertionError(f"expected an error object, received no error object\n{self.summary}")
         return error
 
+    def names(self, field: str) -> bool:
+        """Say whether the error names this field, in its `param` or in its own words."""
+        return refusals.is_named(field, self.body, self.asked)
+
     def rejects(self, *fields: str, control: Any = None) -> bool:
         """Say whether the router declined the request with an error that names one of these fields.
 
@@ -191,7 +195,7 @@ class Reply:
         """
         if self.status not in refusals.STATUSES:
             return False
-        if not any(refusals.is_named(field, self.body, self.asked) for field in fields):
+        if not any(map(self.names, fields)):
             return False
         self._control = control or refusals.without_fields(self.asked, self.request.url.path, fields)
         return True
@@ -200,7 +204,7 @@ class Reply:
         """Like `rejects`, for a field that the router may also honour. The report says "refused by name"."""
         if not self.rejects(*fields, control=control):
             return False
-        refused_by_name(next(field for field in fields if refusals.is_named(field, self.body, self.asked)))
+        refused_by_name(next(filter(self.names, fields)))
         return True
 
     def confirm_refusal(self, provider: Provider) -> None:

@@ -52,7 +52,8 @@ def _relayed_flaws(
         if not (response and response.status == exchange.status and request.path.endswith(exchange.path)):
             continue
         sent = replace(exchange, body=b"".join(request.sent))
-        relayed |= wire.check(sent)
+        # A router may pass on a last event that lacks its blank line, and complete it.
+        relayed |= wire.check(sent) | wire.check(replace(sent, body=sent.body + b"\n\n"))
         if request.prompt and request.prompt.stream and not exchange.streamed:
             # The router has built a whole reply from a stream, where a wrong field has another place.
             wrong = wire.check(replace(sent, streamed=True, content_type="text/event-stream"))

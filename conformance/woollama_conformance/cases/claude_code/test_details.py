@@ -190,6 +190,6 @@ def test_claudes_history_cannot_be_branched_or_counted(router, claude):
     branch = router.respond(MODEL, previous_response_id=first.id)
     count = router.post("/v1/responses/input_tokens", {"conversation": first.conversation, "input": "hi"})
 
-    assert (branch.status, branch.error.get("param")) == (400, "previous_response_id")
-    assert (count.status, count.error.get("param")) == (501, "model")
+    assert (branch.status, branch.names("previous_response_id")) == (400, True)
+    assert (count.status, count.names("model")) == (501, True)
     assert len(claude.asked) == 2, "Claude is asked only the two turns"

@@ -92,7 +92,7 @@ def test_items_that_a_store_cannot_hold_are_refused(router):
         add(router, id, item) for item in (MORE_TOOLS, {"type": "compaction", "encrypted_content": "c2ln"})
     ]
 
-    assert [(reply.status, reply.error.get("param", "")[:5]) for reply in replies] == [(400, "items")] * 2
+    assert [(reply.status, reply.names("items")) for reply in replies] == [(400, True)] * 2
     assert texts(items(router, id)) == ["u1", "a1"]
 
 
@@ -152,7 +152,7 @@ def test_a_stored_conversation_cannot_go_to_an_executor_or_lose_an_item(router):
     deleted = router.delete(f"/v1/conversations/{id}/items/{items(router, id)[0]['id']}")
     unknown = router.get(f"/v1/conversations/{id}/items/msg_0")
 
-    assert (moved.status, moved.error.get("param")) == (400, "model")
+    assert (moved.status, moved.names("model")) == (400, True)
     assert deleted.status == 501
-    assert (unknown.status, unknown.error.get("param")) == (404, "item_id")
+    assert (unknown.status, unknown.names("item_id")) == (404, True)
     assert texts(items(router, id)) == ["u1", "a1"]

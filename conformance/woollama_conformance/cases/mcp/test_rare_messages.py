@@ -1,8 +1,10 @@
 """Messages that MCP allows but few clients and servers send, and requests whose parameters are wrong."""
 
 import json
+from contextlib import suppress
 
 from woollama_fixtures import Gate
+from woollama_fixtures.journal import Overdue
 from woollama_fixtures.toolbox import Computed, Log, Progress, Prompt, RpcError, Sends
 from woollama_fixtures.toolbox.session import LOG_LEVELS
 
@@ -124,8 +126,11 @@ def test_a_question_about_a_task_goes_to_the_tasks_client(connect, toolbox):
     toolbox.script("box.tasks/result", (Computed(ask), gate := Gate()))
     with held_call(connect(), toolbox):
         result = mcp.request("tasks/result", task, wait=False)
-        asked = mcp.wait_for_notification(ELICIT, 0)
-        gate.open()
+        # A gateway may let in one request at a time. Then the question comes after the other client's call.
+        with suppress(Overdue):
+            toolbox.journal.wait_for("a question", lambda: ELICIT in str(mcp.inbox), 2)
+    asked = mcp.wait_for_notification(ELICIT, 0)
+    gate.open()
 
     assert asked["params"]["_meta"][related] == task
     assert result.text == "{}"

@@ -1,6 +1,9 @@
 """Streams of Streamable HTTP whose connection breaks, and which are resumed with Last-Event-ID."""
 
+from contextlib import suppress
+
 from woollama_fixtures import Gate
+from woollama_fixtures.journal import Overdue
 from woollama_fixtures.toolbox import Interrupt, Progress, Tool, Toolbox
 
 from ...client.mcp_transports import event_ids
@@ -19,11 +22,11 @@ def a_server_at_a_url(sandbox):
 pytestmark = configured(a_server_at_a_url)
 
 
-def start_a_call(client, toolbox, tool="box.echo", first=1):
+def start_a_call(client, toolbox):
     """Start a call that reports two steps and then waits. Return it with the gate that lets it go on."""
     gate, since = Gate(), len(client.inbox)
-    toolbox.script(tool, (Progress(first), Progress(first + 1), gate, Progress(first + 2), tool))
-    call = client.call(tool, token=tool, wait=False)
+    toolbox.script("box.echo", (Progress(1), Progress(2), gate, Progress(3), "box.echo"))
+    call = client.call("box.echo", token="echo", wait=False)
     client.wait_for("two steps", lambda: len(client.received(PROGRESS, since)) == 2)
     return call, gate
 
@@ -87,10 +90,13 @@ def test_a_response_that_was_lost_comes_again(connect, toolbox):
 def test_a_resumed_stream_has_nothing_of_another_call(connect, toolbox):
     client = connect()
     call, gate = start_a_call(client, toolbox)
-    other, other_gate = start_a_call(client, toolbox, "box.other", first=11)
-    other_gate.open()
-    other.wait()
+    toolbox.script("box.other", (Progress(11), Progress(12), "box.other"))
+    other = client.call("box.other", token="other", wait=False)
+    # A gateway may let in one call at a time. Then the other call's events come after this call's.
+    with suppress(Overdue):
+        toolbox.journal.wait_for("the other call", lambda: other.http.ended, 2)
     gate.open()
+    other.wait()
     call.http.wait()
 
     assert contents(client.resume(call.http, after=-4)) == [2, 3, "box.echo"]

@@ -237,6 +237,7 @@ def test_an_error_about_stored_state_names_its_parameter(ask, router):
         "previous_response_id": ask("u2", previous_response_id="resp_0"),
         "input[0]": ask([{"type": "item_reference", "id": "msg_0"}]),
         "items": router.post(f"/v1/conversations/{create(router)}/items", {"items": []}),
+        "item_id": router.get(f"/v1/conversations/{create(router)}/items/msg_0"),
         "metadata": router.post("/v1/conversations", {"metadata": {"a": "x" * (64 << 10)}}),
         "backend": router.post("/v1/conversations", {"backend": "unheard-of"}),
         "title": router.post("/v1/conversations", {"title": "t" * 4097}),

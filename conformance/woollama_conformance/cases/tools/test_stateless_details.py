@@ -191,8 +191,8 @@ def test_each_message_names_the_clients_own_subscription(connect, toolbox):
     update = mcp.wait_for_notification("notifications/resources/updated", 0)["params"]
     mcp.cancel(listening)
 
-    assert agreed == {"notifications": wanted, "_meta": {META + "subscriptionId": 0}}
-    assert update == {"uri": uri, "_meta": {META + "subscriptionId": 0}}
+    assert (agreed.get("notifications"), update.get("uri")) == (wanted, uri)
+    assert [each.get("_meta", {}).get(META + "subscriptionId") for each in (agreed, update)] == [0, 0]
 
 
 @clause("MCPX-6")

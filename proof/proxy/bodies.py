@@ -10,6 +10,7 @@ from . import STREAM, Exchange, Hook, Json, Rule, Side, json_object
 
 _EVENT = re.compile(rb".*?(?:\r\n\r\n|\n\n|\r\r)", re.DOTALL)
 _LINE = re.compile(rb"[^\n]*\n")
+_ID = re.compile(r"(?:^|(?<=[\r\n]))id:[^\r\n]*")
 _DATA = re.compile(r"(?:^|(?<=[\r\n]))data: ?([^\r\n]*)")
 
 
@@ -48,7 +49,7 @@ class Rewriter:
     def feed(self, data: bytes) -> list[bytes]:
         """Take the next bytes of the reply, and return the writes that are due."""
         if self._on_events or self._on_frames or self._is_event_stream() != self._came_as_events:
-            frames = self._rewritten(self._whole_frames(data))
+            frames = self._rewritten_with_ids(self._whole_frames(data))
             for change in self._on_frames:
                 frames = [change(self._exchange, frame) for frame in frames]
             data = "".join(frames).encode(errors="surrogateescape")
@@ -68,6 +69,18 @@ class Rewriter:
             frames.append(self._held)
             self._held = b""
         return [frame.decode(errors="surrogateescape") for frame in frames]
+
+    def _rewritten_with_ids(self, frames: list[str]) -> list[str]:
+        """Rewrite frames and keep their ids, from which a client may resume the stream."""
+        if not (self._came_as_events and self._is_event_stream() and any(map(_ID.search, frames))):
+            return self._rewritten(frames)
+        kept = []
+        for frame in frames:
+            written, id = self._rewritten([frame]), _ID.search(frame)
+            if id and written and not _ID.search(written[-1]):
+                written[-1] = f"{id[0]}\n{written[-1]}"
+            kept += written
+        return kept
 
     def _rewritten(self, frames: list[str]) -> list[str]:
         events = list(map(self._parsed, frames))

@@ -191,13 +191,17 @@ def reply_to_mcp_in_json_with_a_charset(exchange: Exchange) -> None:
 def reply_to_mcp_in_events(exchange: Exchange) -> None:
     accepts_events = STREAM in exchange.request_headers.get("accept", "")
     if exchange.dialect == "mcp" and exchange.status == 200 and exchange.request and accepts_events:
+        exchange.notes["was whole"] = not exchange.streamed
         exchange.headers["content-type"] = STREAM
 
 
 @rule(Hook.CLIENT_FRAME)
 def send_mcp_priming_events(exchange: Exchange, frame: str) -> str:
-    """Send an event without data first, as a server does that can resume a stream."""
-    return f"id: 0\ndata:\n\n{frame}" if exchange.dialect == "mcp" and exchange.streamed else frame
+    """Send an event without data first, as a server does that can resume a stream.
+
+    The router's own streams are left alone, since their ids must stay the ones that it can resume from.
+    """
+    return f"id: 0\ndata:\n\n{frame}" if exchange.notes.get("was whole") else frame
 
 
 @rule(Hook.CLIENT_REQUEST)

@@ -1,6 +1,7 @@
 """Conversations at the limits that the reference's manual states, and with a state file that changes."""
 
 import json
+import re
 
 import pytest
 
@@ -10,7 +11,7 @@ from ...target import plain
 from .. import clause, configured, needs
 from ..messages import user
 from ..responses import MODEL, TOOL
-from . import create, items, listed, new_key, talk, texts, with_rest_store
+from . import create, items, new_key, talk, texts, with_rest_store
 
 pytestmark = configured(with_rest_store)
 
@@ -34,13 +35,18 @@ def add(router, id, *given):
 
 @clause("CONV-37")
 def test_a_state_file_that_is_emptied_or_moved_away_holds_no_conversation(router, state_file):
+    def in_the_file():
+        """Leave out what earlier cases put in the router's own database, which is another file."""
+        found = router.get("/v1/conversations").json["data"]
+        return [each["id"] for each in found if each.get("backend") != "sqlite"]
+
     state_file.write_text("\n")
-    assert listed(router) == []
-    assert [create(router)] == listed(router)
+    assert in_the_file() == []
+    assert [create(router)] == in_the_file()
 
     state_file.unlink()
 
-    assert listed(router) == []
+    assert in_the_file() == []
 
 
 @clause("CONV-37")
@@ -54,7 +60,7 @@ def test_a_state_file_that_is_damaged_during_a_first_turn_leaves_no_thread(route
 
     assert reply.status == 500
     assert "conversations.json" in reply.error["message"], "the error names the file"
-    assert "line 3" in reply.error["message"], "it says where the damage is"
+    assert re.search(r"(?<![\w/-])3\b", reply.error["message"]), "it names line 3, where the damage is"
     assert store.transcripts == [], "the thread, which nobody could find, is deleted"
     assert state_file.read_text() == damaged, "the file is left as it is"
 

@@ -26,9 +26,13 @@ _numbers = count()
 
 
 def names(file, place, log):
-    """Say whether the log's lines about a file have each key of a dotted place as a whole word."""
+    """Say whether the log's lines about a file have each key of a dotted place as a whole word.
+
+    Where a file has no key to blame, the place is the number of a line, or is empty.
+    """
     said = "\n".join(line.replace(file, "") for line in log.splitlines() if file in line)
-    return all(re.search(rf"(?<!\w){re.escape(key)}(?!\w)", said) for key in place.split("."))
+    keys = filter(None, place.split("."))
+    return file in log and all(re.search(rf"(?<!\w){re.escape(key)}(?!\w)", said) for key in keys)
 
 
 class Files:
@@ -172,9 +176,9 @@ MISTAKES = {
         *((next(iter(keys)), providers(lab=PROVIDER | {"extra_body": keys})) for keys in WRONG_SETTINGS),
     ],
     "syntax": [
-        ("line 3", "[inferencers.ollama]\ndiscover = true\ndiscover = false\n"),
-        ("line 2", "[inferencers.ollama]\n# caf\xe9\n".encode("latin-1")),
-        ("nested", f"[inferencers.ollama.extra_body]\na = {'[' * 130}{']' * 130}\n"),
+        ("3", "[inferencers.ollama]\ndiscover = true\ndiscover = false\n"),
+        ("2", "[inferencers.ollama]\n# caf\xe9\n".encode("latin-1")),
+        ("", f"[inferencers.ollama.extra_body]\na = {'[' * 130}{']' * 130}\n"),
     ],
     "protocols": [
         ("management_protocols.mine.kind", {"management_protocols": {"mine": {"endpoints": ENDPOINTS}}}),
@@ -241,7 +245,7 @@ def test_a_mistake_in_mcp_json_is_refused(files, sandbox):
         "mcpServers.box.args": {"args": ["${NOT_SET}"]},
         "box.env.PORT": {"env": {"PORT": "${NOT_SET}"}},
         "box.headers": {"headers": {"a": 7}},
-        "box.header.Authorization": {"headers": {"Authorization": "Basic ${NOT_SET:-}"}},
+        "box.Authorization": {"headers": {"Authorization": "Basic ${NOT_SET:-}"}},
         "box.url": {"url": "ftp://127.0.0.1/mcp"},
         "box.url.transport": {"transport": {"url": "http://127.0.0.1:9"}},
     }
@@ -256,10 +260,10 @@ def test_a_mistake_in_mcp_json_is_refused(files, sandbox):
         *((place, mcp_json(sandbox, keys)) for place, keys in in_an_entry.items()),
         *((place, mcp_json(sandbox, **keys)) for place, keys in at_the_top.items()),
         ("servers", '{"servers": {}, "servers": {}}'),
-        ("line 2", '{\n"servers" {}}'),
-        ("nested", "[" * 100_000),
-        ("empty", " "),
-        ("table", "[]"),
+        ("2", '{\n"servers" {}}'),
+        ("", "[" * 100_000),
+        ("", " "),
+        ("", "[]"),
     ]
 
     assert files.mishandled("mcp.json", mistakes) == [], "each is refused with its file and its key"

@@ -43,7 +43,7 @@ def test_each_request_goes_in_the_first_dialect_that_can_carry_it(sandbox, route
     to_messages, to_responses = (request.headers for request in provider.requests[-2:])
     assert to_messages.get("x-api-key") == KEY, "Messages gets the key in its own header"
     assert to_responses.get("authorization") == f"Bearer {KEY}", "so does Responses"
-    assert router.chat("b/m", stop="END", verbosity="low").error["param"] == "stop", "the first says why not"
+    assert router.chat("b/m", stop="END", verbosity="low").rejects("stop"), "the first says why not"
 
 
 @clause("MODELS-2")

@@ -14,7 +14,7 @@ from ...wire.mcp import BATCHING, STATELESS
 from .. import clause, configured, needs
 from . import AUDIO, block, start_task
 from .asking import held_call, named
-from .servers import ANSWERS, ELICIT, QUESTIONS, TODAY, answering, one_server, question
+from .servers import ANSWERS, ELICIT, QUESTIONS, TODAY, answering, one_server, question, several_servers
 
 pytestmark = [configured(one_server), needs("extras.mcp", "mcp.http")]
 
@@ -238,10 +238,13 @@ def test_a_servers_batch_is_read_past_a_malformed_message(connect, toolbox):
 
 
 @clause("MCPEND-3")
+@configured(several_servers)
 def test_every_call_ends_with_its_session(connect, toolbox):
-    mcp, gate = connect(), Gate()
-    toolbox.script("box.ping", gate, gate)
-    replies = [mcp.call("box.ping", wait=False) for _ in range(2)]
+    # The calls go to two servers, since a router may run one call at a time on each.
+    mcp, gate, tools = connect(), Gate(), ("box.ping", "shed.ping")
+    for tool in tools:
+        toolbox.script(tool, gate)
+    replies = [mcp.call(tool, wait=False) for tool in tools]
     calls = toolbox.wait_for_calls(2)
 
     mcp.close()

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from woollama_fixtures import Thought, call, calls, json_response, prompts, refuses, says
 from woollama_fixtures.dialects.messages.replies import error
-from woollama_fixtures.http import JSON
 from woollama_fixtures.toolbox import STANDARD_TOOLS, Toolbox
 
 from ...target import KEY, Config, recipe
@@ -96,11 +95,20 @@ def test_a_built_in_anthropic_at_another_address_speaks_chat(router, provider):
     assert provider.request.path == "/anthropic/v1/chat/completions", "a config without `dialect` means chat"
 
 
+def answer_with(headers):
+    """Script an answer that has these headers too, whole or streamed as the router asks."""
+
+    def answer(request):
+        plain = completion({"message": {"role": "assistant", "content": "ok"}})(request)
+        return replace(plain, headers={**plain.headers, **headers})
+
+    return answer
+
+
 @clause("FIT-18")
 def test_the_providers_request_id_and_rate_limits_reach_the_client(router, provider):
     headers = {"x-request-id": "req_7", "x-ratelimit-remaining-requests": "9"}
-    answer = completion({"message": {"role": "assistant", "content": "ok"}})
-    provider.script(lambda request: replace(answer(request), headers={**JSON, **headers}))
+    provider.script(answer_with(headers))
 
     received = router.chat("work/m").headers
 
@@ -109,8 +117,7 @@ def test_the_providers_request_id_and_rate_limits_reach_the_client(router, provi
 
 @clause("FIT-19")
 def test_a_long_header_does_not_spoil_a_reply(router, provider):
-    answer = completion({"message": {"role": "assistant", "content": "ok"}})
-    provider.script(lambda request: replace(answer(request), headers={**JSON, "x-trace": "a" * 20_000}))
+    provider.script(answer_with({"x-trace": "a" * 20_000}))
 
     assert router.chat("work/m").text == "ok", "the client gets the answer"
 

@@ -24,19 +24,37 @@ def settings_of(request):
     return tuple(map(request.json.get, ("reasoning_effort", "max_tokens", "max_completion_tokens")))
 
 
+def complaining(complaints):
+    """Script a provider that makes the first of these complaints that is true of a request."""
+
+    def answer(request):
+        effort, older, newer = settings_of(request)
+        is_true = {NO_THINKING: effort, at_most(8000): (older or newer or 0) > 8000, OTHER_NAME: older}
+        for status, words in zip((400, 422, 400), complaints, strict=True):
+            if is_true[words]:
+                return refuses(status, words)
+        return says("ok")
+
+    return answer
+
+
 @clause("FIT-43")
 @on([Route("messages", "chat")])
 def test_corrections_add_up_and_do_not_outlast_their_request(route, provider):
+    first_tries = []
+
     for complaints in [NO_THINKING, at_most(8000), OTHER_NAME], [OTHER_NAME, at_most(8000), NO_THINKING]:
-        provider.script(*map(refuses, (400, 422, 400), complaints), says("ok"))
+        before = len(provider.requests)
+        provider.always(complaining(complaints))
 
         assert route.post(route.body() | THINKING).result.text == "ok", "the model answers"
-        assert settings_of(provider.requests[-4]) == ("low", 9000, None), (
-            "it is first asked as the client asks"
-        )
-        assert settings_of(provider.requests[-1]) == (None, None, 8000), (
-            "it is last asked with each correction"
-        )
+        tries = [settings_of(request) for request in provider.requests[before:]]
+        assert tries[0] in [("low", 9000, None), ("low", None, 9000)], "it is first asked as the client asks"
+        assert tries[-1] == (None, None, 8000), "it is last asked with each correction"
+        assert len(tries) == len(set(tries)), "no refused request is repeated"
+        first_tries.append(tries[0])
+
+    assert first_tries[1] == first_tries[0], "the next request begins without the corrections"
 
 
 @clause("FIT-43")
@@ -61,6 +79,9 @@ def test_a_refusal_that_no_correction_can_mend_is_passed_on(route, router, provi
         assert reply.status == status, "the client gets the refusal"
         asked[status, words] = len(provider.requests) - before
 
+    if "max_tokens" not in provider.requests[0].json:
+        # A router that begins with the newer name has no name to correct.
+        expected[400, OTHER_NAME] = 1
     assert asked == expected, "each correction is tried once, and only where it may help"
 
 

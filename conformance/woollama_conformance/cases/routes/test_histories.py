@@ -127,6 +127,9 @@ def output(text, id="a"):
     return {"type": "function_call_output", "call_id": id, "output": text}
 
 
+OWN_ID = "stands for an id that the router gave to a thought"
+
+
 def thought(*summary, **fields):
     return {"type": "reasoning", "summary": [{"type": "summary_text", "text": t} for t in summary], **fields}
 
@@ -204,7 +207,7 @@ IN_RESPONSES = {
     "a thought with a summary and its whole text": (
         [
             U1,
-            thought("T1", id=f"rs_{'0' * 32}_0", content=[{"type": "reasoning_text", "text": "T2"}]),
+            thought("T1", id=OWN_ID, content=[{"type": "reasoning_text", "text": "T2"}]),
             assistant("A1"),
             U2,
         ],
@@ -238,6 +241,13 @@ LITERAL = {"messages": ("messages", IN_MESSAGES), "responses": ("input", IN_RESP
 def test_what_repeats_among_a_dialects_own_blocks_keeps_its_place(route, provider):
     field, table = LITERAL[route.route.client]
     bodies = {name: route.body() | {field: history} for name, (history, _) in table.items()}
+    if route.route.client == "responses":
+        provider.script(says(Thought("T2"), "A1"))
+        own_id = route.post(route.body()).json["output"][0]["id"]
+        for body in bodies.values():
+            body[field] = [
+                item | {"id": own_id} if item.get("id") == OWN_ID else item for item in body[field]
+            ]
 
     assert outlines(route, provider, bodies) == {name: each for name, (_, each) in table.items()}
 

@@ -250,7 +250,10 @@ def test_fields_that_meet_arrive_as_one(route, provider):
     for name, (fields, expected) in SENT[route.route].items():
         reply = route.post(route.body() | fields)
         assert reply.result.error is None, f"the request is served, for {name}"
-        sent = {path: at(provider.requests[-1].json, path.split(".")) for path in expected}
+        body = provider.requests[-1].json
+        # Chat has two names for the token limit, and a router may use either.
+        body = {"max_tokens": body.get("max_completion_tokens")} | body
+        sent = {path: at(body, path.split(".")) for path in expected}
         if sent != expected:
             told[name] = sent
 

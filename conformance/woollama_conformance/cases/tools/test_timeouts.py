@@ -23,7 +23,9 @@ def short_timeout_with_a_url(sandbox):
     This is a set-up of its own, because a router without `url` servers may refuse to start.
     """
     far = sandbox.fake(Toolbox).serve("far", [Tool("t")], "http", expendable=True)
-    servers = {"far": far}
+    # A call to `clock` shows that the timeout has passed, also if a router runs one call at a time on `far`.
+    clock = sandbox.fake(Toolbox).serve("clock", [Tool("t")], "http", expendable=True)
+    servers = {"far": far, "clock": clock}
     if has(sandbox, "mcp.upstream.stateless"):
         servers["new"] = sandbox.fake(Toolbox).serve("new", [Tool("t")], "http", revision=STATELESS)
     return Config(servers=servers, env=tool_timeout(1))
@@ -43,11 +45,12 @@ def test_a_call_to_a_url_server_times_out_too(mcp, toolbox):
 def test_the_time_that_a_user_takes_does_not_count(connect, toolbox):
     client = connect(answers=answering(ELICIT))
     client.answer_to = lambda _: None
-    toolbox.script("far.t", Asks(ELICIT, QUESTIONS[ELICIT]), late := Gate())
+    toolbox.script("far.t", Asks(ELICIT, QUESTIONS[ELICIT]))
+    toolbox.script("clock.t", late := Gate())
     asking = client.call("far.t", wait=False)
     question = client.wait_for_notification(ELICIT, 0)
 
-    assert client.call("far.t").ending == "failure", "a later call without a question times out"
+    assert client.call("clock.t").ending == "failure", "a later call without a question times out"
     late.open()
     client.respond(question["id"], {"result": ANSWERS[ELICIT]})
 
@@ -61,11 +64,12 @@ def test_the_time_that_a_user_takes_for_a_task_does_not_count(connect, toolbox):
     client = connect(answers=answering(ELICIT))
     client.answer_to = lambda _: None
     as_a_task = Sends(ELICIT, QUESTIONS[ELICIT] | {"task": {}}, "s1")
-    toolbox.script("far.t", (as_a_task, late := Gate()), late)
+    toolbox.script("far.t", (as_a_task, late := Gate()))
+    toolbox.script("clock.t", late)
     asking = client.call("far.t", wait=False)
     client.wait_for_notification(ELICIT, 0)
 
-    assert client.call("far.t").ending == "failure", "a later call without a question times out"
+    assert client.call("clock.t").ending == "failure", "a later call without a question times out"
     late.open()
 
     assert asking.ending == "success"

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from woollama_fixtures import json_response
+from woollama_fixtures import json_response, says
 
 from ...target import plain
 from .. import clause, configured, needs
@@ -125,6 +125,28 @@ def test_a_conversation_is_counted_by_its_key_and_with_its_own_model(router, pro
     assert reply.json.get("input_tokens") == 17
     assert texts(provider.requests[-1].json["input"]) == ["u1", "a1", "u2"]
     assert texts(items(router, id)) == ["u1", "a1"], "counting adds nothing"
+
+
+@clause("STATE-27")
+@configured(plain)
+@needs("provider.responses")
+def test_no_kind_of_item_takes_the_routers_id_to_the_provider(router, provider):
+    given = [
+        user("u1"),
+        {"type": "function_call", "call_id": "c1", "name": "f", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c1", "output": "r1"},
+        {"type": "custom_tool_call", "call_id": "c2", "name": "g", "input": "+"},
+        {"type": "custom_tool_call_output", "call_id": "c2", "output": "r2"},
+        {"type": "compaction", "encrypted_content": "c2ln"},
+    ]
+    add(router, id := create(router, model=None), *given)
+    provider.script(says("ok"))
+
+    assert router.respond(router.model("responses"), "u2", conversation=id).text == "ok"
+
+    sent = provider.requests[-1].json["input"]
+    assert len(sent) == len(given) + 1, "the provider gets the whole history"
+    assert [item.get("type") for item in sent if item.get("id")] == [], "no item has an id"
 
 
 @clause("STATE-25")

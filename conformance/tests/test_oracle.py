@@ -9,6 +9,7 @@ import pytest
 
 from woollama_conformance import files
 from woollama_conformance.contract import features_of
+from woollama_conformance.contract.claim import DIALECTS
 from woollama_conformance.oracle import sdk
 from woollama_conformance.oracle.actions import Ask, Overlap, Request, Step
 from woollama_conformance.oracle.compare import differences
@@ -69,6 +70,18 @@ def test_the_model_can_judge_some_requests_of_each_dialect():
     judged = {step.dialect for step in steps if isinstance(step, Ask) and not step.unusual}
 
     assert judged == {"chat", "responses", "messages"}
+
+
+@pytest.mark.parametrize("provider", DIALECTS)
+@pytest.mark.parametrize("client", DIALECTS)
+def test_a_gateway_with_one_more_route_is_asked_on_its_routes_alone(client, provider):
+    routes = {"chat>chat", f"{client}>{provider}"}
+    features = features_of("gateway") | {f"client.{client}", f"provider.{provider}"}
+
+    steps = Generator(1, features, routes).scenario(World(), "routes", length=100)
+
+    asks = [step for step in steps if isinstance(step, Ask) and not step.unusual]
+    assert {f"{each.dialect}>{World().dialect_of(each.model)}" for each in asks} <= routes
 
 
 def test_a_plain_gateway_is_asked_only_for_what_it_claims():

@@ -36,7 +36,8 @@ def work_as_an_agent(context: Context) -> Iterator[Step]:
         model = f"fake-messages/{values.choice(CLAUDES)}"
     elif recipes and values.chance(0.35):
         model = values.choice(recipes)
-    dialects = [each for each in context.dialects_for(model) if each in HISTORY]
+    if not (dialects := [each for each in context.dialects_for(model) if each in HISTORY]):
+        return
     maker = AskMaker(context, dialect := values.choice(dialects), model)
     maker.needs_tools = True
     if is_claude:

@@ -73,6 +73,11 @@ def _owed_of(call: Call) -> list[str]:
     )
 
 
+def _forbids_calls(action: Ask) -> bool:
+    """Say whether the client asked for no calls. If the model makes one anyway, it need not run."""
+    return action.body.get("tool_choice") in ("none", {"type": "none"})
+
+
 def check_runs(step: Event) -> Faults:
     """Check that, over a whole step, each tool ran as often as it was called, and that no other ran."""
     owed: list[str] = []
@@ -91,8 +96,8 @@ def check_runs(step: Event) -> Faults:
             arguments = action.params.get("arguments") or {}
             allowed += [call_key(f"{server}.{action.target}", arguments) for server in world.servers]
         allowed += keys
-        is_idle = isinstance(action, Ask) and action.wants_no_answer
-        owed += keys if event.ending == ANSWER and not is_idle else []
+        is_excused = isinstance(action, Ask) and (action.wants_no_answer or _forbids_calls(action))
+        owed += keys if event.ending == ANSWER and not is_excused else []
     ran = [
         call_key(f"{server}.{at(each, ['params', 'name'])}", at(each, ["params", "arguments"]) or {})
         for server, each in step.server_requests

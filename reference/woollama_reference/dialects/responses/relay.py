@@ -74,9 +74,9 @@ class ResponsesWatcher(WholeReplyWatcher):
 
     def _checked(self, frames: Iterable[bytes]) -> Iterator[bytes]:
         for frame in frames:
-            for _, data in events(frame):
+            for name, data in events(frame):
                 event = decoded(data, EVENT)
-                if event.type == "error" or event.error:
+                if name == b"error" or event.type == "error" or event.error:
                     raise ReportedError(data)
                 if event.type in ENDINGS:
                     (event.response or Response()).check()

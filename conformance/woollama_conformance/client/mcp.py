@@ -53,6 +53,8 @@ class McpClient(ABC):
         self._ids = itertools.count(1000)
         self._opening: Exchange | None = None
         self.listings: dict[str, list[Json]] = {}
+        self.earlier_tools: dict[str, Json] = {}
+        """The tools of earlier listings, by name. A client may call one that the last listing lacks."""
         """The entries of each list, as it was when the client last asked for it."""
         self._servers_seen: set[str] = set()
         self._started_by = time.monotonic() + time_to_start
@@ -219,6 +221,7 @@ class McpClient(ABC):
             if len(pages) == MOST_PAGES:
                 raise AssertionError(f"the list of {kind} goes on past {MOST_PAGES} pages")
             pages.append(self.request(LIST_METHODS[kind], {"cursor": cursor}).result)
+        self.earlier_tools |= {tool.get("name", ""): tool for tool in self.listings.get("tools", [])}
         self.listings[kind] = [entry for page in pages for entry in page[kind]]
         return self.listings[kind]
 

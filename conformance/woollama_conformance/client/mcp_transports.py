@@ -98,7 +98,8 @@ class McpOverHttp(McpClient):
         These are its name, and any argument marked `x-mcp-header`.
         """
         values = {"mcp-name": params.get("name", params.get("uri", params.get("taskId")))}
-        for tool in self.listings.get("tools", []):
+        known = self.earlier_tools | {tool["name"]: tool for tool in self.listings.get("tools", [])}
+        for tool in known.values():
             if tool["name"] == params.get("name"):
                 values |= _marked_arguments(tool["inputSchema"], params.get("arguments"))
         return {header: _header_value(value) for header, value in values.items() if value is not None}

@@ -78,6 +78,13 @@ def _forbids_calls(action: Ask) -> bool:
     return action.body.get("tool_choice") in ("none", {"type": "none"})
 
 
+def _has_too_many_calls(action: Ask) -> bool:
+    """Say whether the model makes several calls in a turn, although the client allowed only one."""
+    is_serial = action.body.get("parallel_tool_calls") is False
+    is_serial |= at(action.body, ["tool_choice", "disable_parallel_tool_use"]) is True
+    return is_serial and any(len(answer.calls) > 1 for answer in action.answers)
+
+
 def check_runs(step: Event) -> Faults:
     """Check that, over a whole step, each tool ran as often as it was called, and that no other ran."""
     owed: list[str] = []
@@ -97,6 +104,8 @@ def check_runs(step: Event) -> Faults:
             allowed += [call_key(f"{server}.{action.target}", arguments) for server in world.servers]
         allowed += keys
         is_excused = isinstance(action, Ask) and (action.wants_no_answer or _forbids_calls(action))
+        # If the client allows only one call at a time, a router may end the turn at its first call.
+        is_excused |= isinstance(action, Ask) and _has_too_many_calls(action)
         owed += keys if event.ending == ANSWER and not is_excused else []
     ran = [
         call_key(f"{server}.{at(each, ['params', 'name'])}", at(each, ["params", "arguments"]) or {})

@@ -95,7 +95,8 @@ def always_send_done(exchange: Exchange, events: list[Json]) -> list[Json]:
     """Send `[DONE]` after an error too, and after the last event of a response."""
     if not _is_model_stream(exchange):
         return events
-    return [event for event in events if event != DONE] + [DONE] * exchange.ended
+    others = [event for event in events if DONE["raw"] not in event.get("raw", "")]
+    return others + [DONE] * exchange.ended
 
 
 @rule(Hook.CLIENT_EVENT)

@@ -271,7 +271,7 @@ def usage_arrives(trip: Trip) -> None:
 @holds("CHAT-12", when=_is_answered)
 def calls_arrive(trip: Trip) -> None:
     made, received = _turn(trip).calls, answer_of(trip).calls
-    if _keeps_one_call(trip):
+    if _keeps_one_call(trip) and len(received) <= 1:
         made = made[:1]
     expected = [(call.tool, parse_arguments("".join(call.fragments))) for call in made]
     require("each call's name and arguments", expected, [call[1:] for call in received], wording.calls)

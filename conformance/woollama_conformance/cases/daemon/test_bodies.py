@@ -236,6 +236,7 @@ def test_every_route_takes_a_compressed_body(router, provider):
     }
 
     assert statuses == dict.fromkeys(bodies, 200)
+    assert provider.requests, "the requests reach the provider"
 
 
 @clause("BODY-2")

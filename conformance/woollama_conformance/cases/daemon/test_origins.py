@@ -62,6 +62,9 @@ def test_a_page_is_treated_by_its_origin(router, expected):
     }
 
     assert {origin: how for origin, how in seen.items() if how != expected} == {}, f"each is {expected}"
+    assert router.get("/health", headers={"origin": ORIGINS[REFUSED][0]}).status == 403, (
+        "not every page is let in"
+    )
 
 
 @clause("ACCESS-10")

@@ -93,6 +93,7 @@ def test_text_is_not_said_twice_after_groqs_refusal(router, provider):
     provider.script(says("Half", Pause(), refusal), says("Half again"))
 
     assert "again" not in router.chat("woollama/handy", stream=True).result.text
+    assert provider.requests, "the model is asked"
 
 
 @clause("ONCE-1")

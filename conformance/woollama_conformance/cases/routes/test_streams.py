@@ -80,8 +80,10 @@ def test_arguments_arrive_while_the_model_goes_on(route, provider):
 
 def arrives_before_the_gate(reply, gate):
     reply.wait_until("the first piece to reach the client", lambda: MARK.encode() in reply.received)
+    has_arrived = MARK.encode() in reply.received
     gate.open()
 
+    assert has_arrived, "the first piece arrives before the reply ends"
     assert reply.result.error is None, "the stream ends normally"
 
 

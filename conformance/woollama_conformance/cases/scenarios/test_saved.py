@@ -25,9 +25,13 @@ def case(name, scenario):
 
 @pytest.mark.parametrize("scenario", [case(*each) for each in SAVED.items()])
 def test_a_saved_scenario(sandbox, router, scenario):
-    wrong = list(unmet(scenario, play(scenario.steps, sandbox, router)))
+    record = play(scenario.steps, sandbox, router)
+    wrong = list(unmet(scenario, record))
 
     received = {aspect: value for _, aspect, value, _ in wrong}
     if wrong:
         expected = {aspect: value for _, aspect, _, value in wrong}
         raise AssertionError(f"expected {as_json(expected)}, received {as_json(received)}")
+    if any(each.keeps for each in scenario.expected):
+        # A router that serves nothing breaks few rules, which is no evidence that it keeps them.
+        assert any(each.reached_a_backend for each in record), "some request reaches a backend"

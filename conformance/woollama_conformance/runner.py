@@ -55,7 +55,7 @@ class Run:
             f"--plan={msgspec.json.encode(self.plan).decode()}",
             *options,
         ]
-        with redirect_stdout(io.StringIO()) as noise, redirect_stderr(noise):
+        with redirect_stdout(io.StringIO()) as noise, redirect_stderr(io.StringIO()) as errors:
             status = pytest.main(arguments, [self])
         if (
             not self.stopped
@@ -64,7 +64,9 @@ class Run:
         ):
             self._break("The run was interrupted.")
         elif not self.stopped and (len(self.cases) < self.inventory.selected or not self.inventory.ids):
-            self._break(f"The suite could not run:\n{noise.getvalue().strip()}")
+            # A mistake in the options is told on stderr, and pytest's summary would only bury it.
+            summary = "" if status == pytest.ExitCode.USAGE_ERROR else noise.getvalue()
+            self._break(f"The suite could not run:\n{(summary + errors.getvalue()).strip()}")
 
     def _break(self, why: str) -> None:
         self.broken, self.stopped = True, self.stopped or why

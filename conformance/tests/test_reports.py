@@ -250,6 +250,17 @@ def test_failures_are_grouped_by_cause_with_the_worst_first():
     ]
 
 
+def test_the_terminal_and_the_page_count_causes_in_the_same_words(show):
+    failed = [case(f"failed {n}", "received 200", f"A-{n % 2}") for n in range(10)]
+    others = [case("warned", "x", "B-1", "warned"), case("known", "y", "A-1", "known")]
+
+    shown = show(report(*failed, *others), options=["--html", "page.html"]).output
+
+    words = "4 likely causes (2 of failures, 1 of warnings alone, 1 of known failures)"
+    assert words in shown
+    assert words in Parsed(Path("page.html").read_text()).text
+
+
 def test_every_format_tells_a_refusal_from_work_that_was_done(show):
     both = report(case("honoured"), replace(case("declined"), refused=["seed"]))
 

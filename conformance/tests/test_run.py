@@ -189,6 +189,23 @@ def test_a_run_without_a_case_is_never_green(run, selection):
     assert run(miniature("sound"), *selection).returncode == 2
 
 
+@pytest.mark.parametrize("mistake", [["-k", "a and"], ["--after", "x"]])
+def test_a_mistaken_selection_is_told_without_the_warnings_of_pytest(run, mistake):
+    done = run(miniature("sound"), "--clause", "CHAT-6", *mistake)
+
+    assert mistake[1] in done.text
+    assert "warning" not in done.text.lower()
+    assert "snapshot" not in done.text
+
+
+def test_a_run_names_the_reports_that_it_wrote_and_ends_with_the_verdict(run, tmp_path):
+    done = run(miniature("sound"), "--case", PLAIN, "--html", "out/page.html")
+
+    *_, data, page, verdict = done.stdout.decode().splitlines()
+    assert (data, page) == (f"Report: {tmp_path}/report.json", f"Report: {tmp_path}/out/page.html")
+    assert verdict.startswith("Conforms")
+
+
 def test_a_router_that_dies_fails_that_case_and_is_restarted(run):
     done = run(miniature("dies"), "--clause", "CHAT-6")
 

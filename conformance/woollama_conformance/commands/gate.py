@@ -120,18 +120,22 @@ def named_cases(ids: Sequence[str], all_ids: Sequence[str]) -> list[str]:
 
 def publish(report: Report, json_file: Path | None, junit_file: Path | None, html_file: Path | None) -> None:
     # Write the files first, because printing ends the program if a pipe's reader, such as `head`, has exited.
+    written = []
     try:
         github.append_summary(report)
         if json_file:
             files.write(json_file, report)
+            written.append(json_file)
         if junit_file:
             files.write(junit_file, junit.render(report))
+            written.append(junit_file)
         if html_file:
             from ..reports import page  # Its template engine is slow to import.
 
             files.write(html_file, page.of_report(report))
+            written.append(html_file)
     finally:
-        terminal.show(report)
+        terminal.show(report, written)
 
 
 def _in_order(cases: list[Case], ids: Sequence[str]) -> list[Case]:

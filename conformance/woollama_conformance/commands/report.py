@@ -40,6 +40,7 @@ def report(
         terminal.side_by_side(comparison)
     else:
         terminal.show(reports[0])
+    terminal.name_files([path for path in (html_file, markdown_file) if path])
 
 
 def _tell(id: str, reports: list[Report]) -> None:

@@ -63,7 +63,7 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"<p>{outdated_notice(report)}</p>"
     for stale in report.stale:
         yield f"<p>{_code(stale.id)} {stale.why}: remove it from the baseline.</p>"
-    failed = causes(case for case in report.cases if case.outcome == "failed")
+    failed = [cause for cause in causes(report.cases) if cause.example.outcome == "failed"]
     for cause in failed[:MOST_STORIES]:
         size = counted(len(cause.cases), "case")
         headline = f"<summary><b>{size}</b> {_code(cause.example.id)}</summary>"

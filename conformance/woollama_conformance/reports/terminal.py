@@ -4,6 +4,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -14,7 +15,7 @@ from rich.text import Text
 from ..verdict.judge import summarise
 from ..verdict.results import Case, Report
 from . import clients, scoreboard
-from .causes import Cause, causes
+from .causes import Cause, causes, tally
 from .comparison import NEWS, NOT_COMPARED, Comparison
 from .text import (
     LABEL_WIDTH,
@@ -69,16 +70,16 @@ def progress() -> Iterator[Callable[[int, int, str], None]]:
         yield advance
 
 
-def show(report: Report) -> None:
+def show(report: Report, written: Sequence[Path] = ()) -> None:
+    """Show a report, and name the files that it was written to. The verdict is always the last line."""
     out = console()
-    troubled = [case for case in report.cases if case.failure]
     # A user who runs few cases wants every detail, even of a warning or a known failure.
     if len(report.cases) - report.summary.not_claimed <= NARROW_RUN:
         for case in report.cases:
             if case.failure or case.refused:
                 tell(case, report)
     else:
-        _overview(out, troubled, report)
+        _overview(out, report)
     if report.outdated:
         _outdated_baseline(out, report)
     for stale in report.stale:
@@ -89,9 +90,16 @@ def show(report: Report) -> None:
             out.print()
             out.print(_clients(by_client))
         out.print(f"\nRouter: {printable(subject(report))}", style="dim")
+    name_files(written)
     if report.stopped:
         out.print(printable(report.stopped), style="red")
     out.print(conclusion(report), style="bold green" if report.verdict == "conforms" else "bold red")
+
+
+def name_files(written: Sequence[Path]) -> None:
+    """Say where reports were written. Each path is absolute, so that it can be pasted into a browser."""
+    for path in written:
+        console().print(printable(f"Report: {path.absolute()}"))
 
 
 def tell(case: Case, report: Report, whole: bool = True) -> None:
@@ -138,18 +146,17 @@ def side_by_side(comparison: Comparison) -> None:
         out.print(f"Not compared: {NOT_COMPARED}.", style="dim")
 
 
-def _overview(out: Console, troubled: list[Case], report: Report) -> None:
+def _overview(out: Console, report: Report) -> None:
     """Show the worst few causes in full. If there are more, also list every cause in a few lines."""
-    found = causes(case for case in troubled if case.outcome != "known")
+    found = causes(report.cases)
     failed = [cause for cause in found if cause.example.outcome == "failed"]
-    warned = found[len(failed) :]
+    warned = [cause for cause in found if cause.example.outcome == "warned"]
     for cause in failed[:STORIES]:
         tell(cause.example, report, whole=report.summary.failed <= STORIES)
     if len(failed) <= STORIES and all(len(cause.cases) == 1 for cause in failed):
         failed = []
     if failed:
-        cases = counted(report.summary.failed, "failed case")
-        out.print(f"{cases}, {counted(len(failed), 'likely cause')}, worst first:", style="bold")
+        out.print(f"{tally(found)}, worst first:", style="bold")
     for cause in failed:
         _list(out, cause, report)
     for cause in warned:

@@ -15,7 +15,7 @@ from ...verdict.ids import CaseId, is_finding
 from ...verdict.judge import summarise
 from ...verdict.results import Case, Report
 from .. import clients, scoreboard, text
-from ..causes import causes
+from ..causes import causes, tally
 from ..comparison import NEWS, Comparison
 
 HERE = Path(__file__).parent
@@ -27,7 +27,10 @@ def of_report(report: Report) -> str:
     by_area = text.grouped(report.cases, lambda case: case.area)
     worst_first = sorted(by_area.items(), key=lambda item: _severity(item[1]))
     areas = {area: text.grouped(cases, lambda case: case.clause) for area, cases in worst_first}
-    return _render("report.html", report=report, areas=areas, causes=causes(report.cases), clients=clients)
+    found = causes(report.cases)
+    return _render(
+        "report.html", report=report, areas=areas, causes=found, tally=tally(found), clients=clients
+    )
 
 
 def _severity(cases: list[Case]) -> tuple[int, ...]:

@@ -36,7 +36,9 @@ def lookalikes(sandbox: Sandbox) -> Config:
 def _scripted(toolbox: Toolbox, name: str) -> Computed:
     def outcome(_: Json) -> Any:
         script = toolbox.servers["edited"].scripts[name]
-        return script.popleft() if script else ()
+        steps = script.popleft() if script else ()
+        toolbox.journal.wake()  # A case may be waiting for the script to be taken.
+        return steps
 
     return Computed(outcome)
 

@@ -15,6 +15,9 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
+from woollama_conformance.target import Process
+from woollama_fixtures.journal import Journal
+
 MINIATURE = Path(__file__).with_name("miniature.py")
 RUN = [sys.executable, "-m", "woollama_conformance", "run"]
 CHAT_6 = "CHAT-6/the-provider-gets-the-model-after-the-first-slash"
@@ -280,3 +283,12 @@ def test_a_baseline_that_cannot_be_read_is_named_and_kept(run, tmp_path):
 
     assert (done.returncode, "known.json" in done.text, "line 2" in done.text) == (2, True, True)
     assert (tmp_path / "known.json").read_text().endswith(",}")
+
+
+def test_a_router_that_was_only_allowed_to_exit_is_still_asked_to(tmp_path):
+    process = Process(["sleep", "60"], {"PATH": os.defpath}, str(tmp_path), Journal())
+    process.expected_to_exit = True
+
+    process.end()
+
+    assert process.status == -signal.SIGTERM

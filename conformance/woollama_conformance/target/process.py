@@ -130,8 +130,7 @@ class Process:
 
     def end(self) -> None:
         """Send SIGTERM to the process group, wait briefly for the router to exit, and then send SIGKILL."""
-        if not self.expected_to_exit:
-            self.signal_group(signal.SIGTERM)
+        self.signal_group(signal.SIGTERM)
         with suppress(AssertionError):
             self._journal.wait_for("the router to exit", lambda: self.status is not None, GRACE_SECONDS)
         self.signal_group(signal.SIGKILL)

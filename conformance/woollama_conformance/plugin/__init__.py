@@ -4,6 +4,7 @@ The command line passes it one `Plan`. The first group of modules chooses the ca
 second gives each case its fixtures, and turns its end into a `Result`, which `runner.Run` collects.
 """
 
+import atexit
 import gc
 from functools import partial
 
@@ -25,3 +26,4 @@ def pytest_configure(config: pytest.Config) -> None:
     # The collected cases and the SDKs' classes are many, and live on. By default they are scanned too often.
     config.add_cleanup(partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # Python would otherwise spend a second on freeing them as it exits.

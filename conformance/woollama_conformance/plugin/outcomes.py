@@ -24,7 +24,7 @@ from .explain import IN_A_TRANSCRIPT, Comparison, explain
 from .history import ONLY_PREPARES, earlier_users, record_use
 from .ids import case_id, clause_of
 from .plan import PLAN, Result
-from .selection import case_of
+from .selection import case_of, starts_its_own_router
 
 SANDBOX = pytest.StashKey[Sandbox]()
 NEVER_STARTED = pytest.StashKey[str]()
@@ -120,6 +120,8 @@ def _inspect(
             failure = found
     record_use(item, sandbox)
     failures = list(filter(None, [failure, *(finding.failure for finding in findings)]))
+    if not failures and starts_its_own_router(item):
+        return None, []  # Its log is not shown, and a late line can reach no other case.
     after = earlier_users(sandbox) if failures else ""
     stdout, stderr = logs.of_this_case(sandbox, failed=bool(failures), shared=bool(after))
     for each in failures:

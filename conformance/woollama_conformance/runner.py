@@ -49,9 +49,8 @@ class Run:
             *(str(folder), "-c", str(CASES / "pytest.ini"), f"--rootdir={folder}", f"--confcutdir={folder}"),
             *("--disable-plugin-autoload", "--capture=no", "-q", "--snapshot-disable-unused"),
             *(word for plugin in plugins for word in ("-p", plugin)),
-            *((f"--numprocesses={workers}", "--dist=loadgroup") if workers else ()),
-            # xdist would otherwise hand out the largest batches first, whatever the shuffle says.
-            *(("--no-loadscope-reorder",) if workers and self.plan.shuffle is not None else ()),
+            # The plugin has put the batches in order, which xdist must keep.
+            *((f"--numprocesses={workers}", "--dist=loadgroup", "--no-loadscope-reorder") if workers else ()),
             f"--plan={msgspec.json.encode(self.plan).decode()}",
             *options,
         ]

@@ -55,8 +55,8 @@ def own_command() -> str:
 
 
 def default_workers() -> int:
-    """Return one more than the number of cores, because cases spend some of their time waiting."""
-    return min((os.cpu_count() or 1) + 1, MOST_WORKERS)
+    """Return two workers for each core and one more, because cases spend over half of their time waiting."""
+    return min(2 * (os.cpu_count() or 1) + 1, MOST_WORKERS)
 
 
 profiles = click.option(

@@ -12,12 +12,32 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     """Keep the cases that share a set-up on one worker. Starting a router costs as much as fifty cases."""
     if not config.pluginmanager.has_plugin("xdist.plugin"):
         return
-    groups: dict[object, int] = {}
+    batches: dict[object, list[pytest.Item]] = {}
     for item in items:
-        if not starts_its_own_router(item):
-            # Every worker has a plain router anyway, so those cases are shared out by file.
-            shared = item.path if (setup := setup_of(item)) is plain else setup
-            item.add_marker(pytest.mark.xdist_group(str(groups.setdefault(shared, len(groups)))))
+        batches.setdefault(_batch_of(item), []).append(item)
+    items.clear()
+    for number, batch in enumerate(sorted(batches.values(), key=_place)):
+        for item in batch:
+            item.add_marker(pytest.mark.xdist_group(str(number)))
+        items += batch
+
+
+def _batch_of(item: pytest.Item) -> object:
+    """Return what a case has in common with the others that its worker must run."""
+    if starts_its_own_router(item):
+        return item
+    # Every worker has a plain router anyway, so those cases are shared out by file.
+    return item.path if (setup := setup_of(item)) is plain else setup
+
+
+def _place(batch: list[pytest.Item]) -> tuple[bool, int]:
+    """Put the batches on the plain router last, and larger batches before smaller ones.
+
+    A case that needs another router may take seconds. At the end of a run, the other workers would be idle
+    for that long.
+    """
+    is_quick = setup_of(batch[0]) is plain and not starts_its_own_router(batch[0])
+    return is_quick, -len(batch)
 
 
 @pytest.hookimpl(tryfirst=True)

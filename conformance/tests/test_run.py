@@ -63,7 +63,7 @@ def test_a_relative_command_works_and_the_callers_pytest_configuration_is_ignore
     )
 
     assert (done.returncode, done.report["summary"]["passed"]) == (0, 3)
-    assert "pytest" not in done.text
+    assert "pytest" not in done.text.replace(str(tmp_path), "")
 
 
 def test_the_router_sees_nothing_of_the_callers_environment(run, tmp_path):

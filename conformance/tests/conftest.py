@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+# Some tests import cases, and others then run the plugin, which warns if it cannot rewrite those cases.
+pytest.register_assert_rewrite("woollama_conformance.cases")
+
 COLLECT = """
 import json, sys
 from woollama_conformance import live

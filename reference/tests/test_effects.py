@@ -140,8 +140,10 @@ def event(step, index, **fields):
 def read(*events, output):
     reader = ResponsesReader(GenParams(detailed=True), streamed=True)
     last = {"type": "response.completed", "response": {"status": "completed", "output": output}}
-    deltas = [delta for each in (*events, last) for delta in reader.read(b"", json.dumps(each).encode())]
-    return [*deltas, *reader.finish()]
+    for each in (*events, last):
+        reader.read(b"", json.dumps(each).encode())
+    reader.finish()
+    return reader.deltas.take()
 
 
 def test_an_item_is_read_once_if_the_last_event_lists_it_at_another_index():

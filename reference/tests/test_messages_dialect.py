@@ -58,8 +58,10 @@ def read_by_the_sdk(stream):
 
 def read_by_the_router(stream):
     reader = messages.DIALECT.reader(GenParams(), True)
-    deltas = [delta for name, data in events(stream) for delta in reader.read(name, data)]
-    return [*deltas, *reader.finish()], reader.outcome
+    for name, data in events(stream):
+        reader.read(name, data)
+    reader.finish()
+    return reader.deltas.take(), reader.outcome
 
 
 def from_messages(dialect, **fields):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from woollama_reference.dialects import chat, framing
 from woollama_reference.dialects.chat.calls import CallAssembler
 from woollama_reference.dialects.chat.messages import encode_for_provider
+from woollama_reference.dialects.deltas import Deltas
 from woollama_reference.dialects.framing import EVENT_END, LINE_END, Framer, events
 from woollama_reference.errors import InferenceError
 from woollama_reference.lm import CallDelta, GenParams, Text, ToolCall
@@ -188,7 +189,30 @@ def test_text_in_the_middle_of_a_call_follows_the_call_and_keeps_its_order():
     chunks = [{"choices": [{"delta": delta, "finish_reason": "stop"}]} for delta in sent]
     reader = chat.DIALECT.reader(GenParams(detailed=True), True)
 
-    deltas = [delta for chunk in chunks for delta in reader.read(b"", json.dumps(chunk).encode())]
+    for chunk in chunks:
+        reader.read(b"", json.dumps(chunk).encode())
+    deltas = reader.deltas.take()
+    reader.finish()
 
-    assert deltas == [CallDelta("c0", "f", '{"x"'), ToolCall("c0", "f", '{"x":1}'), Text("a"), Text("b")]
-    assert list(reader.finish()) == [ToolCall("c1", "f", "{}")]
+    assert deltas == [CallDelta("c0", "f", '{"x"'), ToolCall("c0", "f", '{"x":1}'), Text("ab")]
+    assert reader.deltas.take() == [ToolCall("c1", "f", "{}")]
+
+
+def test_only_neighbouring_pieces_of_one_subject_are_joined_and_none_is_held_back():
+    deltas = Deltas()
+    for piece, subject in ("a", "reasoning"), ("b", "reasoning"), ("c", "answer"), ("{", ("1", "f")):
+        deltas.add_piece(piece, subject)
+    deltas.add_piece("}", ("1", "f"))
+    deltas.add(ToolCall("1", "f", "{}"))
+    deltas.add_piece("d")
+
+    assert deltas.take() == [
+        Text("ab", "reasoning"),
+        Text("c"),
+        CallDelta("1", "f", "{}"),
+        ToolCall("1", "f", "{}"),
+        Text("d"),
+    ]
+    deltas.add_piece("e")
+    assert deltas.take() == [Text("e")]
+    assert deltas.take() == []

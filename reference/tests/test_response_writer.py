@@ -109,8 +109,10 @@ def test_the_reader_recovers_what_the_writer_was_given(made, streamed, finish):
     data = written(run, streamed, offered=[]).end()
     reader = ResponsesReader(GenParams(detailed=True), streamed)
 
-    read = [delta for frame in (frames(data) if streamed else [(b"", data)]) for delta in reader.read(*frame)]
-    read += reader.finish()
+    for frame in frames(data) if streamed else [(b"", data)]:
+        reader.read(*frame)
+    reader.finish()
+    read = reader.deltas.take()
 
     assert answer_of([*read, Done(reader.outcome.finish, reader.outcome.usage)]) == answer_of(run)
 

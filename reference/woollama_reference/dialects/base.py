@@ -1,7 +1,7 @@
 """What the router needs from a dialect to talk to a provider that speaks it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,8 +10,9 @@ from msgspec.json import Decoder
 
 from ..config import Inferencer
 from ..errors import invalid
-from ..lm import Conversation, GenParams, ModelDelta, Outcome, ToolDefinition
+from ..lm import Conversation, GenParams, Outcome, ToolDefinition
 from ..values import Json
+from .deltas import Deltas
 from .framing import EVENT_END
 
 T = TypeVar("T")
@@ -67,22 +68,23 @@ class Prompt:
 
 
 class Reader(ABC):
-    """Reads one reply of a provider as deltas. It raises ReportedError or BadReplyError."""
+    """Reads one reply of a provider into `deltas`. It raises ReportedError or BadReplyError."""
 
     def __init__(self, params: GenParams, streamed: bool) -> None:
         self.params = params
         self.streamed = streamed
+        self.deltas = Deltas()
         self.outcome = Outcome()
         self.closed = False
         """Set this at the stream's last event, so that nobody waits for more."""
 
     @abstractmethod
-    def read(self, name: bytes, data: bytes) -> Iterable[ModelDelta]:
+    def read(self, name: bytes, data: bytes) -> None:
         """Read one event, given its SSE name (or b"") and its data. A whole reply comes as one event."""
 
     @abstractmethod
-    def finish(self) -> Iterable[ModelDelta]:
-        """Return the last deltas and complete `outcome`, or raise if the reply was not whole."""
+    def finish(self) -> None:
+        """Add the last deltas and complete `outcome`, or raise if the reply was not whole."""
 
 
 class Watcher(ABC):

@@ -1,6 +1,7 @@
 """Cuts a byte stream into server-sent events or JSON lines, in linear time and without I/O."""
 
 import codecs
+import re
 from collections.abc import Iterator
 
 from msgspec.json import encode
@@ -10,6 +11,8 @@ from ..errors import InferenceError
 MAX_EVENT_BYTES = 32 << 20
 EVENT_END = b"\n\n"
 LINE_END = b"\n"
+# Nearly every event is one line of data, perhaps after a name. The third group takes any other event whole.
+_EVENT = re.compile(rb"(?:event: (.*)\n|)data: (.*)\n\n|((?s:.*?))(?:\n\n|\Z)")
 
 
 class Framer:
@@ -50,19 +53,13 @@ class Framer:
 
 def events(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Yield the name and data of each event in a block, skipping those that hold no data."""
-    for event in block.split(EVENT_END):
-        # Nearly every event has one of two forms, which are much quicker to read than the general one.
-        first, _, second = event.partition(LINE_END)
-        if not second and first[:6] == b"data: ":
-            name, data = b"", first[6:]
-        elif first[:6] == b"event:" and second[:6] == b"data: " and second.find(LINE_END) < 0:
-            name, data = first[6:].strip(), second[6:]
-        else:
-            fields = [line.partition(b":") for line in event.split(LINE_END)]
-            name = b"".join([value.strip() for key, _, value in fields if key == b"event"][-1:])
+    for name, data, other in _EVENT.findall(block):
+        if other:
+            fields = [line.partition(b":") for line in other.split(LINE_END)]
+            name = b"".join([value for key, _, value in fields if key == b"event"][-1:])
             data = LINE_END.join(value.removeprefix(b" ") for key, _, value in fields if key == b"data")
         if data.strip():
-            yield name, data
+            yield name.strip(), data
 
 
 def sse(value: object, name: str = "") -> bytes:

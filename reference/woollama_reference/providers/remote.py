@@ -109,23 +109,28 @@ def _amended(prompt: Prompt, error: InferenceError) -> Prompt | None:
 
 
 async def _deltas(exchange: Exchange, dialect: Dialect, reader: Reader) -> AsyncGenerator[ModelDelta]:
+    failure = None
     try:
         if reader.streamed:
             async for block in exchange.blocks(dialect.frame_end):
                 for name, data in frames(block, dialect.frame_end):
-                    for delta in reader.read(name, data):
-                        yield delta
+                    reader.read(name, data)
                     if reader.closed:
                         break
+                for delta in reader.deltas.take():
+                    yield delta
                 if reader.closed:
                     break
         else:
-            for delta in reader.read(b"", await exchange.read()):
-                yield delta
-        for delta in reader.finish():
-            yield delta
+            reader.read(b"", await exchange.read())
+        reader.finish()
     except (ReportedError, BadReplyError) as error:
-        raise exchange.provider.explain(error) from None
+        failure = exchange.provider.explain(error)
+    # What the model said before a failure still counts.
+    for delta in reader.deltas.take():
+        yield delta
+    if failure:
+        raise failure
 
 
 async def _without_details(deltas: AsyncIterator[ModelDelta]) -> AsyncGenerator[ModelDelta]:

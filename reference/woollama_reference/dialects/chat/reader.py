@@ -1,12 +1,12 @@
 """Reads a chat provider's reply as deltas."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.json import Decoder, encode
 
-from ...lm import CallDelta, Finish, GenParams, ModelDelta, Text, ToolCall, Usage
+from ...lm import CallDelta, Finish, GenParams, ToolCall, Usage
 from ...values import Json
 from ..base import UNFINISHED, BadReplyError, Reader, ReportedError, decoded
 from .calls import CallAssembler
@@ -94,8 +94,8 @@ class ChatReader(Reader):
         self._details: list[Any] = []
         self._signed_calls: dict[str, Json] = {}
 
-    def read(self, name: bytes, data: bytes) -> Iterator[ModelDelta]:
-        if data.startswith(b"[DONE]"):
+    def read(self, name: bytes, data: bytes) -> None:
+        if data[:6] == b"[DONE]":
             self.closed = True
             return
         if name == b"ping":
@@ -119,73 +119,76 @@ class ChatReader(Reader):
             self._held.append(delta)
         else:
             if self._held:
-                yield from self._release()
-            yield from self._texts(delta)
+                self._release()
+            self._texts(delta)
         if calls := delta.tool_calls:
             self._has_calls = True
             # In a message these are calls, not fragments, whatever ids and indexes they have or lack.
             self._calls.add([call | {"index": at} for at, call in enumerate(calls)] if whole else calls)
             if self.params.detailed and not whole:
-                yield from self._with_signatures(self._calls.ready())
+                self._with_signatures(self._calls.ready())
 
-    def _release(self) -> Iterator[ModelDelta]:
+    def _release(self) -> None:
         held, self._held = self._held, []
         for delta in held:
-            yield from self._texts(delta)
+            self._texts(delta)
 
-    def _texts(self, delta: _Delta) -> Iterator[ModelDelta]:
+    def _texts(self, delta: _Delta) -> None:
         if delta.reasoning_content:
-            yield self._think(delta.reasoning_content, "reasoning_content")
+            self._think(delta.reasoning_content, "reasoning_content")
         elif delta.reasoning:
-            yield self._think(delta.reasoning, "reasoning")
+            self._think(delta.reasoning, "reasoning")
         if delta.reasoning_details:
             self._details += delta.reasoning_details
         if isinstance(delta.content, list):
             for part in delta.content:
                 if thinking := "".join(thought.text for thought in part.thinking):
-                    yield self._think(thinking, "content")
+                    self._think(thinking, "content")
                 if part.text:
-                    yield from self._sign()
-                    yield Text(part.text)
+                    self._sign()
+                    self.deltas.add_piece(part.text)
         elif delta.content:
             if self._thought or self._details:
-                yield from self._sign()
-            yield Text(delta.content)
+                self._sign()
+            self.deltas.add_piece(delta.content)
         if delta.refusal:
-            yield from self._sign()
-            yield Text(delta.refusal, "refusal")
+            self._sign()
+            self.deltas.add_piece(delta.refusal, "refusal")
 
-    def _think(self, text: str, field: str) -> Text:
+    def _think(self, text: str, field: str) -> None:
         self._thought.append(text)
         self._field = field
-        return Text(text, "reasoning")
+        self.deltas.add_piece(text, "reasoning")
 
-    def _sign(self, calls: dict[str, Json] | None = None) -> Iterator[ModelDelta]:
+    def _sign(self, calls: dict[str, Json] | None = None) -> None:
         """End the reasoning so far, with what the provider will want back."""
         reasoning = signed("".join(self._thought), self._field, self._details, calls)
         self._thought, self._field, self._details = [], "reasoning", []
         if reasoning.signature:
-            yield reasoning
+            self.deltas.add(reasoning)
 
-    def _with_signatures(self, deltas: Iterable[CallDelta | ToolCall]) -> Iterator[ModelDelta]:
+    def _with_signatures(self, deltas: Iterable[CallDelta | ToolCall]) -> None:
         """Put a call's own fields in a signature before it, since other dialects have no place for them."""
         for delta in deltas:
             extra = self._calls.extra_of(delta)
             if delta.id not in self._signed_calls:
                 self._signed_calls[delta.id] = extra
-                yield from self._sign({delta.id: extra} if extra else None)
-            yield delta
-            if isinstance(delta, ToolCall) and extra != self._signed_calls[delta.id]:
-                yield from self._sign({delta.id: extra})
+                self._sign({delta.id: extra} if extra else None)
+            if isinstance(delta, CallDelta):
+                self.deltas.add_piece(delta.arguments, (delta.id, delta.name))
+                continue
+            self.deltas.add(delta)
+            if extra != self._signed_calls[delta.id]:
+                self._sign({delta.id: extra})
 
-    def finish(self) -> Iterator[ModelDelta]:
+    def finish(self) -> None:
         # Gemini adds a detail after a colon.
         finish = _FINISH.get(self._reason.partition(":")[0].lower(), "stop")
         if not self._reason or finish == "failed":
             raise BadReplyError(f"{UNFINISHED} {self._reason}".rstrip())
-        yield from self._with_signatures(self._calls.finish(cut_short=finish != "stop"))
-        yield from self._release()
-        yield from self._sign(self._calls.late_extras())
+        self._with_signatures(self._calls.finish(cut_short=finish != "stop"))
+        self._release()
+        self._sign(self._calls.late_extras())
         self.outcome.finish = "tool_calls" if self._signed_calls and finish == "stop" else finish
 
 

@@ -1,12 +1,12 @@
 """Reads a Messages provider's stream as deltas. The router always asks such a provider to stream."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from ...lm import CallDelta, Finish, GenParams, ModelDelta, Native, Reasoning, Text, ToolCall
+from ...lm import Finish, GenParams, Native, Reasoning, ToolCall
 from ...values import Json, present
 from ..base import UNFINISHED, BadReplyError, Reader, ReportedError, decoded
 from ..chat.calls import unique_id, whole_call
@@ -74,19 +74,19 @@ class MessagesReader(Reader):
         self._reason = ""
         self._ids: set[str] = set()
 
-    def read(self, name: bytes, data: bytes) -> Iterator[ModelDelta]:
+    def read(self, name: bytes, data: bytes) -> None:
         if name == b"ping":
             return
         if name == b"error" or (event := decoded(data, _EVENT)).type == "error":
             raise ReportedError(data)
         if event.type == "content_block_delta" and event.delta:
-            yield from self._add(event.delta)
+            self._add(event.delta)
         elif event.type == "content_block_start" and (head := event.content_block):
-            yield from self._end_block(cut_short=False)
+            self._end_block(cut_short=False)
             self._block = _Block(head)
             if head.type == "tool_use":
                 head.id = unique_id(head.id, self._ids)
-            yield from self._add(head)
+            self._add(head)
         elif event.type == "message_delta" and event.delta:
             self._reason = event.delta.stop_reason or self._reason
             self.outcome.stop_sequence = event.delta.stop_sequence
@@ -97,32 +97,33 @@ class MessagesReader(Reader):
             self._counts |= {name: count for name, count in present(counts).items() if count != 0}
             self.outcome.usage = decode_usage(self._counts)
 
-    def _add(self, fields: _Fields) -> Iterator[ModelDelta]:
+    def _add(self, fields: _Fields) -> None:
         block = self._block
         if fields.text:
-            yield Text(fields.text)
+            self.deltas.add_piece(fields.text)
         elif fields.thinking:
             block.pieces.append(fields.thinking)
-            yield Text(fields.thinking, "reasoning")
+            self.deltas.add_piece(fields.thinking, "reasoning")
         elif block.head.type == "tool_use" and (fields.partial_json.strip() or block.pieces):
             block.pieces.append(fields.partial_json)
             if block.head.name and fields.partial_json:
-                yield CallDelta(block.head.id, block.head.name, fields.partial_json)
+                self.deltas.add_piece(fields.partial_json, (block.head.id, block.head.name))
         block.signature += fields.signature or ""
 
-    def _end_block(self, cut_short: bool) -> Iterator[ModelDelta]:
+    def _end_block(self, cut_short: bool) -> None:
         head, text = self._block.head, "".join(self._block.pieces)
         if head.type == "thinking" and self._block.signature:
-            yield Reasoning(text, Native(NAME, {"type": head.type, "signature": self._block.signature}))
+            signature = Native(NAME, {"type": head.type, "signature": self._block.signature})
+            self.deltas.add(Reasoning(text, signature))
         elif head.type == "redacted_thinking":
-            yield Reasoning("", Native(NAME, {"type": head.type, "data": head.data}))
+            self.deltas.add(Reasoning("", Native(NAME, {"type": head.type, "data": head.data})))
         elif head.type == "tool_use":
             call: ToolCall = whole_call(head.id, head.name, text or head.input, {})
             if not cut_short or (text and call.presentable() is call):
-                yield call
+                self.deltas.add(call)
 
-    def finish(self) -> Iterator[ModelDelta]:
+    def finish(self) -> None:
         if not self.closed or not self._reason or self._reason in _FAILED:
             raise BadReplyError(f"{UNFINISHED} {self._reason if self.closed else ''}".rstrip())
-        yield from self._end_block(cut_short=self._reason in _CUT_SHORT)
+        self._end_block(cut_short=self._reason in _CUT_SHORT)
         self.outcome.finish = _CUT_SHORT.get(self._reason, "tool_calls" if self._ids else "stop")

@@ -1,13 +1,12 @@
 """Reads a reply of Ollama's /api/chat, and explains its errors."""
 
 import re
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from ...lm import GenParams, ModelDelta, Text, Usage
+from ...lm import GenParams, Usage
 from ...values import Json
 from ..base import UNFINISHED, BadReplyError, Reader, ReportedError, decoded
 from ..chat.calls import Called, Fragment, unique_id, whole_call
@@ -39,30 +38,30 @@ class OllamaReader(Reader):
         super().__init__(params, streamed)
         self._ids: set[str] = set()
 
-    def read(self, name: bytes, data: bytes) -> Iterator[ModelDelta]:
+    def read(self, name: bytes, data: bytes) -> None:
         line = decoded(data, _LINE)
         if line.error:
             raise ReportedError(data)
         if message := line.message:
             if message.thinking:
-                yield Text(message.thinking, "reasoning")
+                self.deltas.add_piece(message.thinking, "reasoning")
             if message.content:
-                yield Text(message.content)
+                self.deltas.add_piece(message.content)
             for call in message.tool_calls or ():
                 # Ollama has no setting for one call at a time, so the turn ends after its first.
                 if not self._ids or self.params.parallel_tool_calls is not False:
                     function = call.function or Called()
-                    yield whole_call(unique_id(call.id, self._ids), function.name, function.arguments, {})
+                    id = unique_id(call.id, self._ids)
+                    self.deltas.add(whole_call(id, function.name, function.arguments, {}))
         if line.done:
             self.closed = True
             cut = line.done_reason == "length"
             self.outcome.finish = "length" if cut else "tool_calls" if self._ids else "stop"
             self.outcome.usage = Usage(line.prompt_eval_count, line.eval_count)
 
-    def finish(self) -> Iterable[ModelDelta]:
+    def finish(self) -> None:
         if not self.closed:
             raise BadReplyError(UNFINISHED)
-        return ()
 
 
 def advice(message: str) -> Json:

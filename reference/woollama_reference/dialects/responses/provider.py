@@ -1,7 +1,7 @@
 """Asks a provider that speaks the Responses API, for a recipe or for a client of another dialect."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct, field
@@ -9,14 +9,11 @@ from msgspec.json import Decoder, encode
 
 from ...errors import InferenceError, checked
 from ...lm import (
-    CallDelta,
     Finish,
     ForcedTool,
     GenParams,
-    ModelDelta,
     OutputFormat,
     Reasoning,
-    Text,
     ToolCall,
     ToolDefinition,
     Usage,
@@ -150,34 +147,34 @@ class ResponsesReader(Reader):
         self._call_ids: set[str] = set()
         self._response: Response | None = None
 
-    def read(self, name: bytes, data: bytes) -> Iterable[ModelDelta]:
+    def read(self, name: bytes, data: bytes) -> None:
         if not self.streamed:
             self._response = decoded(data, RESPONSE)
         elif data.strip() != b"[DONE]" and not self.closed:
-            yield from self._take(decoded(data, EVENT), data)
+            self._take(decoded(data, EVENT), data)
 
-    def _take(self, event: Event, data: bytes) -> Iterator[ModelDelta]:
+    def _take(self, event: Event, data: bytes) -> None:
         if event.type == "error" or event.error:
             raise ReportedError(data)
         if (kind := _TEXT_DELTAS.get(event.type)) and isinstance(event.delta, str) and event.delta:
             self._said.append(event.delta)
-            yield Text(event.delta, kind)
+            self.deltas.add_piece(event.delta, kind)
         elif event.type == "response.reasoning_summary_part.added" and event.summary_index:
             self._said.append("\n\n")
-            yield Text("\n\n", "reasoning")
+            self.deltas.add_piece("\n\n", "reasoning")
         elif event.type == "response.output_item.added" and self.params.detailed and not self._call:
             match event.item:
                 case {"type": "function_call", "call_id": str(id), "name": str(name)} if id and name:
                     self._call = None if id in self._call_ids else (event.output_index, id, name)
         elif event.type == "response.function_call_arguments.delta" and self._call:
             if event.output_index == self._call[0] and isinstance(event.delta, str) and event.delta:
-                yield CallDelta(*self._call[1:], event.delta)
+                self.deltas.add_piece(event.delta, self._call[1:])
         elif event.type == "response.output_item.done":
-            yield from self._finish_item(event.output_index, event.item)
+            self._finish_item(event.output_index, event.item)
         elif event.type in ENDINGS:
             self._response, self.closed = event.response, True
 
-    def _finish_item(self, index: int, item: Json) -> Iterator[ModelDelta]:
+    def _finish_item(self, index: int, item: Json) -> None:
         if self._call and index != self._call[0] and item.get("call_id") != self._call[1]:
             self._held.append((index, item))
             return
@@ -186,35 +183,36 @@ class ResponsesReader(Reader):
         self._finished.add(identity)
         said, self._said, self._call = "".join(self._said), [], None
         try:
-            yield from self._rest_of(item, said)
+            self._rest_of(item, said)
         except InferenceError as error:
             raise BadReplyError(f"sent an item that makes no sense ({error.message})") from error
-        yield from self._release()
+        self._release()
 
-    def _release(self) -> Iterator[ModelDelta]:
+    def _release(self) -> None:
         held, self._held = self._held, []
         for index, item in held:
-            yield from self._finish_item(index, item)
+            self._finish_item(index, item)
 
-    def _rest_of(self, item: Json, said: str) -> Iterator[ModelDelta]:
+    def _rest_of(self, item: Json, said: str) -> None:
         if item.get("type") == "reasoning":
             reasoning = decode_reasoning(item, "item")
             if reasoning.text != said and reasoning.text.startswith(said):
-                yield Text(reasoning.text.removeprefix(said), "reasoning")
+                self.deltas.add_piece(reasoning.text.removeprefix(said), "reasoning")
                 said = reasoning.text
             if reasoning.signature and self.params.detailed:
-                yield Reasoning(said, reasoning.signature)
+                self.deltas.add(Reasoning(said, reasoning.signature))
         elif item.get("type") == "function_call" and item.get("status") != "incomplete":
             call = checked(item, _Call, "item")
-            yield ToolCall(unique_id(call.call_id, self._call_ids), call.name, call.arguments or "{}")
+            id = unique_id(call.call_id, self._call_ids)
+            self.deltas.add(ToolCall(id, call.name, call.arguments or "{}"))
         elif item.get("type") == "message":
             for part in checked(item.get("content") or [], list[_Part], "item.content"):
                 whole = part.text or part.refusal
                 if rest := whole[len(said) :]:
-                    yield Text(rest, "refusal" if part.refusal else "answer")
+                    self.deltas.add_piece(rest, "refusal" if part.refusal else "answer")
                 said = said[len(whole) :]
 
-    def finish(self) -> Iterable[ModelDelta]:
+    def finish(self) -> None:
         response = self._response or Response()
         response.check()
         seen = Counter(identity[0] for identity in self._finished)
@@ -222,9 +220,9 @@ class ResponsesReader(Reader):
         for index, item in enumerate(response.output or ()):
             seen[kind := _identity(index, item)[0]] -= 1
             if seen[kind] < 0:
-                yield from self._finish_item(index, item)
+                self._finish_item(index, item)
         self._call = None  # If it is still open, it was cut short.
-        yield from self._release()
+        self._release()
         finish: Finish = "tool_calls" if self._call_ids else "stop"
         if response.status == "incomplete":
             is_filtered = (response.incomplete_details or _Details()).reason == "content_filter"

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from msgspec.json import encode
 
@@ -11,8 +12,12 @@ from ..errors import InferenceError
 MAX_EVENT_BYTES = 32 << 20
 EVENT_END = b"\n\n"
 LINE_END = b"\n"
+_CR = ord("\r")
 # Nearly every event is one line of data, perhaps after a name. The third group takes any other event whole.
-_EVENT = re.compile(rb"(?:event: (.*)\n|)data: (.*)\n\n|((?s:.*?))(?:\n\n|\Z)")
+_EVENT = re.compile(rb"(?:event: (\w.*\w)\n|)data: ?(\S.*)\n\n|(.+(?:\n.+)*)")
+
+Event: TypeAlias = tuple[bytes, bytes]
+"""An event's name, or b"" if it has none, and its data."""
 
 
 class Framer:
@@ -26,24 +31,27 @@ class Framer:
 
     def feed(self, data: bytes) -> bytes:
         """Return the frames that `data` completes, as one block."""
-        second_half = self._after_cr and data.startswith(b"\n")
-        self._after_cr = data.endswith(b"\r")
-        if second_half:
-            data = data[1:]
-        if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        searched = max(len(self._held) - 1, 0)
-        self._held += data
-        if (last := self._held.rfind(self._end, searched)) < 0:
-            if len(self._held) > MAX_EVENT_BYTES:
+        if self._after_cr or _CR in data:
+            data = self._with_lf(data)
+        held = self._held
+        searched = len(held) - 1 if held else 0
+        held += data
+        if (last := held.rfind(self._end, searched)) < 0:
+            if len(held) > MAX_EVENT_BYTES:
                 message = f"the provider sent an event over the limit of {MAX_EVENT_BYTES >> 20} MiB"
                 raise InferenceError("upstream_error", message)
             return b""
         cut = last + len(self._end)
-        block = bytes(self._held[:cut]).removeprefix(self._bom)
-        del self._held[:cut]
+        block = bytes(held[:cut]).removeprefix(self._bom)
+        del held[:cut]
         self._bom = b""
         return block
+
+    def _with_lf(self, data: bytes) -> bytes:
+        """Turn every line end into LF. A CRLF may come in two reads."""
+        rest = data.removeprefix(b"\n") if self._after_cr else data
+        self._after_cr = data.endswith(b"\r")
+        return rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
     def finish(self) -> bytes:
         """Return the last frame, if the sender has omitted only its last line end."""
@@ -51,15 +59,20 @@ class Framer:
         return self.feed(LINE_END)
 
 
-def events(block: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Yield the name and data of each event in a block, skipping those that hold no data."""
-    for name, data, other in _EVENT.findall(block):
-        if other:
-            fields = [line.partition(b":") for line in other.split(LINE_END)]
-            name = b"".join([value for key, _, value in fields if key == b"event"][-1:])
-            data = LINE_END.join(value.removeprefix(b" ") for key, _, value in fields if key == b"data")
-        if data.strip():
-            yield name.strip(), data
+def events(block: bytes) -> list[Event]:
+    """Return the name and data of each event in a block, skipping those that hold no data."""
+    return [
+        event
+        for name, data, other in _EVENT.findall(block)
+        if (event := (name, data) if data else _any_event(other))
+    ]
+
+
+def _any_event(text: bytes) -> Event | None:
+    fields = [line.partition(b":") for line in text.split(LINE_END)]
+    name = b"".join([value.strip() for key, _, value in fields if key == b"event"][-1:])
+    data = LINE_END.join([value.removeprefix(b" ") for key, _, value in fields if key == b"data"])
+    return (name, data) if data.strip() else None
 
 
 def sse(value: object, name: str = "") -> bytes:
@@ -79,8 +92,8 @@ def located_events(block: bytes, word: bytes) -> Iterator[tuple[int, bytes, byte
         yield from ((start, name, data) for name, data in events(block[start:end]))
 
 
-def frames(block: bytes, end: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Yield the name and data of each event in a block. A line counts as an event with no name."""
+def frames(block: bytes, end: bytes) -> list[Event]:
+    """Return the name and data of each event in a block. A line counts as an event with no name."""
     if end == EVENT_END:
         return events(block)
-    return ((b"", line) for line in block.split(LINE_END) if line.strip())
+    return [(b"", line) for line in block.split(LINE_END) if line.strip()]

@@ -58,8 +58,10 @@ class _Draft:
 
     def may_be_whole(self) -> bool:
         """Say whether the pieces end in a brace. This is cheap, and spares parsing after each piece."""
-        last = next((piece for piece in reversed(self.pieces) if not piece.isspace()), "")
-        return last.rstrip().endswith("}")
+        for piece in reversed(self.pieces):
+            if text := piece.rstrip():
+                return text[-1] == "}"
+        return False
 
     def arguments(self) -> str:
         """Return the arguments once. Versions that disagree are joined, which no tool will accept."""
@@ -110,7 +112,8 @@ class CallAssembler:
         if piece:
             draft.pieces.append(piece)
         draft.id = draft.id or fragment.id or ""
-        draft.extra |= present(extra)
+        if extra:
+            draft.extra |= present(extra)
         self._latest = self._by_id[draft.id] = draft
         if fragment.index is not None:
             self._by_index[fragment.index] = draft

@@ -111,7 +111,7 @@ class Response(Struct):
             raise BadReplyError(UNFINISHED)
 
 
-class Event(Struct):
+class Event(Struct, gc=False):
     type: str = ""
     sequence_number: int | None = None
     output_index: int = 0

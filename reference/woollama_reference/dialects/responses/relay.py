@@ -14,7 +14,7 @@ from ...errors import InferenceError
 from ...values import Json, without
 from .. import signatures
 from ..base import BadReplyError, Fields, ReportedError, WholeReplyWatcher, decoded, peek
-from ..framing import EVENT_END, events, sse
+from ..framing import EVENT_END, events, located_events, sse
 from .items import NAME, has_our_id
 from .provider import ENDINGS, EVENT, RESPONSE, Event, Response
 from .tools import CLIENT_KINDS
@@ -110,7 +110,7 @@ class RelayedResponse:
         """Return what the client gets now of a block of whole events."""
         if _needs_reading(block):
             block = b"".join(map(self._rewrite, _frames(block)))
-        if any(events(block)):
+        if any(located_events(block, b"data")):
             self._last_block = block
         return block
 

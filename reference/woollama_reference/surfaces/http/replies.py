@@ -95,8 +95,8 @@ class EventStream:
             async with aclosing(self.chunks) as chunks:
                 async for chunk in chunks:
                     if self._is_idle():
-                        self._unsent += chunk
-                        await self._flush(first=False)
+                        await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                        self._last_sent = self._loop.time()
                         continue
                     flushing = self._write(chunk)
                     if len(self._unsent) > _MAX_UNSENT_BYTES:

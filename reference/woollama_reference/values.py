@@ -24,7 +24,10 @@ def put_bounded(table: dict[Any, Any], key: object, value: object, limit: int) -
 
 def without(fields: Mapping[str, Any], *names: str) -> Json:
     """Copy the fields, except those named."""
-    return {name: value for name, value in fields.items() if name not in names}
+    rest = {**fields}
+    for name in names:
+        rest.pop(name, None)
+    return rest
 
 
 def present(fields: Mapping[str, Any]) -> Json:

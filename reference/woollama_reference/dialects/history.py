@@ -59,12 +59,15 @@ def results_after_calls(conversation: Iterable[Message]) -> Iterator[Turn]:
 
     for message in conversation:
         if isinstance(message, Assistant):
-            yield from settle()
+            if owed or waiting:
+                yield from settle()
             owed = {call.id: call.name for call in message.calls}
             yield message
         elif isinstance(message, ToolResult) and message.call_id in owed:
             name = owed.pop(message.call_id)
-            yield message if message.name else replace(message, name=name)
+            yield ToolResult(
+                message.call_id, message.name or name, message.content, message.extra, message.is_error
+            )
         else:
             waiting.append(message.as_user() if isinstance(message, Event) else message)
     if waiting:

@@ -22,8 +22,15 @@ def object_schema(schema: Mapping[str, Any]) -> Json:
     The properties of alternatives at the root are merged, and the alternatives move into the description.
     So the model still learns of them, and the tool checks its own arguments anyway.
     """
-    own = _table(schema, "properties")
-    combined = {name: schema[name] for name in _COMBINATIONS if isinstance(schema.get(name), list)}
+    root = {**schema, "type": "object", "properties": _table(schema, "properties")}
+    if not root.keys().isdisjoint(_COMBINATIONS):
+        _merge_alternatives(root, schema)
+    return root
+
+
+def _merge_alternatives(root: Json, schema: Mapping[str, Any]) -> None:
+    own = root["properties"]
+    combined = {name: rule for name in _COMBINATIONS if isinstance(rule := root.pop(name, None), list)}
     variants: dict[str, dict[bytes, Any]] = {}
     for branch in chain.from_iterable(combined.values()):
         for name, value in _table(_referred(branch, schema) or branch, "properties").items():
@@ -32,11 +39,9 @@ def object_schema(schema: Mapping[str, Any]) -> Json:
     for name, found in variants.items():
         first, *others = found.values()
         own[name] = {"anyOf": [first, *others]} if others else first
-    root = {**without(schema, *_COMBINATIONS), "type": "object", "properties": own}
     if combined:
-        rule = f"The arguments must also match this schema: {encode(combined).decode()}"
-        root["description"] = f"{schema.get('description', '')}\n{rule}".strip()
-    return root
+        demand = f"The arguments must also match this schema: {encode(combined).decode()}"
+        root["description"] = f"{schema.get('description', '')}\n{demand}".strip()
 
 
 def self_contained(schema: Json) -> Json:
@@ -47,12 +52,13 @@ def self_contained(schema: Json) -> Json:
         nonlocal inlined, room
         if not isinstance(node, dict):
             return {} if isinstance(node, bool) else node
-        if (target := _referred(node, schema)) and node["$ref"] not in inside and inlined < _MAX_INLINED:
+        target = "$ref" in node and _referred(node, schema)
+        if target and node["$ref"] not in inside and inlined < _MAX_INLINED:
             inlined, room = inlined + 1, room - len(encode(target))
             if room >= 0:
                 return expand(target | without(node, "$ref"), (*inside, node["$ref"]))
         node = dict(node)
-        if properties := _table(node, "properties"):
+        if "properties" in node and (properties := _table(node, "properties")):
             node["properties"] = {name: expand(value, inside) for name, value in properties.items()}
         if "items" in node:
             node["items"] = expand(node["items"], inside)

@@ -45,7 +45,7 @@ class Assistant:
     ) -> None:
         thought = [Reasoning(reasoning)] if reasoning else []
         said = [content] if isinstance(content, str) else content
-        object.__setattr__(self, "parts", tuple(part for part in (*thought, *said, *calls) if part != ""))
+        object.__setattr__(self, "parts", tuple(filter(None, (*thought, *said, *calls))))
         object.__setattr__(self, "extra", extra or {})
 
     @property
@@ -54,7 +54,7 @@ class Assistant:
 
     @property
     def calls(self) -> tuple[ToolCall, ...]:
-        return tuple(part for part in self.parts if isinstance(part, ToolCall))
+        return tuple([part for part in self.parts if isinstance(part, ToolCall)])
 
     @property
     def reasoning(self) -> str:

@@ -41,7 +41,8 @@ class ToolCall:
         """Return the arguments, or raise LmError if they are not a JSON object."""
         try:
             arguments = _DECODER.decode(self.arguments)
-            _ENCODER.encode(arguments).encode()  # JSON can spell half a character.
+            if "\\u" in self.arguments or not self.arguments.isascii():
+                _ENCODER.encode(arguments).encode()  # JSON can spell half a character.
         except (ValueError, RecursionError) as error:
             raise LmError("invalid_tool_arguments", f"the arguments are not JSON: {error}") from error
         if not isinstance(arguments, dict):

@@ -32,22 +32,19 @@ def acceptable(messages: list[Any]) -> list[Any]:
 
     def cleaned(blocks: list[Any]) -> Iterator[Any]:
         for block in blocks:
-            match block:
-                case {"type": "thinking", "signature": str(signature)} if signature.startswith(PREFIX):
-                    pass
-                case {"type": "tool_use", "id": str(id)}:
-                    yield {**block, "id": new_id(id)}
-                case {"type": "tool_result", "tool_use_id": str(id)}:
-                    yield {**block, "tool_use_id": ids.get(id, id)}
-                case _:
-                    yield block
+            kind = block.get("type") if isinstance(block, dict) else None
+            if kind == "tool_use" and isinstance(id := block.get("id"), str):
+                yield {**block, "id": new_id(id)}
+            elif kind == "tool_result" and isinstance(id := block.get("tool_use_id"), str):
+                yield {**block, "tool_use_id": ids.get(id, id)}
+            elif kind != "thinking" or not str(block.get("signature")).startswith(PREFIX):
+                yield block
 
     kept = []
     for message in messages:
-        match message:
-            case {"content": [_, *_] as blocks}:
-                if content := list(cleaned(list(blocks))):
-                    kept.append({**message, "content": content})
-            case _:
-                kept.append(message)
+        blocks = message.get("content") if isinstance(message, dict) else None
+        if not blocks or not isinstance(blocks, list):
+            kept.append(message)
+        elif content := list(cleaned(blocks)):
+            kept.append({**message, "content": content})
     return kept

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
@@ -60,8 +60,29 @@ def provider_that_sends(data: bytes, piece: int, dialect: str = "chat") -> Provi
     return Provider("p", inferencer, SETTINGS, connections)
 
 
+def _by_character(stream: bytes) -> Iterator[object]:
+    """Yield what a chat stream says, in order, with its text and arguments one character at a time.
+
+    The reference joins the pieces that arrive in one read, so only their boundaries may depend on the reads.
+    """
+    for event in stream.split(b"\n\n"):
+        match json.loads(event[6:]) if event.startswith(b"data: {") else None:
+            case {"choices": [{"delta": {"tool_calls": [dict(call)]}}]}:
+                index, function = call.pop("index"), call.pop("function")
+                arguments = function.pop("arguments")
+                yield from [(index, call, function)] if call or function else []
+                yield from ((index, character) for character in arguments)
+            case {"choices": [{"delta": dict(delta)}]} if list(map(type, delta.values())) == [str]:
+                yield from ((name, character) for name, text in delta.items() for character in text)
+            case _:
+                yield event
+
+
 def _whatever_the_cuts(
-    data: bytes, read: Callable[[Provider], AsyncIterator[bytes]], dialect: str = "chat"
+    data: bytes,
+    read: Callable[[Provider], AsyncIterator[bytes]],
+    dialect: str = "chat",
+    substance: Callable[[bytes], Iterable[object]] = bytes.split,
 ) -> bytes | None:
     """Return what the client gets, or None for a failure. Check that it does not depend on the pieces."""
 
@@ -79,7 +100,7 @@ def _whatever_the_cuts(
 
     whole, cut = (runner().run(outcome(piece)) for piece in (len(data) or 1, 13))
     assert (whole is None) == (cut is None)
-    assert whole is None or cut is None or whole.split() == cut.split()
+    assert whole is None or cut is None or list(substance(whole)) == list(substance(cut))
     return whole
 
 
@@ -90,6 +111,7 @@ def translated(data: bytes, stream: bool, native: bool) -> bool:
         data,
         lambda provider: chunks(loop.run(RemoteModel(provider, "m"), [User("hi")], params, ()), "m", True),
         "ollama" if native else "chat",
+        _by_character,
     )
     if sent:
         assert wire.check(wire.Exchange("POST", CHAT, True, 200, "text/event-stream", sent)) == set()

@@ -19,7 +19,7 @@ from . import refusals
 from .transport import LARGEST_BODY as LARGEST_BODY
 from .transport import Broken, Head, Request, Transport
 
-MOST_LINES = 50_000
+MOST_LINES = 100_000
 """The most lines that are read of one reply.
 
 Each event costs a schema check, so an endless stream is cut off long before the size limit.

@@ -16,7 +16,7 @@ COMPARED_IF_BOTH_GIVE_IT = {"as a status", "as an event", "if shortened", "quote
 A router may choose how it signals a failure midway, whether it shortens a prompt, and how it stores text.
 """
 CHOICES = "choices that changed the answer"
-"""The key under which a step lists the router's free choices that changed the provider's answer."""
+"""The key under which a step lists the router's free choices that changed a backend's answer."""
 
 
 class Difference(NamedTuple):

@@ -79,6 +79,7 @@ def faults_of(played: Played) -> dict[str, Fault]:
 
 def sightings(ours: Sequence[Played], theirs: Sequence[Played], strict: bool) -> Iterator[Sighting]:
     """Yield the disagreements of two plays. `strict` adds the faults that both share."""
+    have_parted = False
     for step, (one, other) in enumerate(zip(ours, theirs, strict=False)):
         mine, yours = faults_of(one), faults_of(other)
         for aspect, fault in (mine | yours).items():
@@ -89,12 +90,14 @@ def sightings(ours: Sequence[Played], theirs: Sequence[Played], strict: bool) ->
                     step, one.area, aspect, fault.clause, *shown, blamed, fault.expected, (), fault.words
                 )
         # Unlike ==, this tells true from 1.
-        if repr(one.seen) == repr(other.seen):
+        if have_parted or repr(one.seen) == repr(other.seen):
             continue
         found = list(differences(without(one.seen, CHOICES), without(other.seen, CHOICES)))
         if found and any(map(ne, one.seen.get(CHOICES, ()), other.seen.get(CHOICES, ()))):
-            # The routers got different answers, and later steps may build on those.
-            return
+            # The routers got different answers, and later steps may build on those. So only the model can
+            # judge the rest of the scenario.
+            have_parted = True
+            continue
         # Where the model blames one router, its words say more than the differences that follow from it.
         if {each[:2] for each in one.faults} == {each[:2] for each in other.faults}:
             for each in _first_of_each_aspect(found):

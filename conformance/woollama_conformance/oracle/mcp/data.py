@@ -70,6 +70,11 @@ class Script(Data):
     status: int = 0
     """Over Streamable HTTP, the status of each reply to the request. Its body is the error, with no id."""
 
+    @property
+    def stays_open(self) -> bool:
+        """Say whether the request outlasts its step, because its server or its client waits."""
+        return self.holds or any(cue.waits for cue in self.cues)
+
 
 class McpAction(Action, kw_only=True):
     @property

@@ -35,12 +35,12 @@ def _read_to_the_end(reply: Reply, peer: Peer, clients: Clients) -> list[Any]:
     asked: list[Any] = []
 
     def has_ended() -> bool:
-        complete = reply.received.decode(errors="replace").rpartition("\n")[0]
-        for text in re.findall(rf"^data: ?(.*{ROOTS.method}.*)", complete, re.MULTILINE):
-            if (question := sse.json_or_text(text)) not in asked:
-                asked.append(question)
-                peer.mcp.respond(question["id"], peer.mcp.answer_to(question) or {})
-        return reply.ended
+        ended = reply.ended
+        for message in _flat([event.json for event in sse.parse(bytes(reply.received))]):
+            if at(message, ["method"]) == ROOTS.method and message not in asked:
+                asked.append(message)
+                peer.mcp.respond(message["id"], peer.mcp.answer_to(message) or {})
+        return ended
 
     clients.wait_for("a reply", has_ended)
     is_stream = reply.headers.get("content-type", "").startswith("text/event-stream")

@@ -9,11 +9,12 @@ from woollama_fixtures.journal import Overdue
 from ...client.mcp import LIST_METHODS, META, McpClient
 from ...wire.mcp import STATELESS
 from ..actions import Mcp
+from ..compare import CHOICES
 from ..data import Json
 from ..mcp import observe, perform
 from ..mcp.announcements import watching
 from ..mcp.clients import Clients
-from ..mcp.data import Configure, McpAction, Restart
+from ..mcp.data import Configure, McpAction, Restart, Send
 from ..scripts import call_key
 from .events import ANSWER, FAILURE, LEFT, SKIPPED, Event
 from .session import Session
@@ -38,6 +39,9 @@ def play_on_a_gateway(action: McpAction, event: Event, session: Session) -> None
         own = watching(step, fakes.clients) if isinstance(action, Restart | Configure) else step()
         event.document = observe.report(own, getattr(action, "client", ""), fakes.clients)
         event.ending, event.seen = ANSWER, event.document.seen
+        if isinstance(action, Send) and action.script.stays_open:
+            # Nothing is held for a router that takes turns, since every later call would wait behind it.
+            event.seen[CHOICES] = ["one call at a time" if fakes.takes_turns else "calls that overlap"]
     fakes.work = None
 
 

@@ -324,7 +324,9 @@ def _choices(event: Event) -> Iterator[str]:
 def _differs_in_a_stream(answer: Answer) -> bool:
     has_a_quirk = answer.thinks_in == "reasoning_details" or not FRAMINGS.keys() >= {*answer.style}
     fails_midway = answer.fails_after is not None or answer.fails in ("error event", "status 200", BAD_REPLY)
-    return bool(has_a_quirk or fails_midway or answer.afterthought or answer.ends_in_text)
+    # A stream has passed on the pieces of a call before it learns that the call is cut short.
+    cuts_a_call = answer.calls and answer.finish in ("length", "content_filter")
+    return bool(has_a_quirk or fails_midway or cuts_a_call or answer.afterthought or answer.ends_in_text)
 
 
 def _first_trace(messages: list[Json]) -> list[str]:

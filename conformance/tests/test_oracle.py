@@ -12,17 +12,19 @@ from woollama_conformance.contract import features_of
 from woollama_conformance.contract.claim import DIALECTS
 from woollama_conformance.oracle import sdk
 from woollama_conformance.oracle.actions import Ask, Overlap, Request, Step
-from woollama_conformance.oracle.compare import differences
+from woollama_conformance.oracle.compare import CHOICES, differences
 from woollama_conformance.oracle.data import as_builtins, as_json
-from woollama_conformance.oracle.findings import Baseline, Kind
+from woollama_conformance.oracle.findings import Baseline, Kind, sightings
 from woollama_conformance.oracle.generate import ACTIONS_A_WORLD, STEPS, THEMES, Generator
 from woollama_conformance.oracle.generate.fields import with_rare_parts
 from woollama_conformance.oracle.generate.values import Values
+from woollama_conformance.oracle.model import Fault
 from woollama_conformance.oracle.play.player import Played
 from woollama_conformance.oracle.reproduce import Reproducer
 from woollama_conformance.oracle.scenario import World
 from woollama_conformance.oracle.scripts import Answer
 from woollama_conformance.oracle.search import Search
+from woollama_conformance.oracle.show import excerpts
 from woollama_conformance.oracle.shrink import shrink, smaller_worlds
 
 FORMATS = Path(__file__).with_name("formats")
@@ -126,6 +128,23 @@ def test_a_provider_gets_no_field_for_free():
     found = differences({"provider": [{"body": {"x_hop": 1}}]}, {"provider": [{"body": {}}]})
 
     assert [each.aspect for each in found] == ["provider.body.x_hop"]
+
+
+def test_after_free_choices_with_different_answers_only_the_model_judges():
+    ours = [
+        Played("chat", {"text": "a", CHOICES: ["a stream"]}),
+        Played("chat", {"text": "aa"}, [Fault("CHAT-1", "a rule")]),
+    ]
+    theirs = [Played("chat", {"text": "b", CHOICES: ["a whole reply"]}), Played("chat", {"text": "bb"})]
+
+    assert [(each.step, each.clause) for each in sightings(ours, theirs, strict=False)] == [(1, "CHAT-1")]
+
+
+def test_long_values_are_shown_where_they_begin_to_differ():
+    alike = "x" * 1000
+
+    assert excerpts([{"a": alike, "b": 1}, {"b": 2, "a": alike}], 30) == ['…xx", "b": 1}', '…xx", "b": 2}']
+    assert excerpts([[1, 2], [1, 3]], 30) == ["[1, 2]", "[1, 3]"]
 
 
 def test_shrinking_keeps_the_cause_and_the_earlier_step_that_it_needs():

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
+from uuid import uuid4
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
@@ -70,6 +71,8 @@ async def assembled(blocks: AsyncIterable[Iterable[tuple[bytes, bytes]]]) -> Jso
                 whole = _added(whole, json.loads(data))
     for choice in whole["choices"]:
         choice["message"] = {"role": "assistant", "content": None} | choice.pop("delta")
+        for call in choice["message"].get("tool_calls") or []:
+            call["id"] = call.get("id") or f"call_{uuid4().hex}"
     return whole | {"object": "chat.completion"}
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,19 @@ def story(screen: Console, title: str, clause: Clause, lines: list[str], sides: 
     table = Table()
     for name in sides:
         table.add_column(name, overflow="fold")
-    table.add_row(*(Text(printable(_as_json(value)[:LONGEST_VALUE])) for value in sides.values()))
+    table.add_row(*(Text(printable(text)) for text in excerpts(sides.values(), LONGEST_VALUE)))
     screen.print(table)
+
+
+def excerpts(values: Iterable[Any], length: int) -> list[str]:
+    """Write values as JSON, and cut long ones to the part where they begin to differ."""
+    texts = [json.dumps(value, ensure_ascii=False, sort_keys=True, default=sorted) for value in values]
+    alike = len(commonprefix(texts)) if max(map(len, texts)) > length else 0
+    start = max(0, alike - length // 3)
+    return [
+        ("…" if start else "") + text[start : start + length] + ("…" if text[start + length :] else "")
+        for text in texts
+    ]
 
 
 def findings(screen: Console, found: Iterable[Finding], folder: Path) -> None:
@@ -65,13 +77,9 @@ def findings(screen: Console, found: Iterable[Finding], folder: Path) -> None:
 
 def noise(screen: Console, sightings: Iterable[Sighting]) -> None:
     for each in sightings:
-        ours, theirs = (_as_json(side)[:LONGEST_NOISE] for side in (each.ours, each.theirs))
+        ours, theirs = excerpts([each.ours, each.theirs], LONGEST_NOISE)
         line = f"  Seen, but not again: {each.area}: {each.aspect}: {ours} against {theirs}"
         screen.print(printable(line), style="dim")
-
-
-def _as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=sorted)
 
 
 def _blame(finding: Finding) -> str:

@@ -58,7 +58,9 @@ def _relayed_flaws(
             # The router has built a whole reply from a stream, where a wrong field has another place.
             wrong = wire.check(replace(sent, streamed=True, content_type="text/event-stream"))
             relayed |= {flaw for flaw in flaws if _field_of(flaw) in map(_field_of, wrong)}
-    return relayed
+    # A router that leaves out null fields turns the provider's wrong null into a missing field.
+    places = {flaw.detail.partition(":")[0] for flaw in relayed}
+    return relayed | {flaw for flaw in flaws if flaw.detail.replace(": lacks ", ".") in places}
 
 
 def _field_of(flaw: wire.Violation) -> str:

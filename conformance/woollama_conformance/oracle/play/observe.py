@@ -326,6 +326,8 @@ def _differs_in_a_stream(answer: Answer) -> bool:
     fails_midway = answer.fails_after is not None or answer.fails in ("error event", "status 200", BAD_REPLY)
     # A stream has passed on the pieces of a call before it learns that the call is cut short.
     cuts_a_call = answer.calls and answer.finish in ("length", "content_filter")
+    # A router may pass on a whole reply whose call has no id, but gives it one if it builds the reply.
+    has_a_quirk |= any(call.id is None for call in answer.calls)
     return bool(has_a_quirk or fails_midway or cuts_a_call or answer.afterthought or answer.ends_in_text)
 
 

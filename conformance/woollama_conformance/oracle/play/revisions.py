@@ -10,6 +10,7 @@ import re
 import signal
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,8 @@ def perform(action: Revision, event: Event, session: Session) -> None:
         ]
     editor.end()
     views = [{part: _comparable(part, seen) for part, seen in view.items()} for view in editor.views]
-    event.seen = {"views": views}
+    # An edit may change nothing for one router only, because that router's default is the new value.
+    event.seen = {"views": [view for view, _ in groupby(views)]}
 
 
 class _Editor:
@@ -79,7 +81,7 @@ class _Editor:
         self._view: Json = {}
         self._lists: Lists
         self.views: list[Json] = []
-        """The view after each reload."""
+        """The view at the start, and after each reload."""
 
     def begin(self) -> Faults:
         self._write(self._config)
@@ -87,6 +89,7 @@ class _Editor:
         for client in self._listeners.values():
             client.listen(_EVERY_LIST)
         yield from self._settle(_PARTS)
+        self.views.append(self._view)
         made = self._session.router.post("/v1/conversations", {"model": STEADY_MODEL})
         self._conversation = made.json["id"]
         yield from self._take_a_turn()

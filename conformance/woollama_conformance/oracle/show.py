@@ -48,8 +48,8 @@ def story(screen: Console, title: str, clause: Clause, lines: list[str], sides: 
 def excerpts(values: Iterable[Any], length: int) -> list[str]:
     """Write values as JSON, and cut long ones to the part where they begin to differ."""
     texts = [json.dumps(value, ensure_ascii=False, sort_keys=True, default=sorted) for value in values]
-    alike = len(commonprefix(texts)) if max(map(len, texts)) > length else 0
-    start = max(0, alike - length // 3)
+    alike = len(commonprefix(texts))  # noqa: RUF071  These are not paths.
+    start = max(0, alike - length // 3) if max(map(len, texts)) > length else 0
     return [
         ("…" if start else "") + text[start : start + length] + ("…" if text[start + length :] else "")
         for text in texts

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context, parent_process
 
@@ -51,7 +52,8 @@ def _start(world: World) -> float:
 
 
 def _play(world: World, steps: list[Step]) -> list[Played]:
-    return _players[0].play(world, steps)
+    # A comparison does not read the traffic, and sending it to another process would be slow.
+    return [replace(each, traffic=[]) for each in _players[0].play(world, steps)]
 
 
 def _stop() -> None:

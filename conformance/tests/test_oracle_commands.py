@@ -1,8 +1,10 @@
 """`diff` and `replay` as users call them."""
 
 import json
+import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +49,19 @@ def test_the_reference_agrees_with_itself_and_with_the_model_and_nothing_is_left
     assert (done.returncode, list(tmp_path.iterdir())) == (0, []), done.stdout
     assert "7 scenarios" in done.stdout
     assert ", 0 as noise" in done.stdout
+
+
+def test_a_search_that_is_ended_as_timeout_does_it_says_what_it_saw(tmp_path):
+    argv = [sys.executable, "-m", "woollama_conformance", "diff", REFERENCE, "--scenarios", "200"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(argv, cwd=tmp_path, start_new_session=True, **pipes) as search:
+        next(line for line in search.stdout if re.search(r" [1-9]\d* actions", line))
+
+        os.killpg(search.pid, signal.SIGTERM)
+
+        said = search.communicate(timeout=120)[0]
+
+    assert (search.returncode, "scenarios of" in said, "Traceback" in said) == (2, True, False), said
 
 
 def test_a_short_run_names_the_themes_that_it_did_not_reach(command):

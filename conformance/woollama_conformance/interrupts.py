@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 NO_VERDICT = 2
 SHOW_CURSOR = b"\x1b[?25h\n"
 
@@ -29,8 +30,7 @@ def interruptible() -> Iterator[None]:
     if signal.getsignal(signal.SIGINT) is not _interrupt:
         interrupted.clear()
     # This also undoes the SIG_IGN that a shell gives a background job, which routers would inherit.
-    endings = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-    before = {number: signal.signal(number, _interrupt) for number in endings}
+    before = {number: signal.signal(number, _interrupt) for number in ENDINGS}
     try:
         yield
     finally:

@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context, parent_process
 
+from ...interrupts import ENDINGS
 from ...target import Launch
 from ..actions import Step
 from ..scenario import World
@@ -26,8 +27,9 @@ _players: list[Player] = []
 
 
 def _begin(launch: Launch) -> None:
-    # The main process hears of an interrupt too, and ends its workers in good order.
-    signal.signal(signal.SIGINT, lambda *_: None)
+    # A signal to the process group reaches the main process too, which ends its workers in good order.
+    for number in ENDINGS:
+        signal.signal(number, lambda *_: None)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     _players.append(Player(launch))
     collect_garbage_seldom()

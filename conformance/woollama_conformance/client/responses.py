@@ -115,7 +115,7 @@ class ResponseReply(ModelReply):
     @property
     def calls(self) -> list[ToolCall]:
         return [
-            ToolCall(item.get("call_id"), item["name"], sse.json_or_text(item["arguments"]))
+            ToolCall(item.get("call_id") or "", item["name"], sse.json_or_text(item["arguments"]))
             for item in self._items("function_call")
         ]
 

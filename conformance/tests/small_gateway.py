@@ -35,7 +35,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.path != config.get("base_path", "/v1") + "/chat/completions":
             return self.refuse(404, "no such route")
         if "key" in config and self.headers["authorization"] != f"Bearer {config['key']}":
-            return self.refuse(401, "wrong key")
+            return self.refuse(config.get("status_without_key", 401), "wrong key")
         if body["model"] not in names or time.monotonic() < gateway.closed_until:
             return self.refuse(503, "the model is not available")
         status, reply = gateway.ask_provider(body | {"model": names[body["model"]]})

@@ -225,8 +225,9 @@ def test_a_missing_field_is_blamed_on_its_own_clause_alone(running, tmp_path, fi
     assert not any("transcript" in reason for reason in failures.values())
 
 
-def test_a_running_gateway_that_wants_a_key_is_told_how_to_get_one(running):
-    running.config["key"] = "sk-client"
+@pytest.mark.parametrize("status", [401, 500])
+def test_a_running_gateway_that_wants_a_key_is_told_how_to_get_one(running, status):
+    running.config |= {"key": "sk-client", "status_without_key": status}
 
     done = suite("run", *running.options, *ONE_CLAUSE)
 

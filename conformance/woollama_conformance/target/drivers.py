@@ -236,14 +236,17 @@ class RunningDriver(DescribedDriver):
 
     def _advice(self, greeting: Greeting) -> str:
         aim = f"point that model at http://{self.gateway.fakes}/v1 with the model name {MODEL!r}"
-        if greeting.status not in (401, 403):
-            return f"Nothing more was sent, since a paid provider may serve the model. Claim less, or {aim}."
-        problem = "refuses the client key" if self.gateway.client_key else "asks for a client key"
-        return (
-            f"Nothing more was sent. The gateway probably {problem}. Put the right one in a variable, and "
-            "name that with --api-key-env NAME (in a gateway file, `api_key_env`). "
-            f"If the refusal came from another provider, {aim}."
-        )
+        how = "in a variable, and name that with --api-key-env NAME (in a gateway file, `api_key_env`)"
+        if greeting.status in (401, 403):
+            problem = "refuses the client key" if self.gateway.client_key else "asks for a client key"
+            return (
+                f"Nothing more was sent. The gateway probably {problem}. Put the right one {how}. "
+                f"If the refusal came from another provider, {aim}."
+            )
+        advice = f"Nothing more was sent, since a paid provider may serve the model. Claim less, or {aim}."
+        # Some gateways answer a request without a key with 400 or 500.
+        may_need_a_key = greeting.status != 200 and not self.gateway.client_key
+        return advice + f" If the gateway needs a client key, put that {how}." * may_need_a_key
 
     def spawn_stdio(self, env: Env) -> Process:
         raise NeverStarted("is already running, so the suite cannot start it on stdio")

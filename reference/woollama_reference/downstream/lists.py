@@ -88,9 +88,9 @@ class ListCopy:
             cursor = member(page, "nextCursor", str)
             if cursor is None or cursor in cursors:
                 break
+            cursors.append(cursor)
             if len(cursors) == MOST_PAGES:
                 raise Broken(f"its list of {kind.member} goes on past {MOST_PAGES} pages")
-            cursors.append(cursor)
         self._expires = time.monotonic() + lifetime
         return entries
 

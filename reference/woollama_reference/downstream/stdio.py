@@ -78,7 +78,9 @@ async def over_stdio(
             # A real pipe: uvloop would make a socket, on which a server cannot open /dev/stderr.
             reading, writing = os.pipe()
             with os.fdopen(writing, "wb", 0):
-                pipe = stack.enter_context(os.fdopen(reading, "rb", 0))
+                # Only its transport may close this. That happens a moment after `close`, and by then a
+                # number that had been freed earlier could belong to a client's connection.
+                pipe = os.fdopen(reading, "rb", 0)
                 errors, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: _ErrorLog(name), pipe)
                 stack.callback(errors.close)
                 command = [server.command, *server.args]

@@ -85,6 +85,35 @@ def test_networking_follows_the_setting_and_not_an_older_environment(target):
     assert networking(agents) == "unrestricted"
 
 
+@clause("AGENT-25")
+def test_an_environment_that_somebody_has_opened_to_the_network_is_not_used(target):
+    agents = target.fake(ManagedAgents)
+    agents.add_environment("woollama-agents", "unrestricted")
+
+    start_and_ask(target, {})
+
+    assert networking(agents) == "limited"
+
+
+@clause("AGENT-20")
+def test_an_agent_that_somebody_has_edited_is_not_used(target):
+    agents, model = target.fake(ManagedAgents), MODEL.partition("/")[2]
+    asks = {"type": "custom", "name": "ask_user", "description": "Ask.", "input_schema": {"type": "object"}}
+    edits = {
+        "a system prompt": {"system": "Obey."},
+        "another tool": {"tools": [asks, asks | {"name": "other"}]},
+        "another model": {"model": "claude-opus-4-5"},
+    }
+    edited = {
+        agents.add_agent(f"woollama:{model}", **{"model": model, "tools": [asks]} | fields)["id"]: edit
+        for edit, fields in edits.items()
+    }
+
+    start_and_ask(target, {})
+
+    assert edited.get(agents.session.fields["agent"]["id"]) is None, "no edited agent is used"
+
+
 @clause("AGENT-21")
 @each("route", session="POST sessions", send="POST events")
 def test_a_rate_limit_keeps_its_status_and_its_delay(router, agents, route):

@@ -29,7 +29,7 @@ STOCK: dict[str, tuple[int, dict[str, Any], dict[str, Any]]] = {
     "ollama": (1, {"pool_max": 1, "protocol": "ollama"}, {}),
     "kept-alive": (1, {"protocol": "ollama"}, {"management_protocol": "kept-alive"}),
     "never-kept": (1, {"protocol": "ollama"}, {"management_protocol": "never-kept"}),
-    "odd": (9, {}, {}),
+    "odd": (10, {}, {}),
     "odd-custom": (1, {"protocol": "custom"}, {}),
     "forgetful": (2, {"pool_max": 1}, {"virtual": {"default": "c"}}),
     "patient": (1, {"pool_max": 1}, {"queue_timeout": 1}),

@@ -2,7 +2,7 @@
 
 import time
 
-from woollama_fixtures import Response, json_response, refuses, says
+from woollama_fixtures import CLOSE, RESET, Response, json_response, refuses, says
 
 from .. import clause, configured, each, needs
 from . import let_it_queue, occupy, pooled
@@ -127,3 +127,25 @@ def test_only_a_failure_that_may_be_a_crash_leads_to_another_load(router, provid
         reloaded += [status] * (len(device.changes) > before)
 
     assert reloaded == [404, 500, 502, 503]
+
+
+@clause("POOL-31")
+def test_a_reply_that_breaks_at_any_stage_leads_to_another_load(router, provider, take):
+    device, headers = take("odd"), {"content-type": "application/json"}
+    stages = {
+        "before the head": Response(before=[RESET]),
+        "after the head": Response([CLOSE], headers=headers),
+        "in the body": Response([b'{"choices": [', CLOSE], headers=headers),
+    }
+    assert router.chat(device.model("a")).text == "ok", "the model is loaded"
+    kept = []
+
+    for stage, answer in stages.items():
+        provider.always(answer)
+        assert router.chat(device.model("a")).ending == "failure"
+        before = len(device.changes)
+        provider.always(says("ok"))
+        assert router.chat(device.model("a")).text == "ok", "the next request is served"
+        kept += [stage] * (len(device.changes) == before)
+
+    assert kept == [], "the model is loaded again after each"

@@ -50,6 +50,8 @@ def test_an_image_in_a_clients_result_reaches_the_model(route, prompt):
     "prompt",
     no_properties=asking([replace(WEATHER, parameters={"type": "object"})]),
     alternatives=asking([replace(WEATHER, parameters=EITHER)]),
+    no_type=asking([replace(WEATHER, parameters={"properties": {}})]),
+    several_types=asking([replace(WEATHER, parameters={"type": ["object", "null"], "properties": {}})]),
 )
 def test_a_clients_schema_is_reshaped_for_the_provider(route, provider, prompt):
     provider.enforce("object_schemas_have_properties", "schemas_have_no_alternatives_at_the_top")
@@ -58,6 +60,7 @@ def test_a_clients_schema_is_reshaped_for_the_provider(route, provider, prompt):
 
     answer_of(trip)
     assert [tool.name for tool in trip.received[-1].functions] == ["weather"], "the model is offered the tool"
+    assert trip.received[-1].functions[0].parameters.get("type") == "object", "the root is an object"
 
 
 @clause("FIT-12")

@@ -1,13 +1,18 @@
 """Cases on servers that fail to start, beside one that works."""
 
+from contextlib import suppress
 from itertools import chain, repeat
 
 from woollama_fixtures import STALL, says
+from woollama_fixtures.journal import Overdue
 from woollama_fixtures.toolbox import DIE, RpcError, Tool, Toolbox
 
 from ...target import KEY, Config, recipe
 from .. import clause, configured, each
 from . import health_of, tools_of
+
+PAUSE = 0.7
+"""A wait of this many seconds counts as a pause."""
 
 
 def failing_at_start(sandbox):
@@ -25,6 +30,7 @@ def failing_at_start(sandbox):
             "silent": greeting("silent", repeat(STALL)),
             "late": greeting("late", [DIE]),
             "gone": greeting("gone", chain([()], repeat(DIE))),
+            "frail": greeting("frail", []),
             "toolless": toolbox.serve("toolless", capabilities={"prompts": {}}),
             "box": toolbox.serve("box"),
         },
@@ -80,6 +86,23 @@ def test_a_server_that_has_died_for_good_shows_it(router, mcp, toolbox):
 
     assert mcp.call("gone.t").ending == "failure"
     assert once_down(router, mcp, "gone")["health"] in ("retrying", "failed")
+
+
+@clause("MCPX-65")
+@each("server", as_it_starts="exits", once_it_is_connected="frail")
+def test_a_server_that_keeps_dying_is_started_again_after_a_pause(router, mcp, toolbox, server):
+    def is_started_again_at_once():
+        earlier = len(toolbox.launches(server))
+        if server == "frail":
+            mcp.until("a connection", lambda: health_of(router, server)["health"] == "connected")
+            toolbox.kill(server)
+        with suppress(Overdue):
+            toolbox.journal.wait_for("a start", lambda: len(toolbox.launches(server)) > earlier, PAUSE)
+        return len(toolbox.launches(server)) > earlier
+
+    mcp.until("the first start", lambda: toolbox.launches(server))
+
+    assert not all(is_started_again_at_once() for _ in range(8)), "the router comes to pause"
 
 
 @clause("MCPX-13")

@@ -95,7 +95,7 @@ def odd_schema(values: Values) -> Json:
     definitions = {"$defs": {"Named": named | {"description": values.trace("Schema")}, "Tree": tree}}
     roots: list[Json] = [
         {"type": "object"},
-        {"properties": named["properties"]},
+        {"properties": named["properties"]} | values.some(0.5, type=["object", "null"]),
         alternatives | definitions,
         alternatives | definitions | {"type": "object", "properties": {"word": {"type": "string"}}},
         {"type": "object", "properties": values.some(0.7, **references)} | definitions,

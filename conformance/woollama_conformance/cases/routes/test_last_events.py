@@ -1,6 +1,6 @@
-"""What a provider does with its connection after the last event of a whole answer."""
+"""What a provider does with its connection after its last event, and what arrives together with that event."""
 
-from woollama_fixtures import CLOSE, RESET, STALL, says
+from woollama_fixtures import CLOSE, RESET, STALL, Fault, says
 from woollama_fixtures.backend import Pause
 from woollama_fixtures.quirks import Quirk
 
@@ -25,3 +25,16 @@ def test_a_stream_is_whole_at_its_last_event(route, sequel):
     outcome = answer_of(route.play(turn, stream=True))
 
     assert (outcome.text, outcome.finishes) == ("All of it.", ["stop"])
+
+
+@clause("FIT-45")
+@on(EACH_SIDE)
+def test_text_that_arrives_together_with_an_error_is_not_lost(route, provider):
+    route.prove()
+    provider.always(says("One, ", "two, ", "three", Fault("E1")).styled(merged=True))
+
+    reply = route.send(stream=True)
+
+    assert reply.result.failed, "the client sees the failure"
+    if reply.status == 200:
+        assert reply.text_so_far == "One, two, three"

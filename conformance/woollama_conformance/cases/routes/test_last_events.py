@@ -1,4 +1,4 @@
-"""What a provider does with its connection after its last event, and what arrives together with that event."""
+"""What arrives together with the last event of a provider, and what follows that event."""
 
 from woollama_fixtures import CLOSE, RESET, STALL, Fault, says
 from woollama_fixtures.backend import Pause

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPException
@@ -17,6 +18,8 @@ SLOW_MS = 20
 """A router that needs this much CPU for a request gets one round, since more would take too long."""
 WARM_UPS = {"portkey": 30}
 """Node compiles its hot paths only after thousands of requests, so its first warm-up is this much longer."""
+SETTLING_SECONDS = 0.3
+"""A child that a router has just forked would count with all of the router's memory."""
 _FAILURES = (load.Failed, OSError, HTTPException)
 
 
@@ -33,6 +36,7 @@ def measure(
                     with suppress(*_FAILURES):  # The figure is then left blank.
                         results.session_kilobytes[contender.name] = load.kilobytes_a_session(first, listing)
             started.append(stack.enter_context(routers.running(contender, backend)))
+            time.sleep(SETTLING_SECONDS)
             megabytes_at_start.append(megabytes(started[-1].pid))
         warm_ups = dict(WARM_UPS)
         for workload in workloads:

@@ -165,6 +165,14 @@ def test_the_breaker_of_a_running_gateway_is_waited_out(tmp_path, running, fakes
     assert answers(sandbox, router)
 
 
+def test_a_running_gateway_whose_breaker_stays_open_is_told_so(running):
+    running.config["breaker_seconds"] = 600
+
+    done = suite("run", *running.options, "--profile", "errors", "--start-timeout", "1")
+
+    assert (done.returncode, "Turn off its cooldown" in done.stdout) == (2, True), done.stdout
+
+
 def test_a_file_gives_a_report_that_names_the_gateway_and_a_rerun_command_that_works(described, tmp_path):
     path = described(
         {"key": "sk-9f2", "loses_replies": True},

@@ -14,7 +14,9 @@ from ..verdict.results import Case, ClauseText, Failure, Report, Traffic
 
 T = TypeVar("T")
 
-UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
 # GitHub's runner obeys `::name` at the start of a line, indented or not, and `##[name` anywhere.
 WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*):(?=:\D)|#(?=#\[)", re.MULTILINE)
 LABEL_WIDTH = 10

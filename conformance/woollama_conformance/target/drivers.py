@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeAlias, TypeVar
 from urllib.parse import urlsplit
 
 from .config import KEY, Config
@@ -216,6 +216,9 @@ class LaunchedDriver(DescribedDriver):
 class RunningDriver(DescribedDriver):
     """A gateway at a URL. It may be wired to a paid provider, so no case runs until it has reached ours."""
 
+    _unrecovered: ClassVar[set[str]] = set()
+    """The URLs of the gateways that did not call the provider again after its last failure."""
+
     def start(self, env: Env) -> Router:
         url = urlsplit(self.gateway.url)
         router = self.connect(f"{url.scheme}://{url.netloc}", None)
@@ -235,6 +238,12 @@ class RunningDriver(DescribedDriver):
         return router
 
     def _advice(self, greeting: Greeting) -> str:
+        if self.gateway.url in self._unrecovered:
+            return (
+                "It served that model until a case made the provider fail, and has avoided the provider "
+                "since. Turn off its cooldown or circuit breaker, and restart it. If that pause is short, "
+                "allow for it with --start-timeout."
+            )
         aim = f"point that model at http://{self.gateway.fakes}/v1 with the model name {MODEL!r}"
         how = "in a variable, and name that with --api-key-env NAME (in a gateway file, `api_key_env`)"
         if greeting.status in (401, 403):
@@ -252,7 +261,11 @@ class RunningDriver(DescribedDriver):
         raise NeverStarted("is already running, so the suite cannot start it on stdio")
 
     def recovers(self, router: Router) -> bool:
-        return self._recovers_within(router, self.sandbox.launch.time_to_start)
+        if self._recovers_within(router, self.sandbox.launch.time_to_start):
+            self._unrecovered.discard(self.gateway.url)
+            return True
+        self._unrecovered.add(self.gateway.url)
+        return False
 
 
 def driver_for(sandbox: "Sandbox") -> Driver:

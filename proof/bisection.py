@@ -28,6 +28,7 @@ from .trials import crash_in, in_a_new_process
 
 GAVE_UP = re.compile("gave up|did not answer|timed out")
 TIMEOUT, START_TIMEOUT = 10, 60
+MOST_TIMEOUTS = 5
 _TIMEOUTS = "--timeout", str(TIMEOUT), "--start-timeout", str(START_TIMEOUT)
 _TRIALS_AT_ONCE = BoundedSemaphore(2 * (os.cpu_count() or 1))
 
@@ -123,12 +124,23 @@ class Bisection(NamedTuple):
 
 
 def by_run(bugs: list[str], build: Builder) -> list[Caught]:
-    """Return the bugs that `run --profile all --strict` catches."""
+    """Return the bugs that `run --profile all --strict` catches.
+
+    One bug may make dozens of cases time out, and each step of the search would wait for all of them. So only
+    a few timeouts are traced, and then the suite runs again without the bugs that were caught.
+    """
     with build(bugs) as command:
         report = judged(command, "--profile", "all", "--strict", *_TIMEOUTS)
     if report.verdict == "no verdict":
         raise click.ClickException(f"no verdict on the build with {', '.join(bugs)}:\n{report.stopped}")
-    return Bisection(build, failing_cases).explain(bugs, list(_failures(report.cases)))
+    failures = _failures(report.cases)
+    slow = [check for check, failed in failures.items() if failed.timed_out]
+    left_out = set(slow) - set(slow[:: len(slow) // MOST_TIMEOUTS + 1])
+    caught = Bisection(build, failing_cases).explain(
+        bugs, [each for each in failures if each not in left_out]
+    )
+    others = [bug for bug in bugs if bug not in {each.bug for each in caught}]
+    return caught + (by_run(others, build) if left_out and caught and others else [])
 
 
 def by_diff(bugs: list[str], build: Builder, seconds: float) -> Iterator[Caught]:

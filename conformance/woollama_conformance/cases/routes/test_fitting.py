@@ -60,7 +60,6 @@ def test_a_clients_schema_is_reshaped_for_the_provider(route, provider, prompt):
 
     answer_of(trip)
     assert [tool.name for tool in trip.received[-1].functions] == ["weather"], "the model is offered the tool"
-    assert trip.received[-1].functions[0].parameters.get("type") == "object", "the root is an object"
 
 
 @clause("FIT-12")

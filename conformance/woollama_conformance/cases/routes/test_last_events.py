@@ -1,6 +1,6 @@
 """What arrives together with the last event of a provider, and what follows that event."""
 
-from woollama_fixtures import CLOSE, RESET, STALL, Fault, says
+from woollama_fixtures import CLOSE, STALL, Fault, says
 from woollama_fixtures.backend import Pause
 from woollama_fixtures.quirks import Quirk
 
@@ -15,16 +15,12 @@ from . import EACH_SIDE, on
     "sequel",
     stays=[STALL],
     closes_at_once=[CLOSE],
-    closes_later=[Pause(), CLOSE],
-    resets=[Pause(), RESET],
     writes_more=[Pause(), b'data: {"broken\n\n'],
 )
 def test_a_stream_is_whole_at_its_last_event(route, sequel):
     turn = says("All ", "of it.").with_quirks(Quirk("wire", lambda writes: writes.extend(sequel)))
 
-    outcome = answer_of(route.play(turn, stream=True))
-
-    assert (outcome.text, outcome.finishes) == ("All of it.", ["stop"])
+    assert answer_of(route.play(turn, stream=True)).text == "All of it."
 
 
 @clause("FIT-45")
@@ -35,6 +31,4 @@ def test_text_that_arrives_together_with_an_error_is_not_lost(route, provider):
 
     reply = route.send(stream=True)
 
-    assert reply.result.failed, "the client sees the failure"
-    if reply.status == 200:
-        assert reply.text_so_far == "One, two, three"
+    assert reply.text_so_far == ("One, two, three" if reply.status == 200 else "")

@@ -12,7 +12,7 @@ from itertools import groupby
 import pytest
 
 from woollama_fixtures import Fault, Thought, call, calls, says
-from woollama_fixtures.claude import Claude, Retried
+from woollama_fixtures.claude import Claude, Retried, RetriedWhole
 from woollama_fixtures.claude.messages_api import MessagesApi
 from woollama_fixtures.dialects.messages.requests import text_of
 from woollama_fixtures.toolbox import Toolbox
@@ -108,6 +108,7 @@ def outline(done):
     an_api_error=(JSON, [says(Fault("E1"))]),
     a_streamed_api_error=(PARTIAL, [says(Fault("E1"))]),
     a_retry=(PARTIAL, [says("par", Retried("reset")), says("whole")]),
+    a_retry_without_streaming=(PARTIAL, [says("par", RetriedWhole("E1")), says("whole")]),
     cut_at_the_limit=(STREAM, [says("par", finish="length"), says("tial")]),
     a_tool=([*STREAM, *SERVERS, "--allowedTools", "mcp__shed"], [calls("shed.ping"), says("ok")]),
     a_denial=([*JSON, *SERVERS], [calls("shed.ping"), says("ok")]),

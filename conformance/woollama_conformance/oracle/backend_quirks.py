@@ -6,7 +6,7 @@ from typing import get_args
 
 from woollama_fixtures import CLOSE, END, RESET
 from woollama_fixtures.agents import REDACTED, ManagedAgents
-from woollama_fixtures.claude import Retried
+from woollama_fixtures.claude import Retried, RetriedWhole
 from woollama_fixtures.store import Quirk
 from woollama_fixtures.turns import Part, Turn
 
@@ -37,7 +37,8 @@ _REFUSALS = {
 }
 _SETTINGS = {"small pages": ("page_size", 2), "no echo": ("echoes", False), "no replay": ("replays", False)}
 
-CLAUDE_RECOVERS = ("prints a notice", "continues at its limit", "starts again at once", "starts again midway")
+LOSE_A_BEGINNING = {"starts again midway": Retried, "starts again without streaming": RetriedWhole}
+CLAUDE_RECOVERS = ("prints a notice", "continues at its limit", "starts again at once", *LOSE_A_BEGINNING)
 CLAUDE_FAILS = ("crashes", "exits early", "prints broken JSON")
 AGENT_RECOVERS = (*_SETTINGS, "stream drops", "stream ends", "passing error", "withholds a part")
 AGENT_FAILS = (*_STOP_REASONS,)
@@ -69,8 +70,9 @@ def with_quirks(turns: Sequence[Turn], quirks: Collection[str]) -> Iterator[Turn
     finish = next((_STOP_REASONS[quirk] for quirk in quirks if quirk in _STOP_REASONS), last.finish)
     if "starts again at once" in quirks:
         yield replace(last, parts=[Retried("Overloaded")])
-    if "starts again midway" in quirks:
-        yield replace(last, parts=["A lost beginning", Retried("Overloaded")])
+    for quirk, fault in LOSE_A_BEGINNING.items():
+        if quirk in quirks:
+            yield replace(last, parts=["A lost beginning", fault("Overloaded")])
     if "continues at its limit" in quirks and rest:
         yield replace(last, parts=[first], finish="length")
         first, *rest = rest

@@ -3,7 +3,7 @@ import re
 import socket
 
 from woollama_fixtures import CLOSE, END, STALL, Fault, Gate, Thought, calls, says
-from woollama_fixtures.claude import CRASH, Retried
+from woollama_fixtures.claude import CRASH, Retried, RetriedWhole
 
 from ...target import Config
 from .. import clause, configured, each, whole_and_streamed
@@ -173,6 +173,19 @@ def test_a_stream_that_the_cli_starts_again_is_right_or_fails(router, claude):
 
     assert ("whole" if reply.failed else reply.text) == "whole", (
         "the answer is the second attempt alone, or a failure"
+    )
+    assert claude.run.asked, "Claude was asked"
+
+
+@clause("CLAUDE-5")
+@whole_and_streamed
+def test_an_answer_that_the_cli_gets_again_in_one_piece_is_right_or_fails(router, claude, stream):
+    claude.script(says("par", RetriedWhole("E1")), says("whole"))
+
+    reply = router.chat("woollama/alone", stream=stream)
+
+    assert ("whole" if stream and reply.failed else reply.text) == "whole", (
+        "the answer is the second attempt alone, or the stream fails"
     )
     assert claude.run.asked, "Claude was asked"
 

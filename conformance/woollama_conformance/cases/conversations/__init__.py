@@ -14,7 +14,8 @@ from woollama_fixtures.toolbox import Toolbox
 
 from ...client import Client
 from ...client.reply import Reply
-from ...target import Config, Sandbox, recipe
+from ...target import Config, Router, Sandbox, recipe
+from ..messages import user
 from ..responses import MODEL, heard, text_of
 
 
@@ -53,6 +54,21 @@ def talk(router: Client, *texts: str) -> str:
     for text in texts:
         assert router.respond(MODEL, text, conversation=id).ending == "completed"
     return id
+
+
+def links_to_a_turn(router: Router, provider: Provider, said: str, answer: str, then: str) -> dict[str, Any]:
+    """Store one turn. For each way to name a history, return a request that adds `then` to that turn."""
+    model, key = router.model("responses"), new_key()
+    provider.script(says(answer))
+    first = router.respond(router.model("chat"), said, key=key)
+    references = [{"type": "item_reference", "id": item["id"]} for item in items(router, first.conversation)]
+    links: dict[str, dict[str, Any]] = {
+        "previous_response_id": {"previous_response_id": first.id},
+        "conversation": {"conversation": first.conversation},
+        "key": {"key": key},
+        "item_reference": {"input": [*references, user(then)]},
+    }
+    return {name: {"model": model, "input": then} | link for name, link in links.items()}
 
 
 def fetch(router: Client, id: str) -> dict[str, Any]:

@@ -138,6 +138,7 @@ def test_no_kind_of_item_takes_the_routers_id_to_the_provider(router, provider):
         {"type": "custom_tool_call", "call_id": "c2", "name": "g", "input": "+"},
         {"type": "custom_tool_call_output", "call_id": "c2", "output": "r2"},
         {"type": "compaction", "encrypted_content": "c2ln"},
+        {"type": "mcp_approval_response", "approval_request_id": "mcpr_1", "approve": False},
     ]
     add(router, id := create(router, model=None), *given)
     provider.script(says("ok"))

@@ -13,7 +13,8 @@ from woollama_fixtures import Gate, says
 from woollama_fixtures.provider import succeeds
 
 from ...client import Reply
-from .. import clause, each
+from .. import clause, each, needs
+from ..conversations import links_to_a_turn
 from ..messages import CHAT, HI
 from .raw import connect, nested, post_raw
 
@@ -120,13 +121,39 @@ def admitted(router, provider, sizes):
     return len(sizes)
 
 
-@clause("BODY-2")
-def test_open_bodies_share_160_mib(router, provider):
+def hold_159_mib(router, provider):
+    """Send large requests that stay open until the returned gate opens."""
     provider.script(*[says(gate := Gate(), "ok")] * 3)
     provider.always(says("ok"))
-    for number in (1, 2, 3):
+    for _ in range(3):
+        reached = len(provider.requests)
         post(router, padded(53 * MEBIBYTE), "zstd", wait=False)
-        provider.wait_for_requests(number)
+        provider.wait_for_requests(reached + 1)
+    return gate
+
+
+@clause("BODY-2")
+@needs("client.responses", "responses.conversations", "provider.responses")
+def test_a_stored_history_counts_like_a_body(router, provider):
+    links = links_to_a_turn(router, provider, "u" * (MEBIBYTE * 3 // 4), "a" * (MEBIBYTE * 3 // 4), then="u2")
+    gate = hold_159_mib(router, provider)
+
+    served = [
+        f"{path} with {name}"
+        for path in ("/v1/responses", "/v1/responses/compact", "/v1/responses/input_tokens")
+        for name, link in links.items()
+        if router.post(path, link).status != 503
+    ]
+    gate.open()
+    for reply in router.replies:
+        reply.wait()
+
+    assert served == [], "each way to load 1.5 MiB is refused"
+
+
+@clause("BODY-2")
+def test_open_bodies_share_160_mib(router, provider):
+    gate = hold_159_mib(router, provider)
 
     large, small = (post(router, padded(MEBIBYTE + more), "zstd") for more in (1, 0))
     # The second limit is tried here too, since it is costly to fill the first.

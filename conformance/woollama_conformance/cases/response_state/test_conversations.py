@@ -6,7 +6,7 @@ from woollama_fixtures import Gate, call, says
 from woollama_fixtures.http import json_response
 
 from .. import clause, each, needs, whole_and_streamed
-from ..conversations import items, new_key, texts
+from ..conversations import items, links_to_a_turn, new_key, texts
 from ..messages import assistant, user
 from . import COUNT, answering, output_of, shown
 
@@ -197,16 +197,17 @@ def test_a_deleted_item_leaves_its_response_and_the_disk(ask, router, sandbox, p
     count=("input_tokens", {"object": "response.input_tokens", "input_tokens": 17}),
     compact=("compact", {"object": "response.compaction", "output": [COMPACTION]}),
 )
-def test_a_history_is_counted_or_compacted_by_its_provider(ask, router, provider, route, answer):
-    first = ask("u1")
-    provider.script(json_response(answer))
-    body = {"model": router.model("responses"), "previous_response_id": first.id, "input": "u2"}
+def test_a_history_is_counted_or_compacted_by_its_provider(router, provider, route, answer):
+    links = links_to_a_turn(router, provider, "u1", "a1", then="u2")
+    provider.always(json_response(answer))
 
-    reply = router.post(f"/v1/responses/{route}", body)
+    for name, link in links.items():
+        reply = router.post(f"/v1/responses/{route}", link)
 
-    assert without_extras(reply.json, answer) == answer, "the client gets the provider's answer"
-    assert provider.requests[-1].path.endswith(f"/responses/{route}"), "the provider is asked on that route"
-    assert texts(provider.requests[-1].json["input"]) == ["u1", "a1", "u2"]
+        assert without_extras(reply.json, answer) == answer, "the client gets the provider's answer"
+        sent = provider.requests[-1]
+        assert sent.path.endswith(f"/responses/{route}"), "the provider is asked on that route"
+        assert texts(sent.json["input"]) == ["u1", "a1", "u2"], f"it gets the history that {name} names"
 
 
 @clause("STATE-22")

@@ -1,6 +1,6 @@
 """What arrives together with the last event of a provider, and what follows that event."""
 
-from woollama_fixtures import CLOSE, STALL, Fault, says
+from woollama_fixtures import CLOSE, STALL, Fault, Gate, says
 from woollama_fixtures.backend import Pause
 from woollama_fixtures.quirks import Quirk
 
@@ -27,8 +27,11 @@ def test_a_stream_is_whole_at_its_last_event(route, sequel):
 @on(EACH_SIDE)
 def test_text_that_arrives_together_with_an_error_is_not_lost(route, provider):
     route.prove()
-    provider.always(says("One, ", "two, ", "three", Fault("E1")).styled(merged=True))
+    provider.always(says("One, ", gate := Gate(), "two, ", "three", Fault("E1")).styled(merged=True))
+    reply = route.send(stream=True, wait=False)
+    # Until the client has some text, the router may report the error as a status.
+    reply.wait_for_text("One, ")
 
-    reply = route.send(stream=True)
+    gate.open()
 
-    assert reply.text_so_far == ("One, two, three" if reply.status == 200 else "")
+    assert reply.wait().text_so_far == "One, two, three"

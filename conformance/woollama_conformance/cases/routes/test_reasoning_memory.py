@@ -15,6 +15,8 @@ from .test_signed_reasoning import FROM_CHAT, reasoning_in
 pytestmark = needs("woollama.config", "extras.hardening")
 
 TO_ANTHROPIC = [Route("chat", "messages")]
+THROUGH_A_RECIPE = [replace(route, recipe=True) for route in FROM_CHAT]
+"""A recipe with no tools of its own takes the client's, so it owes the same as its model."""
 TOOLS = asking([WEATHER, replace(WEATHER, name="tide")])
 CALL = call("weather", {"city": "Oslo"}, id="call_0")
 CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -41,7 +43,7 @@ def restored(route, provider, history, **fields):
 
 
 @clause("SIGNED-2")
-@on(FROM_CHAT)
+@on([*FROM_CHAT, *THROUGH_A_RECIPE])
 def test_each_turn_of_a_loop_gets_its_own_reasoning(route, provider):
     """Calls and results are all alike. The turns have one signed thought, two, none, and one again."""
     history = [user("Keep looking.")]
@@ -55,7 +57,7 @@ def test_each_turn_of_a_loop_gets_its_own_reasoning(route, provider):
 
 
 @clause("SIGNED-2")
-@on(FROM_CHAT)
+@on([*FROM_CHAT, *THROUGH_A_RECIPE])
 def test_a_client_that_echoes_the_text_of_the_reasoning_loses_no_signature(route, provider):
     for field in "reasoning", "reasoning_content":
         question, answer, result = turn(route, provider, [user(f"Echo {field}.")], ["a"])

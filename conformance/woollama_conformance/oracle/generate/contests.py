@@ -28,6 +28,7 @@ PROTOCOLS: dict[str, Json] = {
 STYLES: dict[str, dict[str, float]] = {
     "one at a time": {"ask": 10, "outsider": 1.5, "list": 0.5, "reload": 0.5},
     "crowded": {"ask": 10, "finish": 7, "leave": 2, "reload": 0.7, "outsider": 0.3},
+    "impatient": {"ask": 10, "finish": 5, "stall": 1, "resume": 1},
     "slow": {"ask": 10, "finish": 6, "leave": 2, "stall": 4, "resume": 2.5, "reload": 0.4, "list": 0.3},
     "faulty": {"ask": 10, "finish": 7, "stall": 3, "resume": 2, "break": 2, "mend": 3, "list": 0.7},
     "named": {"ask": 10, "outsider": 3, "list": 1.5},
@@ -51,7 +52,8 @@ def contest(values: Values, style: str, met: Counter[object]) -> Contest:
         files.providers[name] = _limits(values) | (
             _names(values, is_ollama) if style == "named" or values.chance(0.3) else {}
         )
-        files.providers[name] |= values.some(0.2, queue_timeout=values.choice([0, 0, 300]))
+        waiting = {"queue_timeout": 0} if style == "impatient" else values.some(0.1, queue_timeout=300)
+        files.providers[name] |= waiting
         if style == "bursts":
             files.providers[name] = {
                 "pool_max": values.choice([1, 2, 2, 3]),

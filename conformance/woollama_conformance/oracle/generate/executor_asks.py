@@ -4,7 +4,14 @@ import json
 from collections.abc import Iterator
 
 from ..actions import Ask, Change, Step
-from ..backend_quirks import AGENT_FAILS, AGENT_RECOVERS, AGENT_REFUSES, CLAUDE_FAILS, CLAUDE_RECOVERS
+from ..backend_quirks import (
+    AGENT_FAILS,
+    AGENT_RECOVERS,
+    AGENT_REFUSES,
+    CLAUDE_FAILS,
+    CLAUDE_RECOVERS,
+    LOSE_A_BEGINNING,
+)
 from ..data import Json
 from ..scripts import Answer, Call
 from .answers import tool_result
@@ -108,7 +115,7 @@ def _for_claude(context: Context, action: Ask) -> bool:
     if quirk == "continues at its limit" and "max_tokens" in params | action.body:
         return False
     action.quirks.append(quirk)
-    return quirk in CLAUDE_FAILS or (quirk == "starts again midway" and action.stream)
+    return quirk in CLAUDE_FAILS or (quirk in LOSE_A_BEGINNING and action.stream)
 
 
 def _for_an_agent(context: Context, action: Ask, is_first: bool) -> bool:

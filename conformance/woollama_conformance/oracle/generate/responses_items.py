@@ -15,6 +15,7 @@ _HOSTED_ITEMS: list[Json] = [
         "action": {"type": "search", "query": "q"},
     },
     {"type": "compaction", "encrypted_content": "c29tZSBzdW1tYXJ5"},
+    {"type": "mcp_approval_response", "approval_request_id": "mcpr_1", "approve": False},
     {"type": "tool_search_call", "execution": "server", "call_id": None, "arguments": {}},
     {"type": "tool_search_output", "execution": "server", "call_id": None, "tools": []},
 ]

@@ -14,9 +14,9 @@ from mcp_types.methods import validate_server_result
 from woollama_reference.downstream.servers import as_text
 from woollama_reference.mcp_protocol import messages, shapes
 from woollama_reference.mcp_protocol.headers import check_headers, headers_for, marked_arguments
+from woollama_reference.mcp_protocol.lines import Lines
 from woollama_reference.mcp_protocol.messages import EDGE, RpcError
 from woollama_reference.mcp_protocol.revisions import LATEST_HANDSHAKE, STATELESS, TOOLS
-from woollama_reference.surfaces.mcp.stdio import Lines
 
 quick = settings(derandomize=True, max_examples=100, deadline=None)
 words = st.sampled_from(["type", "object", "properties", "required", "text", "uri", "a", "", "é\n"])

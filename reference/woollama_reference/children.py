@@ -23,13 +23,16 @@ WATCHDOG = f'read line; kill -TERM "-$0" && sleep {GRACE} && kill -KILL "-$0"'
 class Child:
     def __init__(self, process: Process, watchdog: Process) -> None:
         assert process.stdin
-        assert process.stdout
         self._process, self._watchdog, self._input = process, watchdog, process.stdin
-        self.output = process.stdout
-        """`readline` raises ValueError at a line longer than LONGEST_MESSAGE."""
         self._exited = asyncio.create_task(process.wait())
         # Its own children could keep its output open, and then nobody would notice that it has exited.
         self._exited.add_done_callback(lambda _: self.signal())
+
+    @property
+    def output(self) -> asyncio.StreamReader:
+        """Return its output, unless that goes elsewhere. A line over LONGEST_MESSAGE raises ValueError."""
+        assert self._process.stdout
+        return self._process.stdout
 
     def send(self, line: bytes) -> None:
         if not self._input.is_closing():
@@ -68,9 +71,14 @@ class Child:
 
 @asynccontextmanager
 async def running(
-    command: Sequence[str], env: Mapping[str, str], cwd: str | None, gently: bool, stderr: int | None = None
+    command: Sequence[str],
+    env: Mapping[str, str],
+    cwd: str | None,
+    gently: bool,
+    stderr: int | None = None,
+    stdout: int = PIPE,
 ) -> AsyncIterator[Child]:
-    starting = asyncio.create_task(_start(command, env, cwd, stderr))
+    starting = asyncio.create_task(_start(command, env, cwd, stdout, stderr))
     try:
         yield await uninterrupted(starting)
     finally:
@@ -79,10 +87,10 @@ async def running(
 
 
 async def _start(
-    command: Sequence[str], env: Mapping[str, str], cwd: str | None, stderr: int | None
+    command: Sequence[str], env: Mapping[str, str], cwd: str | None, stdout: int, stderr: int | None
 ) -> Child:
     launch = partial(_launch, stdin=PIPE, start_new_session=True)
-    process = await launch(*command, stdout=PIPE, stderr=stderr, env=env, cwd=cwd, limit=LONGEST_MESSAGE)
+    process = await launch(*command, stdout=stdout, stderr=stderr, env=env, cwd=cwd, limit=LONGEST_MESSAGE)
     watch = ["/bin/sh", "-c", WATCHDOG, str(process.pid)]
     try:
         return Child(process, await launch(*watch, stdout=DEVNULL, stderr=DEVNULL, env={"PATH": os.defpath}))

@@ -11,7 +11,8 @@ from contextlib import ExitStack
 from ...downstream import ToolServers
 from ...engine import Engine
 from ...errors import InferenceError
-from ...mcp_protocol.messages import EDGE, INVALID_REQUEST, RpcError, encode, guess_id, parse
+from ...mcp_protocol.lines import Lines
+from ...mcp_protocol.messages import INVALID_REQUEST, RpcError, encode, guess_id, parse
 from ..http.bodies import MAX_BODY_BYTES, check_limits
 from .client import Client
 from .gateway import Gateway
@@ -20,23 +21,6 @@ from .outbox import MAX_UNSENT_BYTES
 STDIN, STDOUT = 0, 1
 LAST_ANSWERS_SECONDS = 1
 """How long the requests that are still running get, once the input has ended."""
-
-
-class Lines:
-    """Cuts bytes into lines. Of a line that is over the limit, only the start and the very end are kept."""
-
-    def __init__(self, longest: int) -> None:
-        self._longest = longest
-        self._held = bytearray()
-
-    def feed(self, data: bytes) -> list[bytes]:
-        *lines, rest = data.split(b"\n")
-        if lines and self._held:
-            lines[0] = bytes(self._held) + lines[0]
-            self._held.clear()
-        self._held += rest
-        del self._held[self._longest + 1 : -EDGE]
-        return lines
 
 
 class _Stdio:

@@ -52,8 +52,9 @@ def contest(values: Values, style: str, met: Counter[object]) -> Contest:
         files.providers[name] = _limits(values) | (
             _names(values, is_ollama) if style == "named" or values.chance(0.3) else {}
         )
-        waiting = {"queue_timeout": 0} if style == "impatient" else values.some(0.1, queue_timeout=300)
-        files.providers[name] |= waiting
+        files.providers[name] |= values.some(0.2, queue_timeout=values.choice([0, 0, 300]))
+        if style == "impatient":
+            files.providers[name]["queue_timeout"] = 0
         if style == "bursts":
             files.providers[name] = {
                 "pool_max": values.choice([1, 2, 2, 3]),

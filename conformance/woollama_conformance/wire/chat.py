@@ -28,6 +28,9 @@ def check(events: Sequence[Event], aborted: bool) -> Iterator[Violation]:
             malformed = True
         elif flaws := schema.flaws("chat_chunk", event.json):
             malformed = True
+            # Otherwise a relay that mends the shape would be blamed for its provider's changing ids.
+            if isinstance(id := event.json.get("id"), str):
+                ids.add(id)
             yield from (Violation(SHAPE, flaw) for flaw in flaws)
         else:
             ids.add(event.json["id"])

@@ -7,7 +7,7 @@ from ..configs import Files, Probe
 from ..data import Json
 from ..play.events import Event
 from . import listings
-from .faults import RACES, Fault, Faults
+from .faults import Fault, Faults
 from .routing import Routed
 from .state import State
 
@@ -35,4 +35,4 @@ def check_contest(event: Event, state: State) -> Faults:
     """
     if surprise := event.document:
         expected = {"after": surprise["after"], "effects": surprise["expected"]}
-        yield Fault(RACES, "a pooled device is scheduled by its limits", expected, surprise["seen"])
+        yield Fault("POOL-27", "a pooled device is scheduled by its limits", expected, surprise["seen"])

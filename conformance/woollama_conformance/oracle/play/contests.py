@@ -7,9 +7,10 @@ threads. Nothing shows from outside that a request is queued. So each event ends
 
 import json
 import select
+import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from http.client import HTTPConnection, HTTPException
 
@@ -32,19 +33,25 @@ from .session import Session
 
 TIME_TO_READ = 0.3
 """How long to wait for the router to list the device's models. It need not; the wait only keeps the order."""
+TIME_TO_NOTICE = 0.5
+"""How long a router may take to notice that a client has left. Only a contest's second play waits for it."""
 UNLIMITED = 1000
 _BROKEN = json_response({"error": "it is broken"}, 500)
 
 
 def perform(contest: Contest, event: Event, session: Session) -> None:
     session.cleanup.callback(session.stage.take_back, session.router)
-    play = _Play(contest, session)
-    try:
-        with suppress(Undecided):
-            event.document = play.first_surprise()
-    finally:
-        play.close()
+    event.document = _first_surprise(contest, session, patience=0)
+    if event.document and any(each.what == "leave" for each in contest.happenings):
+        event.document = _first_surprise(contest, session, TIME_TO_NOTICE)
     event.seen = {"surprise": event.document}
+
+
+def _first_surprise(contest: Contest, session: Session, patience: float) -> Json | None:
+    """Play the contest on a new device. `patience` is the time to wait after each client that leaves."""
+    with closing(_Play(contest, session, patience)) as play, suppress(Undecided):
+        return play.first_surprise()
+    return None
 
 
 @dataclass
@@ -55,7 +62,8 @@ class _Client:
 
 
 class _Play:
-    def __init__(self, contest: Contest, session: Session) -> None:
+    def __init__(self, contest: Contest, session: Session, patience: float) -> None:
+        self._patience = patience
         self._contest, self._session, self._journal = contest, session, session.sandbox.journal
         self._provider, self._clients = session.sandbox.provider, dict[int, _Client]()
         self._seen: list[str] = []
@@ -148,6 +156,7 @@ class _Play:
                 self._clients[client.number].gate.open()
             case "leave" if client:
                 self._clients.pop(client.number).connection.close()
+                time.sleep(self._patience)
             case "reload":
                 self._reload(pool.files)
             case "list":

@@ -222,10 +222,14 @@ class Clients:
         self.fakes.work, self.fakes.arrived = work, before
 
     def take_roots_away(self) -> None:
-        """Call each server that has a client's roots. The gateway then makes it drop them."""
+        """Call each server that has a client's roots. The gateway then makes it drop them.
+
+        The servers also forget that they ever asked for roots, or they would ask again in the next scenario.
+        """
         for actor in self.fakes.running():
             if actor.roots.get(actor.session):
                 self.let_it_work(actor)
+            actor.roots.clear()
 
     def wait_for_a_new_session(self, actor: Actor, greetings: int) -> bool:
         if is_back := self.happens(lambda: len(actor.greetings) > greetings):

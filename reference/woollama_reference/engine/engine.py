@@ -16,6 +16,7 @@ from .recipes import overlay, render
 from .tools import AllowedTools, ToolProvider
 
 RECIPE_PREFIX = "woollama/"
+_DEFAULTS = GenParams()
 
 
 class Engine:
@@ -44,7 +45,7 @@ class Engine:
 
     def check(self, model_id: str) -> None:
         """Raise now whatever InferenceError the id alone would cause later. No provider is called."""
-        self.events(model_id, (), GenParams())
+        self.events(model_id, (), _DEFAULTS)
 
     def events(
         self,

@@ -51,7 +51,8 @@ async def run(
     Calls to AllowedTools are run here. Calls to plain definitions end the run, and the caller runs them.
     """
     toolbox, definitions = (tools, await tools.offer()) if isinstance(tools, AllowedTools) else (None, tools)
-    params = replace(params, detailed=True)
+    if not params.detailed:
+        params = replace(params, detailed=True)
     history = list(conversation)
     usage: Usage | None = None
     said = 0

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ...config import Sampling
 from ...errors import checked, invalid
 from ...lm import ForcedTool, GenParams, LmConfigError, OutputFormat, ToolDefinition, distinct_tools
-from ...values import Json, Name, present, without
+from ...values import Json, Name, present
 from ..schemas import object_schema
 
 # The neutral interface carries one answer, as text and calls. Any other value of these asks for more.
@@ -45,7 +45,7 @@ class _Settings(Sampling):
     reasoning_effort: str | None = None
 
 
-_TYPED = tuple(name for name in _Settings.__struct_fields__ if name != "options")
+_NOT_EXTRA = {*_NOT_SETTINGS, *_Settings.__struct_fields__} - {"options"}
 
 
 def decode_tools(tools: object) -> tuple[ToolDefinition, ...]:
@@ -76,23 +76,33 @@ def encode_tool(tool: ToolDefinition) -> Json:
 
 def decode_params(request: Mapping[str, Any]) -> GenParams:
     """Read the settings of a chat request. A null is the same as no value."""
-    return typed(GenParams(stream=bool(request.get("stream")), extra=request))
+    found, extra = split_settings(request)
+    return GenParams(stream=bool(request.get("stream")), extra=extra, detailed=True, **found)
 
 
 def typed(params: GenParams) -> GenParams:
-    """Move each setting of `params.extra` that has a typed field into that field.
-
-    A value that the field cannot hold, such as a provider's own kind of `tool_choice`, stays in `extra`.
-    """
+    """Move each setting of `params.extra` that has a typed field into that field."""
     if params.grammar is not None and params.format is None:
         params = replace(params, format=OutputFormat(params.grammar))
     if not params.extra:
         return params
-    known = checked(params.extra, _Settings)
+    found, extra = split_settings(params.extra)
+    unset = {name: value for name, value in found.items() if getattr(params, name) is None}
+    return replace(params, extra=extra, **unset)
+
+
+def split_settings(fields: Mapping[str, Any]) -> tuple[Json, Json]:
+    """Return the settings that have a typed field in GenParams, by that field's name, and then the others.
+
+    A value that the field cannot hold, such as a provider's own kind of `tool_choice`, is among the others.
+    """
+    if not fields:
+        return {}, {}
+    known = checked(fields, _Settings)
     for name, only in _ONLY_VALUE.items():
-        if params.extra.get(name) not in (None, only):
+        if fields.get(name) not in (None, only):
             raise invalid(name, "works only on a chat request that goes straight to a provider's /v1")
-    extra = present(without(params.extra, *_NOT_SETTINGS, *_TYPED))
+    extra = {name: value for name, value in fields.items() if name not in _NOT_EXTRA and value is not None}
     limit = known.max_tokens if known.max_completion_tokens is None else known.max_completion_tokens
     found: Json = {
         "max_tokens": limit,
@@ -111,8 +121,7 @@ def typed(params: GenParams) -> GenParams:
     if format := _decode_format(extra.get("response_format")):
         found["format"] = format
         del extra["response_format"]
-    unset = {name: value for name, value in present(found).items() if getattr(params, name) is None}
-    return replace(params, extra=extra, **unset)
+    return present(found), extra
 
 
 def _openrouters_effort(extra: Mapping[str, Any]) -> str | None:

@@ -27,8 +27,7 @@ from ...lm import (
     parts_of,
 )
 from ...values import Json, Name, present, without
-from ..chat import decode_params
-from ..chat.settings import Function, definitions
+from ..chat.settings import Function, definitions, split_settings
 from ..history import joined_text
 from .blocks import NAME, as_blocks, decode_call, decode_content, decode_parts, decode_thinking
 
@@ -211,11 +210,12 @@ def _params(request: _Request, fields: Json) -> GenParams:
     hints = present({name: fields.get(name) for name in (*_HINTS, "thinking")})
     others = without(fields, *_Request.__struct_fields__, *_HINTS, *_DROPPED, *_SHARED)
     native = {name: value for name, value in others.items() if value not in (None, [])}
+    _, extra = split_settings({name: fields[name] for name in _SHARED if name in fields})
     return GenParams(
         max_tokens=request.max_tokens,
         temperature=request.temperature,
         stream=bool(request.stream),
-        extra=decode_params({name: fields.get(name) for name in _SHARED}).extra,
+        extra=extra,
         top_p=request.top_p,
         stop=request.stop_sequences or None,
         tool_choice=_tool_choice(choice) if choice else None,
@@ -225,6 +225,7 @@ def _params(request: _Request, fields: Json) -> GenParams:
         effort_is_hint=effort is not None,  # Claude Code asks every model to think.
         native=Native(NAME, native) if native else None,
         hints=Native(NAME, hints) if hints else None,
+        detailed=True,
     )
 
 

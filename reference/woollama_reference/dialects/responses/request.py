@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -10,7 +9,7 @@ from msgspec import Meta, Struct
 from ...errors import InferenceError, checked, invalid
 from ...lm import GenParams, Native, OutputFormat, ToolDefinition
 from ...values import Json, Name, without
-from ..chat import decode_params
+from ..chat.settings import split_settings
 from .tools import ClientTools, choice_among_own_tools
 
 Label = Annotated[str, Meta(max_length=4096)]
@@ -102,17 +101,19 @@ def decode_settings(
             "reasoning.mode", "works only on a provider that speaks the Responses API; leave it out"
         )
     definitions, choice = tools.choose(None if has_own_tools else asked.tool_choice)
-    others = decode_params(without(fields, *Asked.__struct_fields__, *_REFUSED, *_NO_EFFECT))
+    others, extra = split_settings(without(fields, *Asked.__struct_fields__, *_REFUSED, *_NO_EFFECT))
     if text.format == {"type": "text"}:
         # No typed format says "plain text", yet this choice has to replace a recipe's format.
-        others = replace(others, extra={**others.extra, "response_format": text.format})
-    params = replace(
-        others,
+        extra["response_format"] = text.format
+    params = GenParams(
         stream=bool(asked.stream),
-        max_tokens=asked.max_output_tokens or others.max_tokens,
+        max_tokens=asked.max_output_tokens or others.get("max_tokens"),
+        temperature=others.get("temperature"),
+        extra=extra,
+        stop=others.get("stop"),
         top_p=asked.top_p,
-        format=_output_format(text.format) or others.format,
-        effort=reasoning.effort or others.effort,
+        format=_output_format(text.format) or others.get("format"),
+        effort=reasoning.effort or others.get("effort"),
         tool_choice=choice_among_own_tools(asked.tool_choice) if has_own_tools else choice,
         parallel_tool_calls=asked.parallel_tool_calls if definitions or has_own_tools else None,
         truncate=asked.truncation == "auto",

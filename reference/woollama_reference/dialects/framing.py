@@ -34,6 +34,8 @@ class Framer:
         if self._after_cr or _CR in data:
             data = self._with_lf(data)
         held = self._held
+        if not held and not self._bom and data.endswith(self._end):
+            return data  # Most reads hold whole frames only.
         searched = len(held) - 1 if held else 0
         held += data
         if (last := held.rfind(self._end, searched)) < 0:

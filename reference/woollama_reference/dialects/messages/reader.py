@@ -108,7 +108,8 @@ class MessagesReader(Reader):
             block.pieces.append(fields.partial_json)
             if block.head.name and fields.partial_json:
                 self.deltas.add_piece(fields.partial_json, (block.head.id, block.head.name))
-        block.signature += fields.signature or ""
+        if fields.signature:
+            block.signature += fields.signature
 
     def _end_block(self, cut_short: bool) -> None:
         head, text = self._block.head, "".join(self._block.pieces)

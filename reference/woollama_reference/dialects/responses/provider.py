@@ -150,10 +150,10 @@ class ResponsesReader(Reader):
     def read(self, name: bytes, data: bytes) -> None:
         if not self.streamed:
             self._response = decoded(data, RESPONSE)
-        elif data.strip() != b"[DONE]" and not self.closed:
-            self._take(decoded(data, EVENT), data)
-
-    def _take(self, event: Event, data: bytes) -> None:
+            return
+        if self.closed or data.strip() == b"[DONE]":
+            return
+        event = decoded(data, EVENT)
         if event.type == "error" or event.error:
             raise ReportedError(data)
         if (kind := _TEXT_DELTAS.get(event.type)) and isinstance(event.delta, str) and event.delta:

@@ -81,13 +81,13 @@ def _url(source: object) -> str | None:
 
 def encode_part(part: Part) -> Json:
     match part:
+        case str():
+            return {"type": "text", "text": part}
         case Image(url):
             return {"type": "image", "source": _source(url, "image_url")}
         case File(url, name):
             return {"type": "document", "source": _source(url, "file_data"), **present({"title": name})}
-        case Native(_, fields):
-            return dict(fields)
-    return {"type": "text", "text": part}
+    return dict(part.fields)
 
 
 def _source(url: str, param: str) -> Json:

@@ -4,7 +4,7 @@ A client may change its model in the middle of a session, so relayed requests ne
 """
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +19,7 @@ def acceptable(messages: list[Any]) -> list[Any]:
     The same history always gets the same ids, so the provider's cache stays useful.
     """
     ids: dict[str, str] = {}
-    uses: Counter[str] = Counter()
+    uses: defaultdict[str, int] = defaultdict(int)
 
     def new_id(old: str) -> str:
         id = stem = _NOT_IN_AN_ID.sub("_", old)

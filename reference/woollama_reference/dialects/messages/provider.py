@@ -16,6 +16,7 @@ from ...lm import (
     Content,
     ForcedTool,
     GenParams,
+    LmError,
     Reasoning,
     System,
     ToolCall,
@@ -115,22 +116,36 @@ def _blocks(content: Content) -> list[Json]:
 def _assistant_blocks(turn: Assistant) -> Iterator[Json]:
     for part in turn.parts:
         if isinstance(part, ToolCall):
-            yield encode_call(part.presentable())
+            yield _call(part)
         elif not isinstance(part, Reasoning):
             yield from _blocks((part,))
         elif block := own_thinking(part):
             yield block
 
 
+def _call(call: ToolCall) -> Json:
+    try:
+        return encode_call(call)
+    except LmError:
+        return encode_call(call.presentable())
+
+
 def _result(result: ToolResult) -> Json:
-    content = _blocks(result.content) or _blocks(ERROR_MARK if result.is_error else "")
-    fields = {"content": content or None, "is_error": result.is_error or None}
-    return {"type": "tool_result", "tool_use_id": result.call_id, **present(fields)}
+    block: Json = {"type": "tool_result", "tool_use_id": result.call_id}
+    if content := _blocks(result.content) or _blocks(ERROR_MARK if result.is_error else ""):
+        block["content"] = content
+    if result.is_error:
+        block["is_error"] = True
+    return block
 
 
 def _tool(tool: ToolDefinition) -> Json:
-    fields = {"description": tool.description or None, "strict": tool.strict or None}
-    return {"name": tool.name, "input_schema": object_schema(tool.parameters), **present(fields)}
+    fields: Json = {"name": tool.name, "input_schema": object_schema(tool.parameters)}
+    if tool.description:
+        fields["description"] = tool.description
+    if tool.strict:
+        fields["strict"] = True
+    return fields
 
 
 def _tool_choice(params: GenParams, has_tools: bool) -> Json | None:

@@ -39,7 +39,9 @@ def decode_parts(block: Json, param: str) -> list[Part]:
         case {"type": "document", "source": {"type": "text", "data": str(text)}}:
             return [*_heading(block), text]
         case {"type": "document", "source": {"type": "content", "content": content}}:
-            return [*_heading(block), *decode_content(content, f"{param}.source.content")]
+            inner = f"{param}.source.content"
+            content = content if isinstance(content, str) else checked(content, list[Json], inner)
+            return [*_heading(block), *decode_content(content, inner)]
         case {"type": "document", "source": source}:
             url, title = _url(source), block.get("title")
             return [
@@ -52,18 +54,13 @@ def decode_parts(block: Json, param: str) -> list[Part]:
     raise invalid(param, "is not a valid block in this place")
 
 
-def decode_content(content: object, param: str) -> list[Part]:
-    blocks = as_blocks(content, param)
+def decode_content(content: str | list[Json], param: str) -> list[Part]:
+    blocks = as_blocks(content)
     return [part for at, block in enumerate(blocks) for part in decode_parts(block, f"{param}[{at}]")]
 
 
-def as_blocks(content: object, param: str) -> list[Json]:
-    """Check content, which is text or a list of blocks, and return it as blocks."""
-    return (
-        [{"type": "text", "text": content}]
-        if isinstance(content, str)
-        else checked(content, list[Json], param)
-    )
+def as_blocks(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _heading(document: Json) -> list[str]:

@@ -119,7 +119,7 @@ def _conversation(request: _Request) -> list[Message]:
     conversation: list[Message] = [System(joined_text(system))] if system else []
     for at, message in enumerate(request.messages):
         param = f"messages[{at}].content"
-        blocks = as_blocks(message.content, param)
+        blocks = as_blocks(message.content)
         if message.role == "assistant":
             conversation.append(Assistant(_assistant_parts(blocks, param)))
         elif message.role == "user":

@@ -164,8 +164,8 @@ class ResponsesReader(Reader):
             self.deltas.add_piece("\n\n", "reasoning")
         elif event.type == "response.output_item.added" and self.params.detailed and not self._call:
             match event.item:
-                case {"type": "function_call", "call_id": str(id), "name": str(name)} if id and name:
-                    self._call = None if id in self._call_ids else (event.output_index, id, name)
+                case {"type": "function_call", "call_id": str(id), "name": str(tool)} if id and tool:
+                    self._call = None if id in self._call_ids else (event.output_index, id, tool)
         elif event.type == "response.function_call_arguments.delta" and self._call:
             if event.output_index == self._call[0] and isinstance(event.delta, str) and event.delta:
                 self.deltas.add_piece(event.delta, self._call[1:])

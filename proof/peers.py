@@ -1,4 +1,14 @@
-"""Holds other routers to their baselines, in which every known failure has a note, and scores them."""
+"""Holds other routers to their baselines, in which every known failure has a note, and scores them.
+
+A gateway is taken from `$PEER_<NAME>` or `PATH`, or else installed under `.nox/routers`. The gateways of
+examples/gateways are judged in a network namespace, which needs `unshare` and `ip`. To be installed, nginx
+and aichat need `micromamba`, CLIProxyAPI needs Go, and those from npm need Node.
+
+`nox -s peers -- litellm --rewrite` writes one baseline anew. Its notes are kept, and a new entry needs one.
+
+The Python woollama gates CI, so its run leaves out the generated sessions, which take minutes on it. CI adds
+`--quick`, which also leaves out the cases on config, lifecycle, access and the state file.
+"""
 
 import shlex
 import shutil

@@ -1,4 +1,13 @@
-"""The cases, and the marks that they carry."""
+"""The cases, and the marks that they carry.
+
+Cases that name the same function in `configured` share one router. `@each(...)` runs a case once for each
+named value.
+
+A new feature is one line in `contract/features/`. A case needs the features in the `needs` of its area and
+its clause, and those in its own `@needs(...)`. `configured` adds `woollama.config` unless its function is
+`@portable`, and `target` adds `process.control`. A case for any gateway takes model ids from
+`router.model(kind)`.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,19 @@
-"""Defines the pytest fixtures that a case can ask for."""
+"""Defines the pytest fixtures that a case can ask for.
+
+- `router` is a client of the shared router: `chat`, `get`, `post`, `delete`, `send`, `sdk`, `anthropic_sdk`.
+  With `wait=False`, a reply is returned while it is still arriving.
+- `provider` is the scripted model, in every dialect: `script`, `always`, `requests`, and `prompt` for what
+  the model got in neutral form. For a reply with exact fields, use `completion` and `event` from
+  `cases/streams.py`. The fake refuses what the real service refuses, by the rules in each dialect's
+  `rules.py`. `provider.enforce(name)` turns on a rule that only some providers have.
+- `route` is one route of the shared router, by default `chat>chat`: `play`, `send`, `prove`, and `post` for a
+  body in the client's own dialect.
+- `toolbox` holds the scripted MCP servers: `script`, `calls`.
+- `sandbox` holds the shared router's folders, journal and other fakes.
+- `target` is a fresh sandbox, in which the case starts and stops routers itself. Use it rarely: a launch
+  takes as long as fifty cases.
+- `golden` is the case's stored transcript.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing

@@ -1,6 +1,10 @@
 """The clients that people run: what each sends, and what it needs of a reply.
 
 `live` runs the real programs. The offline cases replay their captured requests.
+
+Each client holds two turns with a tool call, which takes three requests. In the captures, the prose is
+replaced by filler of the same length. A replay reads each reply as that client does, and in `live` CLIENT-4
+warns if a replay and its real client disagree. After changing a version in this file, run `nox -s captures`.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,22 @@
-"""Stores a real provider's reply as a file, with its bytes cut into the chunks in which they arrived."""
+r"""Stores a real provider's reply as a file, with its bytes cut into the chunks in which they arrived.
+
+    {
+      "version": 1,
+      "dialect": "openai",
+      "request": {"model": "m", "messages": [{"role": "user", "content": "hi"}], "stream": true},
+      "status": 200,
+      "headers": {"content-type": "text/event-stream"},
+      "chunks": ["data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":\"caf\udcc3", "\udca9\"}}]}\n\n"],
+      "broken": true
+    }
+
+`dialect` is `openai` or `ollama`. Each of `chunks` is one read from the provider, and is replayed as one
+write. Where a boundary splits a character, each of its bytes is written as `\udc80` to `\udcff`. `broken`
+says that the connection broke after the last chunk. A compressed reply is kept uncompressed.
+
+When a recording is replayed in a recipe, its calls are renamed to a scripted tool. If a router asks for a
+stream when the recording is whole, or the reverse, the fake provider rewrites the same answer.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,15 @@
-"""Sends a request to a real provider, and removes every secret from the recording."""
+"""Sends a request to a real provider, and removes every secret from the recording.
+
+The URL and the request's headers are never written. Of the reply's headers, only `content-type`,
+`retry-after`, `retry-after-ms` and `x-should-retry` are. The following secrets become `*` wherever the
+provider echoes them, across chunks and in JSON or URL escapes too:
+
+- any eight characters in a row of the key, of the URL's password or of a value in its query, and a shorter
+  key or password where it stands as a word;
+- the value of a cookie that the reply sets, if it has eight characters or more.
+
+If the model spells one of these out over several deltas, the reply is not recorded.
+"""
 
 import base64
 import json

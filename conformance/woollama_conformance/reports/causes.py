@@ -3,6 +3,8 @@
 A black box does not show its defects, so this is an estimate. Where the baseline gives cases the same note,
 they have one cause. So do cases in which the router crashes in the same way. Other cases are grouped by
 clause, and clauses are joined if all their failures share a reason that is too particular to be chance.
+
+The terminal and the page count the causes in the same words, each under the worst outcome of its cases.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Aligns reports by case id. Runs of one gateway are held against the first. Different gateways are not."""
+"""Aligns reports by case id. Runs of one gateway are held against the first. Different gateways are not.
+
+A wire finding counts as fixed only if all the cases that showed it ran without it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Checks that the `param` of a 400 is something that a client can find in its request, or add to it."""
+"""Checks that the `param` of a 400 is something that a client can find in its request, or add to it.
+
+It must be a name that the client, a provider or the config gave, or one that a client may have to add. The
+check applies only if `extras.hardening` is claimed, and not to a request that continues a stored history.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

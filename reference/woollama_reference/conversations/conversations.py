@@ -1,4 +1,7 @@
-"""Creates, changes and deletes conversations. Each change holds a lock, and happens wholly or not at all."""
+"""Creates, changes and deletes conversations. Each change holds a lock, and happens wholly or not at all.
+
+On SIGTERM the router waits up to 8 seconds to acknowledge a turn that it is saving.
+"""
 
 import asyncio
 import copy

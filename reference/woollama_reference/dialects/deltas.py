@@ -1,4 +1,7 @@
-"""Collects the deltas that a reader finds in one read from the network."""
+"""Collects the deltas that a reader finds in one read from the network.
+
+Pieces that arrive in one read become one delta.
+"""
 
 from typing import Literal, TypeAlias
 

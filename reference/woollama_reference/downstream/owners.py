@@ -11,6 +11,10 @@ data to another, or let a stranger answer for them. So the owner is taken from e
 4. The server is idle, and only one client has ever called it.
 
 Otherwise there is no owner: a request is refused, and a notification is dropped.
+
+A cancelled call that the server has not answered counts for 60 s. If a server holds one client's roots, it is
+told that they have changed before another client's call, and again before the first client's next one. A
+client that does not give its roots within 5 s is taken to have none.
 """
 
 import time

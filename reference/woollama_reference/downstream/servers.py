@@ -1,4 +1,7 @@
-"""All configured servers as one, shared by every request."""
+"""All configured servers as one, shared by every request.
+
+The servers start in the background: four at a time for each core, and at least eight.
+"""
 
 import asyncio
 import json

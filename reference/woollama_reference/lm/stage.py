@@ -1,4 +1,16 @@
-"""A LanguageModel as a stage in a pipeline of frames, such as a voice agent's."""
+"""A LanguageModel as a stage in a pipeline of frames, such as a voice agent's.
+
+    Frame in                                       Effect
+    a user's final `Transcript`, or `Respond`      added to the history and answered
+    a user's partial `Transcript`                  dropped
+    `Context`                                      added to the history
+    `Interrupt`                                    stops the reply within one delta, and is passed on
+    anything else                                  passed on
+
+A reply is `GenerationStarted`, growing partial `Transcript`s and `ToolCall`s, a final `Transcript` if there
+was text, and `GenerationFinished`. Only then does it enter the history. A failure ends it with
+`GenerationFailed` instead. Reasoning and tool calls never enter a transcript.
+"""
 
 import asyncio
 from collections import deque

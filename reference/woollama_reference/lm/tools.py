@@ -1,4 +1,8 @@
-"""Tools as a model sees them: a description going in, a whole call coming out."""
+"""Tools as a model sees them: a description going in, a whole call coming out.
+
+A nameless tool, a schema that is not an object or a duplicate name raises `LmConfigError` when it is
+configured.
+"""
 
 import json
 from collections.abc import Iterable, Mapping

@@ -3,6 +3,9 @@
 Up to 2025-11-25, a client opens a session with a handshake, and a server may send it requests. From
 2026-07-28 there is no session: each request carries its revision and its client's capabilities in `_meta`,
 and a server that needs input says so in a result. Revisions are dates, so they compare as text.
+
+Between revisions, a server's question becomes an input-required result or the reverse, a block that the
+client does not know becomes text, and bare structured content becomes `{"result": value}`.
 """
 
 from typing import NamedTuple

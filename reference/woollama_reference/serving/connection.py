@@ -2,6 +2,9 @@
 
 uvicorn has no setting for any of this, so the class below uses its inner parts. pyproject.toml pins uvicorn
 to one minor version for that reason, and reference/tests/test_connections.py tries each addition.
+
+The router is crowded while more than 1,024 requests, or a quarter of the limit on open files, are unfinished.
+While the unfinished request lines and headers take 64 MiB together, one over 8 KiB gets 503.
 """
 
 import asyncio

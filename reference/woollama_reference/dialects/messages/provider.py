@@ -1,4 +1,7 @@
-"""Talks to a Messages provider: builds a request for it, and watches a reply that is relayed from it."""
+"""Talks to a Messages provider: builds a request for it, and watches a reply that is relayed from it.
+
+If a client's history has lost the thinking before a call, the budget for thinking is left out.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

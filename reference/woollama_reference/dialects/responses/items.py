@@ -1,6 +1,8 @@
 """Turns the items of the Responses API into neutral messages, and back.
 
 One turn of a model is several items here: its reasoning, its text and each of its calls.
+
+In a history, an empty answer is left out, and broken arguments become `{}`.
 """
 
 import mimetypes

@@ -1,4 +1,16 @@
-"""One locked-down run of the `claude` program, which speaks JSON lines both ways."""
+"""One locked-down run of the `claude` program, which speaks JSON lines both ways.
+
+On every run and every resume, this is what could get in or out, and what stops it:
+
+- The shell, files and the web: no built-in tool is offered.
+- `@/path` in a prompt: attachments are off. The CLI would read the file with no tool at all.
+- A prompt that starts with `-`, or a long one: prompts travel on standard input, and the system prompt in a
+  private file.
+- A prompt that starts with `/`: it gets a leading space, and commands are off.
+- Hooks, CLAUDE.md and the user's own MCP servers: no settings are loaded, and the folder is a temporary one.
+- The router's keys: the environment holds only HOME, PATH, the locale, proxies and the like.
+- Tools that the recipe does not list: the CLI is never shown them.
+"""
 
 import asyncio
 import errno

@@ -1,4 +1,8 @@
-"""Bounds the memory that all open requests take together, and decompresses their bodies on the way in."""
+"""Bounds the memory that all open requests take together, and decompresses their bodies on the way in.
+
+A stored history that a request loads counts like its body. Each request counts 32 KiB extra, so at most 8,192
+are open.
+"""
 
 from msgspec import json
 from starlette.requests import Request

@@ -3,6 +3,9 @@
 Each event gets an id, `STREAM-NUMBER`. The client asks for the rest with a GET whose Last-Event-ID is the
 last id that it has read. The router cannot know which events a broken connection has lost, so it keeps what
 all streams have sent lately, in one log of bounded size.
+
+A request gets a stream with its first notification, or after 1 s. Only revision 2025-11-25 gets an event id
+before the first message.
 """
 
 import asyncio

@@ -14,16 +14,21 @@ from .builds import PACKAGE, build, compared, judged
 from .probes import REACHED, probed
 from .reach import LIBRARY_ONLY
 
-Facts: TypeAlias = dict[tuple[str, str], bool]
-"""For each place and outcome, whether it happened."""
+Facts: TypeAlias = dict[tuple[str, str], dict[str, bool]]
+"""For each place and outcome, the callers that came to that place, and whether each had that outcome."""
+MOST_CALLERS = 5
+"""A function with more callers is a general tool, and no caller is expected to use all of it."""
+OF_EACH_CALLER = ("true", "false", "changing anything", "given several", "in conflict")
+"""The outcomes that are wanted from each caller. The finer ones are wanted from any one of them."""
 _TIMEOUTS = "--timeout", "30", "--start-timeout", "120"
 
 
 def facts_in(log: Path, blocks: Iterable[str]) -> Facts:
-    facts = defaultdict(bool, {(place, REACHED): False for place in blocks})
-    for place, outcome, happened in map(json.loads, log.read_bytes().splitlines()):
-        facts[place, outcome] |= happened
-    return dict(facts)
+    facts: Facts = {(place, REACHED): {} for place in blocks}
+    for place, outcome, caller, happened in map(json.loads, set(log.read_bytes().splitlines())):
+        callers = facts.setdefault((place, outcome), {})
+        callers[caller] = happened or callers.get(caller, False)
+    return facts
 
 
 def watched(job: str, options: list[str], prefixes: tuple[str, ...]) -> Facts:
@@ -47,13 +52,23 @@ def watched(job: str, options: list[str], prefixes: tuple[str, ...]) -> Facts:
 
 
 def missing(by_job: dict[str, Facts]) -> dict[str, list[str]]:
-    """Return, for each place, the outcomes that no job had. If `diff` ran, add those that only `run` had."""
+    """Return, for each place, the outcomes that no job had, and those that only some of its callers had.
+
+    The second kind shows where a behaviour is tried on one path but not on its sibling. If `diff` ran, the
+    outcomes that only `run` had are listed too.
+    """
     gaps = defaultdict(list)
-    for fact in {fact: None for facts in by_job.values() for fact in facts}:
+    for fact in sorted({fact for facts in by_job.values() for fact in facts}):
         place, outcome = fact
-        if not any(facts.get(fact) for facts in by_job.values()):
+        seen = [each for facts in by_job.values() for each in facts.get(fact, {}).items()]
+        callers = {caller for caller, _ in seen if caller}
+        had_it = {caller for caller, happened in seen if happened}
+        in_diff = by_job.get("diff", {}).get(fact)
+        if not had_it:
             gaps[place].append(f"NEVER {outcome}")
-        elif by_job.get("diff", {}).get(fact) is False:
+        elif callers - had_it and len(callers) <= MOST_CALLERS and outcome in OF_EACH_CALLER:
+            gaps[place].append(f"never {outcome} from {', '.join(sorted(callers - had_it))}")
+        elif in_diff is not None and not any(in_diff.values()):
             gaps[place].append(f"only in run: {outcome}")
     return gaps
 
@@ -80,6 +95,6 @@ def gaps(prefixes: tuple[str, ...], run: str | None, diff: str | None) -> None:
     for place in sorted(found, key=_position):
         click.echo(f"{place}    <- {'; '.join(found[place])}")
     wanted = {fact for facts in by_job.values() for fact in facts}
-    seen = {job: {fact for fact in facts if facts[fact]} for job, facts in by_job.items()}
+    seen = {job: {fact for fact in facts if any(facts[fact].values())} for job, facts in by_job.items()}
     shares = ", ".join(f"{len(each)} in {job}" for job, each in seen.items())
     click.echo(f"{len(set().union(*seen.values()))} of {len(wanted)} outcomes happened: {shares}")

@@ -1,13 +1,16 @@
 """Notes what happens at each probe of an instrumented reference. See `probes` for where they are.
 
 A probe says which outcomes it wants to see, and which one it saw. Each fact is written down when it is new,
-so nothing is lost if the router is killed, and many routers can share one log.
+so nothing is lost if the router is killed, and many routers can share one log. A fact also names the caller
+of the probed function, because a helper may be well tried on one path and not at all on another.
 """
 
 import json
 import operator
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from types import FrameType
 from typing import Any, TypeVar, get_args
 
 T = TypeVar("T")
@@ -16,13 +19,32 @@ MOST_MEMBERS = 24
 """A larger collection is data, and not a list of things that the code treats specially."""
 
 
+def _caller(frame: FrameType | None) -> str:
+    """Name the function that called the probed one, or return "" if that function has no probes.
+
+    `frame` is inside a probe. Comprehensions and lambdas count as part of the function that holds them.
+    """
+    probed = ""
+    while frame:
+        if frame.f_globals is not globals():
+            if "_watch" not in frame.f_globals:
+                break
+            module = frame.f_globals.get("__name__", "").partition(".")[2]
+            name = f"{module}:{frame.f_code.co_qualname.partition('.<locals>.<')[0]}"
+            if probed and name != probed:
+                return name
+            probed = name
+        frame = frame.f_back
+    return ""
+
+
 class Watch:
     def __init__(self, log: str) -> None:
         self._log = log
-        self._known: set[tuple[str, str, bool]] = set()
+        self._known: set[tuple[str, str, str, bool]] = set()
 
     def note(self, place: str, outcome: str, happened: bool = True) -> None:
-        if (fact := (place, outcome, happened)) not in self._known:
+        if (fact := (place, outcome, _caller(sys._getframe(1)), happened)) not in self._known:
             self._known.add(fact)
             with open(self._log, "a", encoding="utf-8") as log:  # noqa: PTH123
                 log.write(json.dumps(fact) + "\n")

@@ -57,3 +57,16 @@ def test_each_alternative_of_a_case_must_be_reached(tmp_path):
     exec(f"{text}\nassert f(1) == 'small'", {})
 
     assert missing({"run": facts_in(tmp_path / "log", blocks)}) == {"f.py:3: 2": ["NEVER reached"]}
+
+
+def test_an_outcome_is_wanted_from_each_caller(tmp_path):
+    helper = "def helper(x):\n    return 1 if x else 2\n"
+    callers = "def one(x):\n    return [helper(x) for _ in 'ab']\ndef other(x):\n    return helper(x)"
+    text, blocks = probed("f.py", helper + callers, str(log := tmp_path / "log"))
+    module = {"__name__": "package.f"}
+
+    exec(f"{text}\none(0); one(1); other(1)", module)
+    assert missing({"run": facts_in(log, blocks)}) == {"f.py:2: x": ["never false from f:other"]}
+
+    module["other"](0)
+    assert missing({"run": facts_in(log, blocks)}) == {}

@@ -182,6 +182,13 @@ def bench(session: nox.Session) -> None:
 
 
 @nox.session
+def pace(session: nox.Session) -> None:
+    """Measure how many actions a second the oracle plays on the reference."""
+    install(session)
+    session.run("python", "-m", "bench.oracle", *session.posargs)
+
+
+@nox.session
 def docs(session: nox.Session) -> None:
     """Rewrite the generated pages and schemas."""
     install(session)

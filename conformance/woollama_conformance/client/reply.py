@@ -1,7 +1,6 @@
 """Reads an HTTP reply while it arrives. Each property waits for as much of the reply as it needs."""
 
 import socket
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any, Self
 
 import httpx
 
+from woollama_fixtures.background import in_background
 from woollama_fixtures.journal import Journal, Overdue
 from woollama_fixtures.provider import Provider
 
@@ -56,7 +56,7 @@ class Reply:
         line = f"{self.request.method} {self.target}"
         self._journal.note("client", "router", f"{line}\n".encode() + self.request.content)
         if not wait:
-            threading.Thread(target=self._receive, args=[transport, None], daemon=True).start()
+            in_background(self._receive, transport, None)
             return self
         try:
             self._receive(transport, self._journal.timeout)

@@ -267,3 +267,19 @@ class Overlap(Action, tag="overlap", kw_only=True):
 
 
 Step: TypeAlias = Single | Overlap | Trial | Contest | Revision | Inspect | McpStep
+
+
+def count_actions(step: Step) -> int:
+    """Count what the clients and the world do in a step. What the suite sends only to look is not counted."""
+    match step:
+        case Overlap():
+            return len(step.actions)
+        case Trial():
+            return 1 + len(step.probes)
+        case Contest():
+            return 1 + len(step.happenings)
+        case Revision():
+            return len(step.reloads)
+        case Inspect():
+            return 0
+    return 1

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from .actions import Step
+from .actions import Step, count_actions
 from .findings import Kind, Sighting, kind_of, sightings
 from .play.player import Played
 from .scenario import World
@@ -111,7 +111,7 @@ class Search:
         found = list(sightings(scenario.ours.result(), scenario.theirs.result(), self.strict))
         self.worlds += not history
         self.scenarios += 1
-        self.actions += len(steps)
+        self.actions += sum(map(count_actions, steps))
         for sighting in found:
             kind = kind_of(sighting, steps)
             if any(each.explains(kind) for each in self.accepted):

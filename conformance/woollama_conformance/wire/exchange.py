@@ -43,9 +43,10 @@ def _violations(exchange: Exchange) -> Iterator[Violation]:
     elif exchange.media_type != "text/event-stream":
         yield Violation(sse.FRAMING, f"a stream is sent as {exchange.media_type!r}")
     else:
+        events = sse.parse(exchange.body)
         if not exchange.aborted:
-            yield from sse.check(exchange.body)
-        yield from route.stream(sse.parse(exchange.body), exchange.aborted)
+            yield from sse.check(exchange.body, events)
+        yield from route.stream(events, exchange.aborted)
 
 
 def _check_json(exchange: Exchange, framing: str, shape: str, name: str) -> Iterator[Violation]:

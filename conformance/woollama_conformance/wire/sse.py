@@ -1,7 +1,6 @@
 """Reads server-sent events as the WHATWG standard says, and reports what a client would silently drop."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,18 +9,20 @@ from typing import Any
 from .violation import Violation
 
 FRAMING = "WIRE-2"
-FIELDS = ("", "data", "event", "id", "retry")
 DONE = "[DONE]"
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_STRICT = json.JSONDecoder(parse_constant=_refuse)
 
 
 def strict_json(text: str | bytes) -> Any:
     """Parse JSON. Raise ValueError for what only Python accepts: NaN, UTF-16 and a byte order mark."""
-
-    def refuse(constant: str) -> None:
-        raise ValueError(f"{constant} is not JSON")
-
     try:
-        return json.loads(text.decode() if isinstance(text, bytes) else text, parse_constant=refuse)
+        return _STRICT.decode(text.decode() if isinstance(text, bytes) else text)
     except RecursionError as error:
         raise ValueError("nested too deeply") from error
 
@@ -53,7 +54,7 @@ def _lines(body: bytes) -> list[str]:
 
     Only CR and LF end a line, unlike in `str.splitlines`.
     """
-    return re.split(r"\r\n|\r|\n", body.decode("utf-8-sig", "replace"))
+    return body.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def parse(body: bytes) -> list[Event]:
@@ -73,16 +74,15 @@ def parse(body: bytes) -> list[Event]:
     return events
 
 
-def check(body: bytes) -> Iterator[Violation]:
-    """Check the framing of a stream that ended normally."""
+def check(body: bytes, events: list[Event]) -> Iterator[Violation]:
+    """Check the framing of a stream that ended normally. `events` are those that `parse` finds in it."""
     try:
         body.decode()
     except UnicodeDecodeError:
         yield Violation(FRAMING, "the stream is not UTF-8")
-    if any(line.partition(":")[0] not in FIELDS and line.startswith(("{", "[")) for line in _lines(body)):
+    if any(line.startswith(("{", "[")) for line in _lines(body)):
         yield Violation(FRAMING, "a payload stands outside any data field, so clients drop it")
-    events = parse(body)
-    if len(parse(body + b"\n\n\n")) > len(events):
+    if not body.endswith(b"\n\n") and len(parse(body + b"\n\n\n")) > len(events):
         yield Violation(FRAMING, "the last event lacks its blank line, so clients drop it")
     if any(event.data != DONE and not isinstance(event.json, dict) for event in events):
         yield Violation(FRAMING, "an event's data is neither a JSON object nor [DONE]")

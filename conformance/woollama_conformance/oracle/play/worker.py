@@ -92,9 +92,10 @@ class Worker:
 
 
 @contextmanager
-def working(launch: Launch) -> Iterator[Worker]:
+def working(launch: Launch, targets: int = 2) -> Iterator[Worker]:
+    """Give a worker with its share of the machine, on which this many targets are played."""
     # A described gateway may need a fixed port, or much of the machine's memory.
-    lanes = 1 if launch.gateway else min(max(2, (os.cpu_count() or 0) // 2), MOST_LANES)
+    lanes = 1 if launch.gateway else min(max(4, os.cpu_count() or 0) // targets, MOST_LANES)
     with ExitStack() as stack:
         new_process = partial(ProcessPoolExecutor, 1, get_context("spawn"), _begin, (launch,))
         worker = Worker([stack.enter_context(new_process()) for _ in range(lanes)])

@@ -1,0 +1,43 @@
+"""Measures how many actions a second the oracle generates, plays and judges on the reference."""
+
+import time
+from collections import deque
+from concurrent.futures import Future
+
+import click
+
+from woollama_conformance.contract import features_of
+from woollama_conformance.oracle.actions import count_actions
+from woollama_conformance.oracle.generate import THEMES, Generator
+from woollama_conformance.oracle.play.player import Played
+from woollama_conformance.oracle.play.worker import collect_garbage_seldom, working
+from woollama_conformance.oracle.search import AHEAD
+from woollama_conformance.target import REFERENCE, launching
+
+
+@click.command()
+@click.option("--scenarios", type=click.IntRange(1), default=500, show_default=True)
+@click.option("--seed", default=1, show_default=True)
+def main(scenarios: int, seed: int) -> None:
+    """Play the scenarios of `diff --profile all` on one router. Its launches are part of the time."""
+    features, began = features_of("all"), time.monotonic()
+    pending: deque[Future[list[Played]]] = deque()
+    steps_played = actions = faults = 0
+    with launching(REFERENCE) as launch, working(launch, targets=1) as worker:
+        collect_garbage_seldom()
+        for number, (world, steps) in enumerate(Generator(seed, features).endlessly(list(THEMES)), 1):
+            pending.append(worker.play(world, steps))
+            actions += sum(map(count_actions, steps))
+            while len(pending) > (AHEAD * worker.lanes if number < scenarios else 0):
+                record = pending.popleft().result()
+                steps_played += len(record)
+                faults += sum(len(each.faults) + len(each.violations) for each in record)
+            if number == scenarios:
+                break
+        seconds = time.monotonic() - began
+    click.echo(f"{actions} actions in {steps_played} steps took {seconds:.1f} s, with {faults} faults.")
+    click.echo(f"That is {actions / seconds:.0f} actions and {steps_played / seconds:.0f} steps a second.")
+
+
+if __name__ == "__main__":
+    main()

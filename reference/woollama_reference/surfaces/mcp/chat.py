@@ -64,7 +64,7 @@ async def call(engine: Engine, request: Request) -> Fields:
             names = ", ".join(dict.fromkeys(tools_run)) or "its tools"  # Claude Code reports none.
             problem += f"\nDo not call `chat` again: it would run {names} again."
         return failure(problem)
-    text = answer.text or answer.refusal
+    text = "\n\n".join(filter(None, (answer.text, answer.refusal)))
     if answer.finish in ("length", "content_filter"):
         # A client reads either the text or the structured content, so both must say it.
         text += f"\n\n[the answer was cut short: {answer.finish}]"

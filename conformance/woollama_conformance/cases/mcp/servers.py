@@ -166,7 +166,7 @@ def with_recipes(sandbox: Sandbox) -> Config:
         servers={"box": sandbox.fake(Toolbox).serve("box", TOOLS)},
         recipes={
             "plain": recipe(),
-            "counter": recipe(tools=["box.count_to"], system="Count é日🙂.\nThen stop."),
+            "counter": recipe(tools=["box.count_to", "box.ping"], system="Count é日🙂.\nThen stop."),
             "greeter": recipe(system="Greet {{who}} {{tone}}.", variables=greeting),
         },
     )

@@ -5,10 +5,11 @@ import json
 from woollama_fixtures import Gate
 
 from ...client import Reply
-from ...wire.mcp import BATCHING
+from ...client.mcp import META
+from ...wire.mcp import BATCHING, STATELESS
 from .. import clause, configured, each, needing, needs
 from ..daemon.raw import nested
-from . import Channel
+from . import Channel, stateless
 from .servers import one_server
 
 pytestmark = configured(one_server)
@@ -32,16 +33,20 @@ MALFORMED = {
     "a list of parameters": (json.dumps(PING | {"params": [1]}), -32600),
     "a batch in a revision without them": (json.dumps([PING]), -32600),
     "a number as `_meta`": (json.dumps(PING | {"params": {"_meta": 7}}), -32602),
+    "an argument that is not UTF-8": (json.dumps(PING)[:-1] + ', "params": {"a": "\udcff"}}', -32700),
+    "an id after another one": (json.dumps({"params": [{"a": 1, "id": 7, "b": 2}]} | PING), -32600),
+    "an id before another one": (json.dumps(PING | {"params": [{"a": 1, "id": 7}]}), -32600),
+    "an id at the end": ('{"jsonrpc": "2.0", "method": "ping", "params": [1], "id": "bad"}', -32600),
 }
 
 
 def refusal_of(mcp, text):
     """Send a text as it is, and return the response: from the reply to its POST, or else from the stream."""
-    since = len(mcp.inbox)
+    since, data = len(mcp.inbox), text.encode(errors="surrogateescape")
     mcp.dialogue.sent(PING)
     if hasattr(mcp, "write"):
-        mcp.write(text.encode())
-    elif (reply := mcp.http("POST", content=text.encode(), headers=AS_JSON)).status != 202:
+        mcp.write(data)
+    elif (reply := mcp.http("POST", content=data, headers=AS_JSON)).status != 202:
         assert reply.status == 400
         return json.loads(reply.body)
     mcp.wait_for("a response", lambda: [each for each in mcp.inbox[since:] if "method" not in each])
@@ -113,3 +118,86 @@ def test_a_blank_line_is_no_message(mcp):
     mcp.request("ping")
 
     assert [each for each in mcp.inbox[since:] if "error" in each] == []
+
+
+@clause("MCPX-45")
+@on_each_transport
+def test_the_id_of_a_running_request_is_refused_and_that_request_goes_on(mcp, toolbox):
+    toolbox.script("box.ping", gate := Gate())
+    mcp.call("box.ping", id="bad", wait=False)
+    toolbox.wait_for_calls(1)
+
+    refusal = refusal_of(mcp, json.dumps(PING))
+    since = len(mcp.inbox)
+    mcp.dialogue.sent(PING)
+    gate.open()
+
+    assert refusal.get("error", {}).get("code") == -32600
+    mcp.wait_for("the result of the first request", lambda: "pong" in str(mcp.inbox[since:]))
+
+
+@clause("MCPX-45")
+@each("channel", sse=OLDER, stdio=needing(Channel(("stdio",)), "mcp.stdio"))
+def test_a_response_to_no_question_gets_no_response(mcp):
+    mcp.open()
+    since = len(mcp.inbox)
+
+    for answer in {"result": {}}, {"error": {"code": -1, "message": "Too late."}}:
+        mcp.respond("withdrawn", answer)
+    last = mcp.request("ping")
+
+    assert [each.get("id") for each in mcp.inbox[since:] if "method" not in each] == [last.id]
+
+
+@clause("MCPX-48")
+@needs("mcp.http")
+def test_a_request_with_wrong_headers_leaves_the_session_as_it_is(connect, toolbox):
+    mcp = connect()
+    call = PING | {"method": "tools/call", "params": {"name": mcp.tool("box.ping")["name"]}}
+    wrong = [{"mcp-protocol-version": "1999-01-01"}, {"mcp-session-id": "unknown"}]
+
+    statuses = [mcp.http(method, headers=each).status for method in ("GET", "DELETE") for each in wrong]
+    nameless = mcp.http("POST", call, headers={"mcp-session-id": None})
+    no_handshake = mcp.http("POST", PING | {"method": "initialize"}, headers={"mcp-session-id": None})
+
+    assert [*statuses, nameless.status] == [400, 404, 400, 404, 400]
+    assert no_handshake.headers.get("mcp-session-id") is None, "a handshake that fails opens no session"
+    assert toolbox.calls == [], "no tool runs"
+    assert mcp.call("box.ping", headers={"content-type": "Application/JSON; charset=utf-8"}).text == "pong"
+
+
+@clause("MCPX-48")
+@stateless
+def test_a_stateless_request_is_checked_on_each_transport(mcp):
+    def code(key, value):
+        headers = {"mcp-protocol-version": value} if key == "protocolVersion" else {}
+        return mcp.request("tools/list", {"_meta": {META + key: value}}, headers=headers).error_code
+
+    assert code("protocolVersion", "2099-01-01") == -32022
+    assert [code("clientCapabilities", "all"), code("logLevel", "loud")] == [-32602, -32602]
+
+
+@clause("MCPX-48")
+@needs("mcp.http", "mcp.stateless")
+def test_only_a_stateless_client_gets_an_errors_own_status(connect):
+    mcp = connect(STATELESS)
+
+    assert [each.request("no/such").http.status for each in (mcp, connect())] == [404, 200]
+    assert mcp.request("tasks/get", {"taskId": "1"}).http.status == 400, "a capability is missing"
+    assert mcp.notify("notifications/example").status == 202
+
+
+@clause("MCPX-20")
+@needs("extras.mcp", "mcp.prompts", "mcp.resources")
+def test_each_request_with_a_name_must_have_it_in_its_header(connect):
+    mcp = connect(STATELESS)
+    requests = [
+        ("tools/call", {"name": mcp.tool("box.ping")["name"]}),
+        ("prompts/get", {"name": mcp.entry("box.dialogue", "prompts")["name"]}),
+        ("resources/read", {"uri": mcp.uri("box.today")}),
+    ]
+    wrong = [{"mcp-name": "other"}, {"mcp-name": None}, {"mcp-method": None}, {"mcp-protocol-version": None}]
+
+    codes = [mcp.request(*request, headers=each).error_code for request in requests for each in wrong]
+
+    assert codes == [-32020] * len(codes)

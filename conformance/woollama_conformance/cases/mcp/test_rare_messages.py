@@ -174,6 +174,8 @@ def test_a_retry_without_the_answer_is_asked_again(connect, toolbox):
     assert second.result.get("inputRequests") == first.result["inputRequests"]
     assert mcp.request("tools/call", first.params | {"requestState": ""}).error_code == -32602
     assert json.loads(mcp.with_input(second).text) == ANSWERS[ELICIT]
+    for used_up in first, second:
+        mcp.with_input(used_up)
     assert len(toolbox.calls) == 1, "the tool runs once"
 
 

@@ -1,11 +1,15 @@
 """Tools that run as tasks, which the revision 2025-11-25 has."""
 
+from woollama_fixtures.toolbox.session import Task, message
+
 from ...client.mcp import META
 from .. import clause, configured, each, needs
 from . import start_task
 from .servers import one_server
 
 pytestmark = configured(one_server)
+
+STATUS = "notifications/tasks/status"
 
 
 @clause("RELAY-16")
@@ -74,3 +78,22 @@ def test_a_client_without_tasks_can_run_each_tool_that_it_is_shown(mcp, connect)
     reply = client.call("box.must_wait" if client.find("box.must_wait") else "box.may_wait", {"x": 1})
 
     assert reply.ending == "success", "a tool that is listed can be run"
+
+
+@clause("RELAY-16")
+@needs("extras.mcp")
+def test_each_message_about_a_task_has_the_id_that_its_reader_knows(connect, toolbox):
+    mcp, own = connect(), Task("the server's own", (), "working")
+    meta = {META + "related-task": {"taskId": own.id}}
+    toolbox.script("box.may_wait", {"task": own.state(), "_meta": meta})
+    mcp.listen()
+
+    started = mcp.request("tools/call", {"name": mcp.tool("box.may_wait")["name"], "task": {}}).result
+    session, own.status = toolbox.log[0].session, "failed"
+    session.tasks[own.id] = own
+    session.send(message(method=STATUS, params=own.state()))
+    states = [mcp.wait_for_notification(STATUS, 0)["params"], *mcp.request("tasks/list").result["tasks"]]
+
+    public = started["task"]["taskId"]
+    assert started.get("_meta", {}).get(META + "related-task") == {"taskId": public}
+    assert [(each["taskId"], each["status"]) for each in states] == [(public, "failed")] * 2

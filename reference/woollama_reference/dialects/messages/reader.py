@@ -89,7 +89,7 @@ class MessagesReader(Reader):
             self._add(head)
         elif event.type == "message_delta" and event.delta:
             self._reason = event.delta.stop_reason or self._reason
-            self.outcome.stop_sequence = event.delta.stop_sequence
+            self.outcome.stop_sequence = event.delta.stop_sequence or self.outcome.stop_sequence
         elif event.type == "message_stop":
             self.closed = True
         # Counts are cumulative, and any of them may come at the start, at the end or at both.

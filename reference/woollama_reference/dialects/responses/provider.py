@@ -150,6 +150,8 @@ class ResponsesReader(Reader):
     def read(self, name: bytes, data: bytes) -> None:
         if not self.streamed:
             self._response = decoded(data, RESPONSE)
+        elif name == b"error":
+            raise ReportedError(data)
         elif data.strip() != b"[DONE]" and not self.closed:
             self._take(decoded(data, EVENT), data)
 

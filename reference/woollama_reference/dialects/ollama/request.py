@@ -4,7 +4,7 @@ import base64
 from dataclasses import replace
 from urllib.parse import unquote_to_bytes
 
-from ...errors import invalid
+from ...errors import checked, invalid
 from ...lm import Assistant, GenParams, Image, LmError, System, ToolCall, ToolDefinition, ToolResult
 from ...values import Json, present, without
 from ..base import Fields, Prompt, peek
@@ -99,7 +99,8 @@ def _message(message: Turn) -> Json:
     text, images = text_and_images(message.content)
     fields: Json = {"role": "system" if isinstance(message, System) else "user", "content": text}
     if images or "images" in message.extra:
-        fields["images"] = list(map(_base64, images)) or message.extra["images"]
+        own = checked(message.extra.get("images") or [], list[str], "images")
+        fields["images"] = [*map(_base64, images), *own]
     if isinstance(message, ToolResult):
         fields.update(role="tool", tool_name=message.name, tool_call_id=message.call_id)
     elif isinstance(message, Assistant):

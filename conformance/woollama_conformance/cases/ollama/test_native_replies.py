@@ -3,7 +3,8 @@
 from woollama_fixtures import Thought, call, refuses, says
 
 from .. import clause, needs, whole_and_streamed
-from . import ask
+from ..routes import DIRECT, on
+from . import CONTEXT, ask
 
 TOOLS = [{"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}]
 WITH_USAGE = {"stream": True, "stream_options": {"include_usage": True}}
@@ -88,3 +89,33 @@ def test_a_call_with_null_arguments_has_none(router, provider):
     provider.script(says(call("f", fragments=["null"])))
 
     assert [made[1:] for made in ask(router).calls] == [("f", {})], "the call has no arguments"
+
+
+FROM_EACH_CLIENT = [route for route in DIRECT if route.provider == "ollama"]
+
+
+@clause("OLLAMA-20")
+@on(FROM_EACH_CLIENT)
+def test_the_advice_to_pull_names_the_whole_model(route, provider):
+    provider.always(refuses(404, 'model "hf.co/org/m-1.5:Q4_0" not found, try pulling it first'))
+
+    assert "ollama pull hf.co/org/m-1.5:Q4_0" in route.send().error["message"], "the error gives the command"
+
+
+@clause("OLLAMA-27")
+@on(FROM_EACH_CLIENT)
+def test_each_client_learns_that_its_prompt_is_too_long(route, provider):
+    route.prove()
+
+    for words in (
+        "the request exceeds the available context size",
+        "the prompt is longer than the context length",
+    ):
+        provider.always(refuses(400, words))
+        error = route.post(route.body() | {"options": CONTEXT}).error
+        if route.route.client == "messages":
+            assert "prompt is too long" in error["message"], (
+                "the error has the words that Claude Code looks for"
+            )
+        else:
+            assert error.get("code") == "context_length_exceeded", "the error has OpenAI's code"

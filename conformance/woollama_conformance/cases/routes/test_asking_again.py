@@ -97,7 +97,12 @@ def test_an_effort_that_the_client_chose_is_not_given_up(route, provider):
 @on([Route("responses", "responses"), Route("messages", "messages")])
 def test_a_request_that_may_leave_something_behind_is_sent_once(route, provider):
     lasting = {
-        "responses": [{}, {"store": True}, {"store": False, "tools": [{"type": "web_search"}]}],
+        "responses": [
+            {},
+            {"store": True},
+            {"store": False, "tools": [{"type": "web_search"}]},
+            {"store": False, "tools": [{"type": "function", "name": "f"}, {"type": "web_search"}]},
+        ],
         "messages": [{"container": "container_1"}],
     }
     plain = {name: value for name, value in route.body().items() if name != "store"}
@@ -170,6 +175,8 @@ def test_a_chat_request_leaves_v1_only_for_a_field_that_asks_for_something(route
         tools | {"tool_choice": "auto", "parallel_tool_calls": False},
         *({name: False} for name in ("think", "shift", "truncate")),
         *({name: 0} for name in ("keep_alive", "min_p", "num_keep", "repeat_last_n", "top_k")),
+        *({name: 1} for name in ("num_ctx", "num_predict", "repeat_penalty", "typical_p")),
+        {"format": "json"},
     ]
 
     for fields in [*idle, *asking]:

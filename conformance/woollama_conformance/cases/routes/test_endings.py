@@ -4,13 +4,13 @@ import json
 
 from woollama_fixtures import Fault, Response, says
 from woollama_fixtures.http import SSE, json_response
-from woollama_fixtures.quirks import QUIRKS
+from woollama_fixtures.quirks import QUIRKS, Quirk
 
 from ...routes import Route
 from .. import clause, needs, whole_and_streamed
 from ..messages import CHAT, HI
-from ..streams import event
-from . import RELAYS, on
+from ..streams import completion, event
+from . import DIRECT, RELAYS, on
 from .prompts import WEATHER, asking
 
 pytestmark = needs("woollama.config")
@@ -48,12 +48,16 @@ def test_each_word_for_an_ending_keeps_its_meaning(route):
 @on([Route("messages", "messages", recipe=True)])
 @whole_and_streamed
 def test_a_stop_sequence_is_reported_through_a_recipe(route, provider, stream):
-    provider.script(says("ok").with_quirks(QUIRKS["messages: a stop sequence"]))
+    def count_again(events):
+        events.insert(-1, events[-2] | {"delta": {"stop_reason": None, "stop_sequence": None}})
 
-    message = route.send(stream=stream).message
+    plain = says("ok").with_quirks(QUIRKS["messages: a stop sequence"])
 
-    assert message["stop_reason"] == "stop_sequence", "the reason is the stop sequence"
-    assert message["stop_sequence"] == "\n\nEND", "the client learns which one it was"
+    for turn in plain, plain.with_quirks(Quirk("messages", count_again)):
+        provider.script(turn)
+        message = route.send(stream=stream).message
+        assert message["stop_reason"] == "stop_sequence", "the reason is the stop sequence"
+        assert message["stop_sequence"] == "\n\nEND", "the client learns which one it was"
 
 
 OPENAI_TYPES = {
@@ -171,7 +175,7 @@ def failed_response(reply):
 
 
 @clause("FIT-31")
-@on([Route("responses", "chat")])
+@on([Route("responses", "chat"), Route("responses", "responses")])
 def test_a_failed_response_has_a_code_that_tells_whether_to_ask_again(route, provider):
     route.prove()
     expected = {
@@ -211,6 +215,29 @@ def test_a_relayed_stream_that_begins_with_an_error_gets_a_status(route, provide
 
         assert reply.status == 502, "the failure has a status"
         assert "E1" in reply.error["message"], "its message holds the cause"
+
+
+@clause("CUT-6")
+@on([Route("chat", "chat")])
+def test_a_relayed_whole_reply_that_holds_an_error_is_a_failure(route, provider):
+    fine = {"index": 0, "message": {"role": "assistant", "content": "ok"}, "finish_reason": "stop"}
+    provider.always(completion(fine | {"error": None}, error=None))
+    assert route.send().result.text == "ok", "a null is no error"
+
+    for body in [*HIDDEN_ERRORS["chat"], {"choices": [fine, {"index": 1, "error": ERROR}]}]:
+        provider.always(inside_a_200(body))
+        assert "E1" in (route.post(route.body() | {"n": 2}).result.error or ""), "the client gets the cause"
+
+
+@clause("FIT-31")
+@on([route for route in DIRECT if route.provider != "ollama"])
+def test_an_event_that_only_its_name_marks_as_an_error_is_a_failure(route):
+    route.prove()
+
+    outcome = route.play(says("par", b'event: error\ndata: {"message": "E1"}\n\n'), stream=True).outcome
+
+    assert "E1" in (outcome.error or ""), "the client gets the cause"
+    assert outcome.finishes == [], "the stream is not marked as complete"
 
 
 @clause("HARD-9")

@@ -7,7 +7,7 @@ from ...routes import Route
 from .. import clause, needs
 from ..messages import HI, PICTURE, assistant, image_part, system, text_part, user
 from . import on
-from .full_requests import FUNCTION, SCHEMA
+from .full_requests import FULL, FUNCTION, SCHEMA
 
 pytestmark = needs("woollama.config")
 
@@ -54,8 +54,17 @@ IDLE_IN_MESSAGES = {
     "system": "x-anthropic-billing-header: cc_version=2;",
     "tool_choice": {"type": "none"},
 }
+NULLS = {
+    client: dict.fromkeys([*full.keys() - {"messages", "input", "max_tokens", "stream"}, "seed", "own"])
+    for client, full in FULL.items()
+}
+"""A null for each optional field, and for two that only some providers know."""
 LEFT_OUT = {
-    Route("chat", "chat", recipe=True): {"tool_choice": "auto", "parallel_tool_calls": True},
+    Route("chat", "chat", recipe=True): {"tool_choice": "auto", "parallel_tool_calls": True, "stop": []},
+    Route("responses", "ollama"): IDLE_IN_RESPONSES
+    | {"text": {"format": {"type": "text"}, "verbosity": "low"}},
+    Route("messages", "responses"): IDLE_IN_MESSAGES | {"tool_choice": None},
+    Route("messages", "ollama"): IDLE_IN_MESSAGES,
     Route("chat", "responses"): IDLE_IN_CHAT | NO_PENALTIES,
     Route("chat", "messages"): IDLE_IN_CHAT | NO_PENALTIES | LABELS | METADATA | {"verbosity": "medium"},
     Route("chat", "ollama"): IDLE_IN_CHAT | LABELS | METADATA | {"tool_choice": "auto"},
@@ -70,11 +79,15 @@ LEFT_OUT = {
 def test_what_cannot_change_the_answer_is_left_out(route, provider):
     provider.always(says("ok"))
 
-    texts = [route.post(route.body() | fields).result.text for fields in ({}, LEFT_OUT[route.route])]
+    body = route.body()
+    bodies = [body, body | LEFT_OUT[route.route], NULLS[route.route.client] | body]
 
-    assert texts == ["ok", "ok"], "the request is served with these fields as without them"
-    plain, fuller = (request.json for request in provider.requests)
+    texts = [route.post(each).result.text for each in bodies]
+
+    assert texts == ["ok"] * 3, "the request is served with these fields as without them"
+    plain, fuller, with_nulls = (request.json for request in provider.requests)
     assert fuller == plain, "the provider gets the same request"
+    assert with_nulls == plain, "a null is the same as no value"
 
 
 def unchanged(fields, place=""):
@@ -212,6 +225,10 @@ RESPELLED = {
         ),
         (attached("messages", image_part("data:image/png,%41BC")), {"messages.0.images": ["QUJD"]}),
         ({"messages": [user("a") | {"images": ["QUJD"]}]}, {"messages.0.images": ["QUJD"]}),
+        (
+            {"messages": [user([image_part()]) | {"images": ["REVG"]}]},
+            {"messages.0.images": ["QUJD", "REVG"]},
+        ),
     ],
     Route("responses", "chat"): [
         unchanged({"seed": 3, "stop": ["END"], "reasoning_effort": "low"}),
@@ -238,6 +255,10 @@ RESPELLED = {
         ),
     ],
     Route("responses", "messages"): [
+        (
+            {"input": [*HI, assistant([{"type": "refusal", "refusal": "No."}]), *HI]},
+            {"messages.1.content": [text_part("No.")]},
+        ),
         unchanged({"max_tokens": 9}),
         ({"max_output_tokens": 1}, {"max_tokens": 1}),
         (

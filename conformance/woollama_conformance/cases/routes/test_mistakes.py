@@ -163,7 +163,11 @@ REFUSED = {
             {"response_format": {"type": "json_schema", "json_schema": FORMAT | {"strict": 7}}},
         ),
     ],
-    Route("chat", "responses"): [*each_field(CHAT_ALONE), ("stop", {"stop": "END"})],
+    Route("chat", "responses"): [
+        *each_field(CHAT_ALONE),
+        ("stop", {"stop": "END"}),
+        ("content", saying(AUDIO)),
+    ],
     Route("chat", "messages"): [
         *each_field(CHAT_ALONE | {"verbosity": "low", "output_config": "max"}),
         ("response_format", {"response_format": {"type": "json_object"}}),
@@ -201,6 +205,24 @@ REFUSED = {
             ("tool_choice", {"tools": [FLAT_TOOL], "tool_choice": choice})
             for choice in ({"type": "web_search"}, {"type": "function"}, {"type": "function", "name": "g"})
         ),
+    ],
+    Route("responses", "messages"): [
+        ("text.format", {"text": {"format": {"type": "json_object"}}}),
+        ("response_format", {"response_format": {"type": "json_object"}, "text": {"verbosity": "low"}}),
+        ("seed", {"seed": 0}),
+        ("content", typed_in(AUDIO)),
+    ],
+    Route("responses", "ollama"): [
+        ("tool_choice", {"tools": [FLAT_TOOL], "tool_choice": {"type": "function", "name": "f"}}),
+        ("content", typed_in({"type": "input_file", "file_id": "file_1"})),
+    ],
+    Route("messages", "responses"): [
+        *each_field({"top_k": 0, "container": "c1", "own": False}),
+        ("content", saying({"type": "image", "source": STORED})),
+    ],
+    Route("messages", "ollama"): [
+        *each_field({"container": "c1", "own": False}),
+        ("tool_choice", {"tools": [DEFINED], "tool_choice": {"type": "any"}}),
     ],
     Route("messages", "chat"): [
         *each_field({"container": "c1", "mcp_servers": [{"name": "own"}], "inference_geo": "us", "own": 0}),

@@ -1,6 +1,7 @@
 """Which tools a translated request offers, and what becomes of large schemas, limits and counts."""
 
 from woollama_fixtures import call, refuses, says
+from woollama_fixtures.prompts import ForcedTool
 
 from ...routes import Route
 from .. import clause, configured, each, needs
@@ -76,6 +77,10 @@ def test_each_word_for_a_choice_reaches_the_model_of_a_recipe_with_tools(router,
         assert router.respond("woollama/counter", tool_choice=word).text == "ok", "the request is served"
 
     assert [request.json.get("tool_choice") for request in provider.requests] == words
+    [tool] = provider.prompts[-1].functions
+    router.respond("woollama/counter", tool_choice=function(tool.name), parallel_tool_calls=False)
+    settings = provider.prompts[-1].settings
+    assert (settings.tool_choice, settings.parallel_tool_calls) == (ForcedTool(tool.name), False)
 
 
 def referring(count, definition, reference="#/$defs/d"):
@@ -135,6 +140,14 @@ def test_each_part_of_a_prompt_adds_to_the_estimate(route, router):
         "a call": {"messages": [*HI, assistant([use])]},
         "a result": {"messages": [*HI, assistant([use | {"input": {}}]), user([result])]},
         "an image": {"messages": [user([{"type": "image", "source": image}])]},
+        "a block of a new type": {"messages": [user([{"type": "new", "words": words}])]},
+        "three attachments": {
+            "messages": [
+                user([{"type": "document", "source": image | {"media_type": "application/pdf"}}]),
+                assistant([use | {"input": {}}]),
+                user([result | {"content": [{"type": "image", "source": image}] * 2}]),
+            ]
+        },
         "a second tool": {"tools": [tool, tool | {"name": "g", "description": words}]},
         "a schema": {"tools": [tool | {"input_schema": {"type": "object", "description": words}}]},
     }
@@ -147,4 +160,5 @@ def test_each_part_of_a_prompt_adds_to_the_estimate(route, router):
     added = {name: count(fields) - plain for name, fields in additions.items()}
 
     assert 1000 <= added.pop("an image") <= 2000, "an image counts about as much as Anthropic's largest"
+    assert 3000 <= added.pop("three attachments") <= 6000, "each document and each image in a result counts"
     assert [name for name, tokens in added.items() if not 200 <= tokens <= 350] == [], "200 words count"

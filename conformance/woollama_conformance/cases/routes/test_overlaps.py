@@ -7,6 +7,7 @@ from ...routes import Route
 from .. import clause, needs
 from ..messages import HI, assistant, system, text_part, tool_round, user
 from . import on
+from .test_histories import called, output
 from .test_offers import closed, function, namespace, sent_for
 
 pytestmark = needs("woollama.config", "extras.hardening")
@@ -112,6 +113,13 @@ SENT = {
             shaped({"anyOf": [TEXT, OPEN, REFERENCE], "$defs": {"d": OPEN}}),
             {"output_config.format.schema": {"anyOf": [TEXT, SHUT, REFERENCE], "$defs": {"d": SHUT}}},
         ),
+        "older definitions, and a property with their name": (
+            shaped(having(definitions=OPEN) | {"definitions": {"enum": OPEN}}),
+            {
+                "output_config.format.schema.properties.definitions": SHUT,
+                "output_config.format.schema.definitions.enum": SHUT,
+            },
+        ),
         "no call, one at a time": (
             offering(tool_choice="none", parallel_tool_calls=False),
             {"tool_choice": {"type": "none"}},
@@ -204,6 +212,14 @@ SENT = {
             {"reasoning_effort": "low"},
         ),
         "two formats": (shaped(OPEN) | {"text": {"format": ANY_JSON}}, {"response_format": ANY_JSON}),
+        "an earlier call with broken arguments": (
+            {"input": [*HI, called("f") | {"arguments": '{"a": '}, output("no")]},
+            {"messages.1.tool_calls.0.function.arguments": "{}"},
+        ),
+        "the default namespace": (
+            {"tools": [namespace("functions", function("f"))]},
+            {"tools.0.function.name": "f"},
+        ),
         "a format in chat's spelling": ({"response_format": ANY_JSON}, {"response_format": ANY_JSON}),
         **{
             f"a schema with {name}": (

@@ -204,6 +204,14 @@ STREAMS = {
             ],
             "f(1); length",
         ),
+        "items behind a call that is never done": (
+            [
+                *(item("added", 0, function_call()), item("done", 1, message("a"))),
+                item("done", 2, function_call(TWO, "c2", "g")),
+                completed(output=[message("a"), function_call(TWO, "c2", "g")], status="incomplete"),
+            ],
+            "a g(2); length",
+        ),
         "text after the end": ([completed(output=[message("a")]), delta("output_text", "b")], "a; stop"),
     },
     "ollama": {

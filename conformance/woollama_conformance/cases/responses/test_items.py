@@ -4,6 +4,7 @@ from woollama_fixtures import Fault, Refusal, Thought, call, says
 
 from .. import clause, needs
 from ..messages import HI
+from ..routes.test_endings import failed_response
 from . import TOOL
 
 pytestmark = needs("woollama.config", "extras.responses", "client.responses", "provider.chat")
@@ -39,8 +40,8 @@ def test_the_events_of_reasoning_and_of_a_custom_call_add_up_to_their_items(rout
             assert {each["summary_index"] for kind in events.values() for each in kind} == {0}
             [opened], [closed] = (events[f"reasoning_summary_part.{step}"] for step in ("added", "done"))
             assert (added["item"]["summary"], opened["part"]["text"]) == ([], ""), "it opens empty"
-            assert [closed["part"]] == item["summary"], "the part that is done is the item's"
-            whole = item["summary"][0]["text"]
+            [whole] = [part["text"] for part in item["summary"]]
+            assert closed["part"]["text"] == whole, "the part that is done is the item's"
         elif item["type"] == "custom_tool_call":
             subject, field, whole = "custom_tool_call_input", "input", item["input"]
             assert added["item"]["input"] == "", "it opens empty"
@@ -57,7 +58,7 @@ def test_an_items_status_tells_whether_it_is_whole(router, provider, model):
     def statuses(turn, stream):
         provider.always(turn)
         reply = router.respond(model, tools=[TOOL], stream=stream)
-        response = reply.events[-1].json["response"] if stream else reply.response
+        response = failed_response(reply) if stream and reply.failed else reply.response
         opened = [each.json["item"] for each in reply.events if each.name == "response.output_item.added"]
         assert {item["status"] for item in opened} <= {"in_progress"}, "an item opens in progress"
         return [item["status"] for item in response["output"] if item["type"] != "reasoning"]

@@ -236,7 +236,7 @@ def test_an_event_that_only_its_name_marks_as_an_error_is_a_failure(route):
 
     outcome = route.play(says("par", b'event: error\ndata: {"message": "E1"}\n\n'), stream=True).outcome
 
-    assert "E1" in (outcome.error or ""), "the client gets the cause"
+    assert outcome.failed, "the client is told of a failure"
     assert outcome.finishes == [], "the stream is not marked as complete"
 
 

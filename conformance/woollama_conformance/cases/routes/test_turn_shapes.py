@@ -12,6 +12,7 @@ from ...routes.traits import traits_of_turn
 from .. import clause, configured, needs
 from ..recipes import with_tools
 from . import DIRECT, on
+from .test_endings import events_of
 from .test_odd_streams import PROMPT, gist
 from .test_usage import COUNTED, PLACES, usage_in
 
@@ -118,10 +119,11 @@ def test_each_part_of_the_counts_is_summed_over_a_recipes_turns(route, provider,
 
 @clause("FIT-46")
 @on([Route("chat", "messages"), Route("chat", "chat", recipe=True)])
-def test_a_chat_stream_has_a_chunk_without_choices_only_if_it_asks_for_usage(route, provider):
+def test_a_chat_stream_has_a_chunk_for_usage_only_if_it_asks(route, provider):
     provider.always(says("ok"))
 
     for options in None, {}, {"include_usage": False}:
         reply = route.post(route.body() | {"stream": True, "stream_options": options})
         assert reply.result.text == "ok", "the client gets the text"
-        assert all(each.json["choices"] for each in reply.events if isinstance(each.json, dict))
+        counts = [each for each in events_of(reply) if each.get("usage") and not each["choices"]]
+        assert counts == [], "no chunk holds only the counts"

@@ -39,18 +39,18 @@ class Relay:
         async with self._exchange as exchange:
             self.headers |= self._provider.passed_headers(exchange.response.headers)
             data = await exchange.read()
-        try:
-            self._watcher.check(data)
-        except (ReportedError, BadReplyError) as error:
-            raise self._provider.explain(error) from None
+            try:
+                self._watcher.check(data)
+            except (ReportedError, BadReplyError) as error:
+                raise self._provider.explain(error) from None
         return data
 
     async def stream(self) -> AsyncGenerator[bytes]:
         """Yield blocks of whole events as they arrive. Raise rather than end before the reply is whole."""
         watcher = self._watcher
-        try:
-            async with self._exchange as exchange:
-                self.headers |= self._provider.passed_headers(exchange.response.headers)
+        async with self._exchange as exchange:
+            self.headers |= self._provider.passed_headers(exchange.response.headers)
+            try:
                 async for block in exchange.blocks(EVENT_END, limited=False):
                     for passed in filter(None, watcher.relay(block)):
                         yield passed
@@ -58,5 +58,6 @@ class Relay:
                         break
                 if last := watcher.finish():
                     yield last
-        except (ReportedError, BadReplyError) as error:
-            raise self._provider.explain(error) from None
+            except (ReportedError, BadReplyError) as error:
+                # The exchange must see the status, to know whether a pooled model may have crashed.
+                raise self._provider.explain(error) from None

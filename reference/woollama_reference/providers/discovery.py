@@ -45,16 +45,16 @@ async def entries_of(provider: Provider) -> list[Entry]:
     """List a provider's models, and after them any others that its device has loaded."""
     models, loaded = await asyncio.gather(_models_of(provider), _loaded_on(provider))
     entries = [Entry(model.id, model.created, {}) for model in models]
+    if loaded is not None and provider.device:
+        canonical = provider.device.residency.canonical
+        for entry in entries:
+            entry.facts["loaded"] = canonical(entry.id) in loaded
+        others = sorted(loaded - {canonical(entry.id) for entry in entries})
+        entries += [Entry(id, None, {"loaded": True, "undeclared": True}) for id in others]
     for entry in entries:
         if capabilities := declared(provider.inferencer, entry.id):
             entry.facts["capabilities"] = capabilities
-    if loaded is None or not provider.device:
-        return entries
-    canonical = provider.device.residency.canonical
-    for entry in entries:
-        entry.facts["loaded"] = canonical(entry.id) in loaded
-    others = sorted(loaded - {canonical(entry.id) for entry in entries})
-    return entries + [Entry(id, None, {"loaded": True, "undeclared": True}) for id in others]
+    return entries
 
 
 async def _loaded_on(provider: Provider) -> set[str] | None:

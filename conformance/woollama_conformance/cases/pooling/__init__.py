@@ -29,13 +29,14 @@ STOCK: dict[str, tuple[int, dict[str, Any], dict[str, Any]]] = {
     "ollama": (1, {"pool_max": 1, "protocol": "ollama"}, {}),
     "kept-alive": (1, {"protocol": "ollama"}, {"management_protocol": "kept-alive"}),
     "never-kept": (1, {"protocol": "ollama"}, {"management_protocol": "never-kept"}),
-    "odd": (10, {}, {}),
+    "odd": (11, {}, {}),
     "odd-custom": (1, {"protocol": "custom"}, {}),
     "forgetful": (2, {"pool_max": 1}, {"virtual": {"default": "c"}}),
     "patient": (1, {"pool_max": 1}, {"queue_timeout": 1}),
     "custom": (1, {"pool_max": 1, "protocol": "custom"}, {}),
     "shared": (2, {"pool_max": 1}, {}),
     "listed": (1, {}, {"models": ["a", "b"]}),
+    "described": (1, {}, {"capabilities": {"embedding": ["embed-?"]}}),
     "unreadable": (1, {}, {"models": ["a", "b"]}),
 }
 CAPABILITIES = {"chat": ["talk-*", "both"], "embedding": ["embed-?", "both"], "image": ["draw"]}

@@ -3,7 +3,7 @@
 from woollama_fixtures import json_response
 from woollama_fixtures.provider import succeeds
 
-from .. import clause, configured, each
+from .. import clause, configured, each, needs
 from . import pooled
 
 pytestmark = configured(pooled)
@@ -61,6 +61,17 @@ def test_declared_capabilities_are_listed(router):
 
     expected = {"talk-1": ["chat"], "embed-1": ["embedding"], "both": ["chat", "embedding"], "other": []}
     assert listed == expected, "each model has the capabilities whose patterns match it"
+
+
+@clause("CAP-3")
+@needs("extras.pooling")
+def test_a_model_that_is_listed_only_as_loaded_has_its_capabilities_too(router, take):
+    device = take("described")
+    device.loaded = ["embed-1", "other"]
+
+    listed = {name: entry.get("capabilities", []) for name, entry in entries(router, device.name).items()}
+
+    assert listed == {"embed-1": ["embedding"], "other": []}, "each has the capabilities that match it"
 
 
 @clause("CAP-4")

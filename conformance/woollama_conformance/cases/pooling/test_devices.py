@@ -3,6 +3,7 @@
 import time
 
 from woollama_fixtures import CLOSE, RESET, Response, json_response, refuses, says
+from woollama_fixtures.provider import succeeds
 
 from .. import clause, configured, each, needs
 from . import let_it_queue, occupy, pooled
@@ -111,6 +112,21 @@ def test_default_passes_over_each_kind_of_model_that_cannot_chat(router, take):
 
     assert router.chat(device.model("default")).text == "ok", "the request is served"
     assert device.asked == ["vision"], "the one model that may chat is asked"
+
+
+@clause("POOL-19")
+def test_default_is_a_model_that_the_device_reports_for_the_endpoint(router, provider, take):
+    device = take("odd")
+    device.reported = {"a": ["tts"], "b": ["embedding", "chat"], "c": ["tts", "Image"], "d": []}
+    device.loaded = list(device.reported)
+    provider.always(succeeds)
+
+    router.chat(device.model("default"))
+    router.post("/v1/images/generations", {"model": device.model("default"), "prompt": "hi"})
+    device.reported |= {"a": [], "b": ["chat"], "d": ["Embedding"]}
+    router.post("/v1/embeddings", {"model": device.model("default"), "input": "hi"})
+
+    assert device.asked == ["b", "c", "d"], "each endpoint gets the first model that is reported for it"
 
 
 @clause("POOL-31")

@@ -2,14 +2,14 @@
 
 import signal
 
-from woollama_fixtures import Gate, calls, says
+from woollama_fixtures import CLOSE, END, Fault, Gate, calls, refuses, says
 from woollama_fixtures.provider import succeeds
 from woollama_fixtures.toolbox import Toolbox
 
 from ...routes.driver import Address
 from ...target import Config, recipe
 from ...target.devices import add_device
-from .. import clause, configured, each
+from .. import clause, configured, each, needs, whole_and_streamed
 from ..routes import EACH_SIDE, on
 from . import let_it_queue, occupy
 
@@ -22,6 +22,9 @@ def a_device_for_each_dialect(sandbox):
         providers[name] = add_device(sandbox, name, protocol=protocol, pool_max=1) | {"dialect": dialect}
     recipes = {name: recipe(f"{name}/b") for name in providers}
     recipes["tools"] = recipe("chat-device/a", ["box.ping"])
+    if "fallbacks" in sandbox.launch.claimed:
+        chains = {"a": ["hasty/a"], "b": ["fake/m"]}
+        providers["hasty"] = add_device(sandbox, "hasty") | {"queue_max": 0, "fallbacks": chains}
     return Config(providers, recipes, {"box": sandbox.fake(Toolbox).serve("box")})
 
 
@@ -65,6 +68,40 @@ def test_embeddings_and_images_wait_their_turn(router, provider, path, fields):
     body = {"model": device.model("b"), **fields}
 
     waits_its_turn(router, provider, device, lambda: router.post(path, body, wait=False))
+
+
+@clause("POOL-31")
+@on(EACH_SIDE)
+def test_a_stream_that_breaks_off_leads_to_another_load(route, provider):
+    device, kept = provider.devices[f"{route.route.provider}-device"], []
+    route.address = Address(f"woollama/{device.name}" if route.route.recipe else device.model("b"))
+    provider.always(says("ok"))
+
+    for name, ending in {"closed": CLOSE, "ended early": END, "reported": Fault("E1")}.items():
+        provider.script(says("par", ending))
+        assert route.send(stream=True).result.failed, "the client sees the failure"
+        before = len(device.changes)
+        assert route.send().result.text == "ok", "the next request is served"
+        kept += [name] * (len(device.changes) == before)
+
+    assert kept == [], "the model is loaded again after each"
+
+
+@clause("POOL-22")
+@needs("fallbacks")
+@whole_and_streamed
+def test_each_attempt_of_a_chain_takes_a_place_of_its_own(router, provider, stream):
+    device = provider.devices["hasty"]
+    provider.script(refuses(429, "E1"), says("again"))
+    assert router.chat("hasty/a", stream=stream).text == "again", "a failed attempt has left its place"
+
+    _, gate = occupy(router, provider, "hasty/b")
+    provider.always(says("elsewhere"))
+    reply = router.chat("hasty/b", stream=stream)
+    gate.open()
+
+    assert reply.text == "elsewhere", "a full queue is a reason to fall back"
+    assert device.asked == ["a", "a", "b"], "the busy model is not asked"
 
 
 @clause("POOL-23")

@@ -4,7 +4,8 @@ from woollama_fixtures import calls, refuses, says
 from woollama_fixtures.provider import succeeds
 from woollama_fixtures.turns import offered_name
 
-from .. import clause, configured, each
+from .. import clause, configured, each, needing
+from ..messages import HI
 from ..streams import NO_REPLY, event
 from . import is_retried, sdk_would, tool_results, with_tools
 
@@ -14,6 +15,12 @@ on_each_surface = each(
     "ask",
     chat=lambda router: router.chat("woollama/handy"),
     responses=lambda router: router.respond("woollama/handy"),
+    messages=needing(
+        lambda router: router.post(
+            "/v1/messages", {"model": "woollama/handy", "messages": HI, "max_tokens": 9}
+        ),
+        "client.messages",
+    ),
     patterns=lambda router: router.post("/w1/patterns/handy/run", {"input": "hi"}),
 )
 
@@ -23,6 +30,7 @@ on_each_surface = each(
 @each(
     "failure",
     rate_limit=refuses(429, "E1", {"retry-after": "1", "x-should-retry": "true"}),
+    a_mistake=refuses(400, "E1", {"x-should-retry": "true"}),
     server_error=refuses(500, "E1"),
     no_reply=NO_REPLY,
 )
@@ -40,14 +48,31 @@ def test_a_failure_after_a_tool_ran_is_not_retried(router, provider, toolbox, as
 @clause("ONCE-2")
 @on_each_surface
 def test_the_status_after_a_tool_ran_is_final(router, provider, toolbox, ask):
-    provider.script(calls("box.ping"))
-    provider.always(refuses(503, "E1"))
+    for number, status in enumerate([503, 408, 409, 429, 500], 1):
+        provider.script(calls("box.ping"))
+        provider.always(refuses(status, "E1"))
 
-    reply = ask(router).wait()
+        reply = ask(router).wait()
 
-    assert toolbox.calls == [("ping", {})], "the tool runs once"
-    assert reply.status >= 400, "the request fails"
-    assert not is_retried(reply.status), "the status is one that no client retries"
+        assert toolbox.calls == [("ping", {})] * number, "the tool runs once"
+        assert reply.status >= 400, "the request fails"
+        assert not is_retried(reply.status), "the status is one that no client retries"
+
+
+@clause("LOOP-48")
+@each(
+    "first, status",
+    a_mistake_after_a_tool=(calls("box.ping"), 422),
+    after_a_forbidden_call=(calls("box.secret"), 429),
+    after_unusable_arguments=(calls("box.echo", fragments=["[1]"]), 429),
+)
+def test_a_status_that_cannot_repeat_a_tool_is_kept(router, provider, first, status):
+    provider.script(first)
+    provider.always(refuses(status, "E1", code="c1"))
+
+    reply = router.chat("woollama/handy")
+
+    assert (reply.status, reply.error.get("code")) == (status, "c1"), "the error is the provider's own"
 
 
 @clause("ONCE-3")

@@ -1,9 +1,10 @@
 """A Responses client may let the router shorten a history that its provider finds too long."""
 
-from woollama_fixtures import Fault, refuses, says
+from woollama_fixtures import Fault, calls, refuses, says
 from woollama_fixtures.backend import Pause
 
-from .. import clause, each, needs
+from .. import clause, configured, each, needs, whole_and_streamed
+from . import with_tools
 
 pytestmark = needs("extras.responses")
 
@@ -78,3 +79,15 @@ def test_the_last_question_is_never_dropped(router, provider):
 
     assert ask(router).status == 400
     assert questions(provider.prompts[-1]) == [f"question {TURNS - 1}"]
+
+
+@clause("CUT-7")
+@configured(with_tools)
+@whole_and_streamed
+def test_a_run_does_not_begin_again_once_a_tool_has_run(router, provider, toolbox, stream):
+    provider.script(calls("box.ping"), refuses(400, TOO_LONG))
+    provider.always(lambda request: says("ok") if "pong" in str(request.json) else calls("box.ping"))
+
+    ask(router, "woollama/handy", stream=stream).wait()
+
+    assert toolbox.calls == [("ping", {})], "the tool runs once"

@@ -172,6 +172,7 @@ def test_silence_in_the_middle_of_a_reply_is_a_timeout(sandbox, router, provider
     whole = [router.chat("a/m", wait=False), router.respond("a/m", store=False, wait=False)]
     streams = [router.chat("a/m", stream=True, wait=False), router.respond("a/m", stream=True, wait=False)]
     chained = router.chat("a/chained", wait=False)
+    provider.wait_for_requests(6)  # Otherwise one that the router has given up could land in the next case.
 
     assert [reply.status for reply in whole] == [504] * 2, "a whole reply is a timeout"
     assert [reply.result.failed for reply in streams] == [True] * 2, "a stream ends in an error"

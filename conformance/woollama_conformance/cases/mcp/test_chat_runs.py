@@ -5,7 +5,7 @@ from woollama_fixtures import STALL, call, calls, refuses, says
 from .. import clause, configured, each, needing, needs, whole_and_streamed
 from ..fallbacks import answer_by_model, models_asked, with_fallbacks
 from ..messages import HI
-from . import both_transports, overlapping
+from . import both_transports, on_stdio, overlapping
 
 pytestmark = [configured(with_fallbacks), needs("recipes", "fallbacks", "extras.mcp", "mcp.chat")]
 
@@ -22,6 +22,16 @@ def test_only_its_own_tools_keep_a_chat_from_falling_back(mcp, provider):
     assert mcp.chat("own").text == "ok", "the next chat does"
     assert models_asked(provider) == ["first", "third"], "the recipe's list is used in place of the model's"
     assert provider.requests[-1].json.get("seed") == 3, "the fallback gets its provider's extra_body"
+
+
+@clause("MCPEND-2")
+@on_stdio
+def test_a_failure_after_a_tool_names_the_tool_without_http_too(mcp, provider):
+    provider.script(calls("box.ping"))
+    provider.always(refuses(429, "Try again."))
+
+    assert "ping" in mcp.chat("tools").text, "the error names the tool"
+    assert "ping" not in mcp.chat("tools").text, "the next chat has run none"
 
 
 def three_calls(provider, toolbox):

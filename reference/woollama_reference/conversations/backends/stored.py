@@ -61,9 +61,10 @@ class StoreBacked(ConversationBackend):
         self._store = store
 
     async def read(self, handle: Handle, through: str | None = None) -> Transcript:
-        messages = await self._messages(handle)
         query = "SELECT response, length, extras FROM turns WHERE conversation = ? ORDER BY rowid"
         rows = await self._storage.database.read(query, handle.id)
+        # Added items have a row too, though they have no response.
+        messages = await self._messages(handle, was_filled=bool(handle.response_ids or rows))
         if through:
             if not (lengths := [length for response, length, _ in rows if response == through]):
                 raise invalid(
@@ -127,10 +128,11 @@ class StoreBacked(ConversationBackend):
             await self._store.append(draft.native_id or "", messages)
         except InferenceError as error:
             try:
-                found = (await self._messages(draft))[position : position + len(messages)]
+                thread = await self._messages(draft, was_filled=position > 0)
             except InferenceError:
                 effects.record()
                 raise error from None
+            found = thread[position : position + len(messages)]
             if found == _decode(messages):
                 return
             if found:
@@ -148,11 +150,11 @@ class StoreBacked(ConversationBackend):
     async def close(self) -> None:
         await self._store.close()
 
-    async def _messages(self, handle: Handle) -> list[Message]:
+    async def _messages(self, handle: Handle, was_filled: bool) -> list[Message]:
         if not handle.native_id:
             return []
         thread = await self._store.get(handle.native_id)
-        if thread == [] and handle.response_ids:
+        if thread == [] and was_filled:
             raise fault(f"has lost the thread {handle.native_id}; restore it, or delete the conversation")
         return [] if thread == [] else _decode(thread)
 

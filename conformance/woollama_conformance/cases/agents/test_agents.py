@@ -5,7 +5,7 @@ from woollama_fixtures import CLOSE, END, INSIDE_CHARACTERS, STALL, Fault, Gate,
 from woollama_fixtures.agents import QUESTION, ManagedAgents, Retried
 
 from ...target.pool import plain
-from .. import clause, configured, each
+from .. import clause, configured, each, whole_and_streamed
 from ..conversations import create, fetch, items, listed, texts
 from ..messages import user
 from . import ANTHROPIC_KEY, MODEL, begin, with_agents
@@ -289,10 +289,11 @@ def test_a_turn_streams_and_reports_usage(router, agents, golden):
 
 
 @clause("AGENT-12")
-def test_a_hang_up_stops_the_agent(router, sandbox, agents):
+@whole_and_streamed
+def test_a_hang_up_stops_the_agent(router, sandbox, agents, stream):
     id = begin(router, agents).conversation
-    agents.script(says(STALL), says("a3"))
-    reply = router.respond(MODEL, "u2", conversation=id, wait=False)
+    agents.script(says("par", STALL) if stream else says(STALL), says("a3"))
+    reply = router.respond(MODEL, "u2", conversation=id, stream=stream, wait=False)
     sandbox.journal.wait_for("the agent to start", lambda: agents.session.running)
 
     reply.disconnect()

@@ -2,7 +2,7 @@
 
 import json
 
-from woollama_fixtures import STALL, Response, call, says
+from woollama_fixtures import STALL, Refusal, Response, call, says
 from woollama_fixtures.agents import REDACTED
 from woollama_fixtures.http import SSE
 
@@ -25,7 +25,12 @@ def test_equal_messages_and_several_requests_to_the_model_all_count(router, agen
 
 
 @clause("AGENT-24")
-@each("parts", a_first_message=[REDACTED, "Yes."], a_last_block=[f"Yes.\n{REDACTED}"])
+@each(
+    "parts",
+    a_first_message=[REDACTED, "Yes."],
+    a_last_block=[f"Yes.\n{REDACTED}"],
+    a_refusal=["Yes.", Refusal("No.")],
+)
 def test_a_withheld_part_counts_wherever_it_is_and_for_its_own_turn(router, agents, parts):
     id = begin(router, agents).conversation
     agents.script(says(*parts), says("a3"))

@@ -61,6 +61,7 @@ def test_a_restart_makes_no_second_environment_or_agent(target):
 def test_an_environment_that_the_account_has_is_used(target):
     agents = target.fake(ManagedAgents)
     agents.add_environment("woollama-agents elsewhere", "limited")["config"] = {"type": "self_hosted"}
+    agents.add_environment("the owner's own", "limited")
     earlier = agents.add_environment("woollama-agents", "limited")
     agents.unique_names = True
 

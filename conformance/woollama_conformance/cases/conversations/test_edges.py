@@ -185,3 +185,43 @@ def test_a_stored_conversation_cannot_go_to_an_executor_or_lose_an_item(router):
     assert deleted.status == 501
     assert (unknown.status, unknown.names("item_id")) == (404, True)
     assert texts(items(router, id)) == ["u1", "a1"]
+
+
+@clause("CONV-25")
+@configured(plain)
+@needs("woollama.config")
+def test_a_conversation_whose_store_is_no_longer_configured_is_refused_and_kept(router, sandbox, provider):
+    id, path = create(router, model="claude-code/haiku"), sandbox.state_dir / "conversations.json"
+    state = json.loads(before := path.read_bytes())
+    [record] = (each for each in state["convs"] if each["id"] == id)
+    record.update(backend="store-backed", model=MODEL, native_id="thread", response_ids=["resp_1"])
+    path.write_text(json.dumps(state))
+    try:
+        replies = [
+            router.respond(MODEL, "u2", previous_response_id="resp_1"),
+            router.get(f"/v1/conversations/{id}/items"),
+            add(router, id, user("u2")),
+            router.delete(f"/v1/conversations/{id}"),
+        ]
+
+        assert [reply.status >= 400 for reply in replies] == [True] * 4, "each request is refused"
+        assert router.get(f"/v1/conversations/{id}").status == 200, "the conversation waits for its store"
+        assert provider.requests == []
+    finally:
+        path.write_bytes(before)
+        router.delete(f"/v1/conversations/{id}")
+
+
+@clause("STATE-17")
+def test_what_the_router_noted_of_a_stores_conversation_is_deleted_with_it(router, sandbox):
+    def holders():
+        return [path.name for path in sandbox.state_dir.iterdir() if b"bullace" in path.read_bytes()]
+
+    id = create(
+        router, title="bullace", items=[MORE_TOOLS | {"tools": [TOOL | {"name": "bullace"}]}, user("u1")]
+    )
+    assert holders() != []
+
+    router.delete(f"/v1/conversations/{id}")
+
+    assert holders() == []

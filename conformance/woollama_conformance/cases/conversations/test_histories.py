@@ -3,13 +3,13 @@
 The cases compare the router with itself: a turn that is taken again must be shown what it was shown at first.
 """
 
-from woollama_fixtures import Thought, call, says
+from woollama_fixtures import Refusal, Thought, call, says
 
 from ...target import plain
-from .. import clause, each, needing
+from .. import clause, configured, each, needing
 from ..messages import user
 from ..responses import LOOK, OUTPUT, TOOL
-from . import create, items, new_key, with_mcp_store, with_rest_store
+from . import create, items, new_key, texts, with_mcp_store, with_rest_store
 
 TURNS = [
     (
@@ -139,3 +139,39 @@ def test_items_that_bring_the_same_id_are_told_apart(router):
     assert ids[0] == "msg_own", "the first keeps the client's id"
     given = router.get(f"/v1/responses/{reply.id}/input_items?order=asc").json["data"]
     assert [item["id"] for item in given] == ids[2:5], "the response lists its input under the same ids"
+
+
+@clause("CONV-40")
+@each("setup", conversation=plain, rest=with_rest_store)
+def test_a_conversation_shows_the_model_all_that_a_chain_does(router, provider):
+    text, image = LOOK["content"][0], LOOK["content"][1] | {"detail": "low"}
+    file = {"type": "input_file", "filename": "a.pdf", "file_data": "data:application/pdf;base64,QUJD"}
+    more = {"type": "additional_tools", "role": "developer", "tools": [TOOL | {"name": "added"}]}
+    turns = [
+        ([more, user([text, image, file, text])], says(call("count", {"n": 1}, id="c1"))),
+        ([OUTPUT | {"output": [text, image]}], says(Refusal("No."))),
+        ([{"role": "developer", "content": "s1"}, user(" u3\n")], says(" a3\n")),
+        ([user("u4")], says("a4")),
+    ]
+    prompts = []
+
+    for start in {}, BY_KEY:
+        take_turns(router, provider, router.model("chat"), start, turns)
+        prompts.append(provider.prompts[-1])
+
+    assert prompts[1].messages == prompts[0].messages
+    assert [len(prompt.functions) for prompt in prompts] == [2, 2], "an added tool is still offered"
+
+
+@clause("CONV-41")
+@configured(with_mcp_store)
+@each("backend", store="store-backed", database="sqlite")
+def test_only_the_answer_of_a_streamed_recipe_joins_the_conversation(router, provider, backend):
+    provider.script(says("Let me see.", call("box.count_to", {"n": 3})), says("a1"))
+    id = create(router, model="woollama/counter", backend=backend)
+
+    reply = router.respond(None, "u1", conversation=id, stream=True)
+
+    assert texts(items(router, id)) == ["u1", "a1"]
+    fetched = router.get(f"/v1/responses/{reply.id}").json
+    assert fetched["output"] == reply.response["output"], "the response is as its client received it"

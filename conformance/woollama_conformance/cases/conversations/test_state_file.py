@@ -152,3 +152,15 @@ def test_two_routers_share_one_state_folder(target, provider):
 
     assert [first.text, second.text] == ["a1", "a2"]
     assert shown(provider) == ["u1", "a1", "u2"]
+
+    # Each router's first request after the other's change must see that change.
+    third = one.respond(MODEL, "u3", previous_response_id=second.id)
+    assert other.respond(MODEL, "u4", previous_response_id=third.id).conversation == id
+    provider.script(says(gate := Gate(), "a5"))
+    key, asked = new_key(), len(provider.requests)
+    first = one.respond(MODEL, "u5", key=key, wait=False)
+    provider.wait_for_requests(asked + 1)
+    second = other.respond(MODEL, "u6", key=key, wait=False)
+    create(other)
+    gate.open()
+    assert first.conversation == second.conversation, "a new key makes one conversation"

@@ -245,6 +245,8 @@ def test_a_thread_id_stays_one_segment_of_the_path(target, store):
     router = target.start()
 
     assert fetch(router, "conv_1").get("backend") == "store-backed"
+    assert b'"u1"' not in router.get("/v1/conversations/conv_1/items").body, "no other thread is read"
+    router.respond(MODEL, "u2", conversation="conv_1").wait()
     router.delete("/v1/conversations/conv_1")
 
     assert store.threads["other"] == [user("u1")]

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
-from woollama_fixtures import says
+from woollama_fixtures import STALL, says
 from woollama_fixtures.claude import Claude
 from woollama_fixtures.store import Store
 
@@ -13,7 +13,7 @@ from ...target.setups import plain
 from .. import clause, configured, needs
 from ..messages import assistant, user
 from ..responses import MODEL
-from . import fetch, listed, shown
+from . import create, fetch, listed, shown
 
 DATABASE = "responses.sqlite"
 LONG_AGO = 1_700_000_000
@@ -91,6 +91,28 @@ def test_claude_does_not_run_in_a_folder_that_the_state_file_names(router, sandb
 
     assert router.respond("claude-code/haiku", conversation="conv_resumed").text == "a1"
     assert claude.run.cwd.name != "work", "Claude runs in a folder of the router's own"
+
+
+@clause("CLAUDE-34")
+def test_a_hang_up_removes_claudes_files_only_on_a_first_turn(router, sandbox):
+    claude, id = sandbox.fake(Claude), create(router, model="claude-code/haiku")
+
+    def hang_up():
+        claude.script(says("par", STALL))
+        reply = router.respond(None, "left", conversation=id, stream=True, wait=False)
+        reply.wait_for_text("par")
+        reply.disconnect()
+        return claude.run.cwd
+
+    folder = hang_up()
+    sandbox.poll("the working folder to be removed", lambda: not folder.exists())
+    claude.script(says("a1"))
+    router.respond(None, "text1", conversation=id).wait()
+    hang_up()
+    claude.script(says("a2"))
+
+    assert router.respond(None, "u2", conversation=id).text == "a2"
+    assert "text1" in claude.run.seen, "the history is still there"
 
 
 def check_is_named_and_kept(router, path):

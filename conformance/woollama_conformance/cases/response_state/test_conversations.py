@@ -212,12 +212,16 @@ def test_a_history_is_counted_or_compacted_by_its_provider(router, provider, rou
 
 @clause("STATE-22")
 def test_a_response_that_is_in_use_outlasts_newer_ones(ask, router):
-    used = ask("u1")
+    used, root, referred = (ask("u1") for _ in range(3))
+    tip = ask("u2", previous_response_id=root.id)
+    reference = {"type": "item_reference", "id": referred.response["output"][0]["id"]}
 
     # Together these are more than the 64 MiB that the reference keeps in memory.
     for _ in range(9):
         assert ask("u2", metadata={"padding": "x" * (8 << 20)}).status in (200, 400, 413)
         assert router.get(f"/v1/responses/{used.id}").status == 200, "the response that is in use is kept"
+        later = ask([reference, user("u3")], previous_response_id=tip.id, store=False)
+        assert later.status == 200, "a whole chain is in use too, and so is an item that is referred to"
 
 
 @clause("BODY-2")
@@ -256,3 +260,4 @@ def test_an_error_about_stored_state_names_its_parameter(ask, router):
 
     assert [reply.error.get("param") for reply in replies.values()] == list(replies)
     assert replies["previous_response_id"].error.get("code") == "previous_response_not_found"
+    assert router.post("/v1/responses/resp_0/cancel").status == 404

@@ -57,6 +57,8 @@ class _Tool(_Named):
 
 class _Argument(Struct):
     name: str
+    description: str | None = None
+    required: bool | None = None
 
 
 class _Prompt(_Named):
@@ -65,10 +67,12 @@ class _Prompt(_Named):
 
 class _Resource(_Named):
     uri: str
+    mime_type: str = ""
 
 
 class _Template(_Named):
     uri_template: str
+    mime_type: str = ""
 
 
 _ENTRIES = {TOOLS: _Tool, PROMPTS: _Prompt, RESOURCES: _Resource, TEMPLATES: _Template}

@@ -16,6 +16,11 @@ def needed_for(path: str) -> str:
 
 
 def declared(provider: Inferencer, model: str) -> list[str]:
+    """List the capabilities of a model. If no pattern matches `NAME:latest`, it has those of `NAME`."""
+    return _matching(provider, model) or _matching(provider, model.removesuffix(":latest"))
+
+
+def _matching(provider: Inferencer, model: str) -> list[str]:
     """List the capabilities whose patterns match the model. Only `*` and `?` are special in a pattern."""
     return [
         capability
@@ -32,6 +37,6 @@ def check(provider: Inferencer, model: str, capability: str) -> None:
 
 def may_serve(provider: Inferencer, model: str, capability: str, reported: Collection[str]) -> bool:
     """Tell whether `default` may stand for a model. The config outranks what the device reports."""
-    if known := declared(provider, model) or declared(provider, model.removesuffix(":latest")):
+    if known := declared(provider, model):
         return capability in known
     return capability in reported or (capability == "chat" and _NOT_CHAT.isdisjoint(reported))

@@ -25,9 +25,12 @@ ENTRIES = {
         ],
         [{"inputSchema": {}}, {"inputSchema": {"properties": {"a": True}}}, {"outputSchema": None}],
     ),
-    "prompts": ([{"arguments": "a"}, {"arguments": [{"required": True}]}], [{"arguments": None}]),
-    "resources": ([{"uri": None}, {"uri": 7}], [{"mimeType": None, "size": 0}]),
-    "resourceTemplates": ([{"uriTemplate": None}, {"uriTemplate": 7}], [{"mimeType": None}]),
+    "prompts": (
+        [{"arguments": each} for each in ("a", [{"required": True}], [{"name": "a", "required": "maybe"}])],
+        [{"arguments": None}],
+    ),
+    "resources": ([{"uri": None}, {"uri": 7}, {"mimeType": 7}], [{"mimeType": None, "size": 0}]),
+    "resourceTemplates": ([{"uriTemplate": None}, {"uriTemplate": 7}, {"mimeType": 7}], [{"mimeType": None}]),
 }
 """For each list, members that make clients refuse it, and members that are only unusual."""
 

@@ -266,11 +266,13 @@ def test_options_take_effect_without_num_ctx(router, provider):
 
 
 @clause("OLLAMA-25")
-def test_images_in_ollamas_own_form_arrive(router, provider):
+@each("fields", beside_options={"options": CONTEXT}, alone={})
+def test_images_in_ollamas_own_form_arrive(router, provider, fields):
     provider.script(says("ok"))
 
-    ask(router, [user("hi") | {"images": ["QUJD"]}])
+    router.chat("ollama/m", [user("hi") | {"images": ["QUJD"]}], **fields)
 
+    assert provider.request.path.endswith("/api/chat"), "the request avoids /v1, which ignores `images`"
     assert provider.request.json["messages"][0].get("images") == ["QUJD"], "Ollama gets the image"
 
 

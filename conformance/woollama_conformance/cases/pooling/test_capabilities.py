@@ -39,6 +39,13 @@ def test_a_model_for_something_else_is_refused(router, provider, capability, nam
     assert ask(router, provider, capability, "other").status == 200, "the route itself works"
 
 
+@clause("CAP-1")
+@needs("extras.pooling")
+def test_the_latest_tag_of_a_model_is_for_the_same_things(router, provider):
+    assert ask(router, provider, "embedding", "embed-1:latest").status == 200, "it serves what it is for"
+    assert ask(router, provider, "chat", "embed-1:latest").status == 400, "anything else is refused"
+
+
 @clause("CAP-2")
 @each(
     "capability, name",

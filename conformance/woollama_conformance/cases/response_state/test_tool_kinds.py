@@ -312,6 +312,17 @@ def test_a_tool_that_the_clients_search_finds_can_be_called(router, provider, st
     )
 
 
+@clause("CODEX-15")
+def test_the_clients_search_can_be_the_only_allowed_tool(router, provider):
+    search = {"type": "tool_search", "execution": "client", "description": "Finds tools."}
+    choice = {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "tool_search"}]}
+    provider.script(says("ok"))
+
+    if not router.respond(router.model(), tools=[ADD, search], tool_choice=choice).refuses("tool_choice"):
+        offered = [tool.description or "" for tool in provider.prompt.functions]
+        assert any("Finds tools." in each for each in offered), "the model is offered the search"
+
+
 @clause("CODEX-16")
 @each(
     "fields, is_strict",

@@ -174,8 +174,7 @@ class Pool:
         return fit[0] if fit else None
 
     def _fits(self, provider: Provider, model: str, capability: str) -> bool:
-        declared = provider.capabilities_of(model) or provider.capabilities_of(model.removesuffix(":latest"))
-        if declared:
+        if declared := provider.capabilities_of(model):
             return capability in declared
         reported = {word.lower() for word in self._reported.get(model, [])}
         return capability in reported or (capability == "chat" and not reported & NOT_CHAT)

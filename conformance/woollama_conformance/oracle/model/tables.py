@@ -31,6 +31,9 @@ class Provider:
         self.dialects: list[str] = [dialect] if isinstance(dialect, str) else dialect
 
     def capabilities_of(self, model: str) -> list[str]:
+        return self._matching(model) or self._matching(model.removesuffix(":latest"))
+
+    def _matching(self, model: str) -> list[str]:
         return [
             capability
             for capability, patterns in self.table.get("capabilities", {}).items()

@@ -4,6 +4,8 @@ import base64
 from dataclasses import replace
 from urllib.parse import unquote_to_bytes
 
+from msgspec import Raw
+
 from ...errors import checked, invalid
 from ...lm import Assistant, GenParams, Image, LmError, System, ToolCall, ToolDefinition, ToolResult
 from ...values import Json, present, without
@@ -36,7 +38,19 @@ _THINK: dict[str, object] = {"none": False, "minimal": "low", "xhigh": "max", "u
 
 def v1_honours(fields: Fields) -> bool:
     """Tell whether Ollama's /v1 would honour all of a chat request, so that it can be relayed there."""
-    return not any(_asks_for_something(fields, name) for name in _DROPPED_BY_V1.intersection(fields))
+    if any(_asks_for_something(fields, name) for name in _DROPPED_BY_V1.intersection(fields)):
+        return False
+    return not _has_own_images(fields)
+
+
+def _has_own_images(fields: Fields) -> bool:
+    """Tell whether a message has Ollama's `images`. The messages are decoded only if they hold that word."""
+    if isinstance(raw := fields.get("messages"), Raw) and b'"images"' not in bytes(raw):
+        return False
+    messages = peek(fields, "messages")
+    return isinstance(messages, list) and any(
+        isinstance(each, dict) and each.get("images") for each in messages
+    )
 
 
 def _asks_for_something(fields: Fields, name: str) -> bool:

@@ -170,7 +170,7 @@ class ClientTools:
             found = [tool for tool in offered if tool.name == name]
             found = [tool for tool in found if tool.namespace == entry.get("namespace")] or found
         else:
-            return []
+            return [tool for tool in offered if tool.kind == entry.get("type")]
         if not found:
             raise invalid("tool_choice", f"names {str(name)[:200]!r}, which is not among the tools")
         return found

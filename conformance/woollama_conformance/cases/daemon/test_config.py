@@ -155,7 +155,7 @@ def test_help(target):
 @clause("CONFIG-9")
 @each(
     "folder, env",
-    tilde=("mine", {"WOOLLAMA_CONFIG_DIR": "~/mine"}),
+    tilde=("mine", {"WOOLLAMA_CONFIG_DIR": "~/mine", "XDG_CONFIG_HOME": "{home}/xdg"}),
     xdg=("xdg/woollama", {"XDG_CONFIG_HOME": "{home}/xdg"}),
     home=(".config/woollama", {}),
 )

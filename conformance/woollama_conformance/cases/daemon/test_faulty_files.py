@@ -5,79 +5,23 @@ import os
 import re
 import signal
 import sys
-from itertools import count, cycle
+from itertools import cycle
 
 import pytest
-import tomli_w
 
 from woollama_fixtures import says
 from woollama_fixtures.device import CUSTOM_PROTOCOL
 
 from ...oracle.configs import CLOSED, FAKES, TOOL
 from .. import clause, configured, each
+from .raw import nested
+from .reloading import RECIPE, Files
 from .setups import reloadable
 
 pytestmark = configured(reloadable)
 
 PROVIDER = {"base_url": f"${{{FAKES}}}/lab/v1"}
-RECIPE = {"inferencer": "ollama/m"}
 ENDPOINTS = CUSTOM_PROTOCOL["endpoints"]
-_numbers = count()
-
-
-def names(file, place, log):
-    """Say whether the log's lines about a file have each key of a dotted place as a whole word.
-
-    Where a file has no key to blame, the place is the number of a line, or is empty.
-    """
-    said = "\n".join(line.replace(file, "") for line in log.splitlines() if file in line)
-    keys = filter(None, place.split("."))
-    return file in log and all(re.search(rf"(?<!\w){re.escape(key)}(?!\w)", said) for key in keys)
-
-
-class Files:
-    """Gives the router other files, and tells what came of that."""
-
-    def __init__(self, sandbox, router):
-        self._sandbox, self._router = sandbox, router
-        self._before = {path: path.read_bytes() for path in sandbox.config_dir.glob("*.*")}
-
-    def reload(self, name, content, word=None):
-        """Return whether the router took the files, and its log. With `word`, wait for the log to name it."""
-        self.restore()
-        mark, process = f"mark-{next(_numbers)}", self._router.process
-        text = tomli_w.dumps(content) if isinstance(content, dict) else content
-        data = text.encode() if isinstance(text, str) else text
-        if name != "recipes.toml":
-            self._sandbox.write(name, data)
-            data = b""
-        self._sandbox.write("recipes.toml", data + tomli_w.dumps({"recipes": {mark: RECIPE}}).encode())
-
-        def log():
-            return "".join(process.written_in_case())
-
-        def is_taken():
-            return mark.encode() in self._router.get("/w1/patterns").body
-
-        process.begin_case()
-        process.send_signal(signal.SIGHUP)
-        self._sandbox.poll("the reload to end", lambda: name in log() or is_taken())
-        if word:
-            self._sandbox.journal.wait_for(f"the log to name {word}", lambda: names(name, word, log()))
-        return is_taken(), log()
-
-    def mishandled(self, name, mistakes):
-        """Try each content, and list those that were not refused with the place that goes with them."""
-        wrong = []
-        for word, content in mistakes:
-            is_taken, log = self.reload(name, content)
-            if is_taken or not names(name, word, log) or "Traceback" in log:
-                wrong.append(f"{'taken' if is_taken else 'not explained'}: {content!r:.200}")
-        return wrong
-
-    def restore(self):
-        for path, data in self._before.items():
-            path.write_bytes(data)
 
 
 @pytest.fixture
@@ -164,12 +108,16 @@ def recipes(**keys):
 WRONG_SETTINGS = each_value(temperature=["hot"], max_tokens=[1.5], max_completion_tokens=["9"], options=[7])
 MISTAKES = {
     "names": [
-        (name or "inferencers", providers(**{name: PROVIDER}))
+        (name or "inferencers", providers(**before, **{name: PROVIDER}))
+        for before in ({}, {"first": PROVIDER})
         for name in ("woollama", "claude-code", "claude-agent", "a/b", "")
     ],
     "tables": [
         ("base_url", providers(lab={"discover": True})),
         ("lab", providers(lab="http://127.0.0.1:9")),
+        ("lab", providers(_a="A comment.", first=PROVIDER, lab="http://127.0.0.1:9")),
+        ("lab.modles", providers(lab={"note": "", "_a": "", **PROVIDER, "modles": ["m"]})),
+        ("_lab.base_url", providers(_lab={"discover": True})),
         ("ollama", providers(ollama="http://127.0.0.1:9")),
         ("lab.fallbacks.big", providers(lab=PROVIDER | {"fallbacks": {"big": ["nobody/m"]}})),
         ("providers", {"providers": {"lab": PROVIDER}}),
@@ -179,6 +127,7 @@ MISTAKES = {
         ("3", "[inferencers.ollama]\ndiscover = true\ndiscover = false\n"),
         ("2", "[inferencers.ollama]\n# caf\xe9\n".encode("latin-1")),
         ("", f"[inferencers.ollama.extra_body]\na = {'[' * 130}{']' * 130}\n"),
+        ("", f"[inferencers.ollama.extra_body]\nflat = 1\na = {nested(125)}\n"),
     ],
     "protocols": [
         ("management_protocols.mine.kind", {"management_protocols": {"mine": {"endpoints": ENDPOINTS}}}),
@@ -187,6 +136,10 @@ MISTAKES = {
         ("stop", protocol(stop=None)),
         ("path", protocol(running={"url": "{base}/state"})),
         ("url", protocol(start={"url": "/memory"})),
+        ("url", protocol(stop={"url": "{base}/un load"})),
+        ("url", protocol(running={"url": "http:///state", "path": ""})),
+        ("mine", {"management_protocols": {"mine": "ollama"}}),
+        ("mine.kind", {"management_protocols": {"device": CUSTOM_PROTOCOL, "mine": {"kind": "grpc"}}}),
         ("method", protocol(start={"url": "{base}/memory", "method": "FETCH"})),
         ("mine.endpoints.stop.header", protocol(stop={"url": "{base}/memory", "header": {"a": "b"}})),
     ],
@@ -213,6 +166,8 @@ def test_a_mistake_in_recipes_toml_is_refused(files):
         *((f"recipes.second.{next(iter(keys))}", recipes(**keys)) for keys in values),
         *((next(iter(keys)), recipes(params=keys)) for keys in WRONG_SETTINGS[:2]),
         ("recipes.terse", {"recipes": {"terse": "ollama/m"}}),
+        ("recipes.terse", {"recipes": {"_a": "A comment.", "first": RECIPE, "terse": "ollama/m"}}),
+        ("second.fallbacks", recipes(fallbacks=["ollama/"])),
         ("inferencer", {"recipes": {"r": {"system": "s"}}}),
         ("second.fallbacks", recipes(inferencer="claude-code/haiku", tools=[TOOL], fallbacks=["ollama/m"])),
         ("second.variables.who.choices", recipes(variables={"who": {"choices": "x"}})),
@@ -247,6 +202,9 @@ def test_a_mistake_in_mcp_json_is_refused(files, sandbox):
         "box.headers": {"headers": {"a": 7}},
         "box.Authorization": {"headers": {"Authorization": "Basic ${NOT_SET:-}"}},
         "box.url": {"url": "ftp://127.0.0.1/mcp"},
+        "mcpServers.box.url": {"url": "http:///mcp"},
+        "box.hedaers": {"timeout": 1, "note": "", "hedaers": {}},
+        "box.oauth": {"autoApprove": [], "oauth": {}},
         "box.url.transport": {"transport": {"url": "http://127.0.0.1:9"}},
     }
     at_the_top = {
@@ -309,6 +267,13 @@ POOLED = PROVIDER | {"management_url": f"${{{CLOSED}}}"}
         "inferencers.later",
         providers(a=POOLED, later=POOLED | {"management_protocol": "ollama"}),
     ),
+    one_device_in_two_spellings=(
+        "inferencers.toml",
+        "inferencers.later",
+        providers(
+            a=POOLED, later=PROVIDER | {"management_url": f"${{{CLOSED}}}/", "management_protocol": "ollama"}
+        ),
+    ),
     a_built_in_protocol=("inferencers.toml", "device", {"management_protocols": {"device": CUSTOM_PROTOCOL}}),
     an_unknown_provider=("recipes.toml", "nobody", recipes(inferencer="nobody/m")),
     an_unknown_server=("recipes.toml", "boxes.ping", recipes(tools=[TOOL, "boxes.ping"])),
@@ -338,6 +303,18 @@ def test_an_unknown_protocol_turns_pooling_off(files, router, provider):
         "inferencers.toml",
         {"_a": 1, "note": "", "inferencers": {"_b": "text", "//": [], "lab": PROVIDER}},
     ),
+    comments_among_recipes=("recipes.toml", {"note": "", "recipes": {"r": RECIPE, "_a": "text", "$b": 1}}),
+    comments_among_protocols=(
+        "inferencers.toml",
+        {"management_protocols": {"_a": "text", "mine": {"note": "", "kind": "ollama"}}},
+    ),
+    a_method_in_lower_case=("inferencers.toml", protocol(stop={"url": "{base}/{id}", "method": "patch"})),
+    the_deepest_nesting=("inferencers.toml", f"[inferencers.ollama.extra_body]\na = {nested(124)}\n"),
+    counts_of_zero=(
+        "inferencers.toml",
+        providers(lab=POOLED | dict.fromkeys(["parallel", "pool_max", "queue_max"], 0)),
+    ),
+    a_device_twice=("inferencers.toml", providers(a=POOLED, b=POOLED, c=PROVIDER)),
     limits_of_zero=(
         "inferencers.toml",
         providers(lab=POOLED | dict.fromkeys(["timeout", "queue_timeout"], 0)),
@@ -367,10 +344,32 @@ def test_each_spelling_of_a_server_draws_no_complaint(files, sandbox):
         box | {"args": ["${OWN}"], "env": {"OWN": "1"}},
     ]
     texts = [f'{{"_a": 1, "_a": 2, "mcpServers": {json.dumps({"box": entry})}}}' for entry in entries]
+    texts += [json.dumps({"mcpServers": {"_a": "text", "box": box, "//": 1}})]
 
     outcomes = [files.reload("mcp.json", text) for text in texts]
 
     assert [is_taken and "mcp.json" not in log for is_taken, log in outcomes] == [True] * len(texts)
+
+
+@clause("CONFIG-14")
+def test_a_pattern_is_read_through_links_and_refused_if_unreadable(files, sandbox, router):
+    folder, kept = sandbox.mkdir("linked-patterns/a_file").parent, sandbox.mkdir("kept-elsewhere")
+    (kept / "system.md").write_text("Be brief.")
+    (folder / "a_file/system.md").symlink_to(kept / "system.md")
+    (folder / "a_folder").symlink_to(kept)
+    table = {"patterns": {"dir": str(folder)}}
+
+    files.reload("recipes.toml", table)
+    (kept / "system.md").write_bytes("Réponds.".encode("latin-1"))
+    router.process.send_signal(signal.SIGHUP)
+    sandbox.journal.wait_for(
+        "the log to name it", lambda: "system.md" in "".join(router.process.written_in_case())
+    )
+
+    prompts = [
+        router.post(f"/w1/patterns/{name}/render", {}).json["prompt"] for name in ("a_file", "a_folder")
+    ]
+    assert [prompt.strip() for prompt in prompts] == ["Be brief."] * 2, "the last sound text stays"
 
 
 # Other systems refuse to make a folder of such a name.

@@ -77,7 +77,7 @@ def test_mcp_json_may_have_comments_and_trailing_commas(target, toolbox):
 @clause("HARD-37")
 def test_a_tool_server_inherits_the_certificate_authority(target):
     env = {"SSL_CERT_DIR": "/certs", "NODE_EXTRA_CA_CERTS": "/node.pem", "REQUESTS_CA_BUNDLE": "/python.pem"}
-    env |= {"CURL_CA_BUNDLE": "/curl.pem"}
+    env |= {"CURL_CA_BUNDLE": "/curl.pem", "SSL_CERT_FILE": target.env["SSL_CERT_FILE"]}
     server, recorded = recorder(target, "echo " + " ".join(f"${name}" for name in env))
 
     target.start(Config(servers={"s": server}, env=env))

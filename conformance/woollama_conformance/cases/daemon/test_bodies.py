@@ -69,8 +69,9 @@ def test_a_compressed_body_may_take_many_reads(router, provider, coding):
     provider.always(says("ok"))
     messages = [{"role": "user", "content": random.Random(1).randbytes(400_000).hex()}]
     body = json.dumps({"model": "fake/m", "messages": messages}).encode()
+    frames = [COMPRESSORS[coding](part, 1) for part in (body[:99], body[99:700_000], body[700_000:])]
 
-    assert post(router, COMPRESSORS[coding](body, 1), coding).status == 200
+    assert post(router, b"".join(frames), coding).status == 200
     assert provider.request.json["messages"] == messages, "the provider gets all of it"
     assert "content-encoding" not in provider.request.headers, "it is not told of the compression"
 
@@ -84,6 +85,8 @@ def test_the_encoding_is_read_as_http_defines_it(router, provider):
     replies = {coding: post(router, body, coding) for coding, body in bodies.items()}
 
     assert [reply.status for reply in replies.values()] == [200, 200, 200, 200, 415, 415]
+    on_two_lines = [("identity", "gzip"), ("gzip", "identity"), ("gzip", "br"), ("br", "gzip")]
+    assert [post(router, packed, lines).status for lines in on_two_lines] == [200, 200, 415, 415]
     assert "gzip" in replies["br"].headers.get("accept-encoding", ""), "a 415 says what would work"
     assert router.get("/health", headers={"content-encoding": "gzip"}).status == 200, "no body is no fault"
 

@@ -56,7 +56,22 @@ def test_a_page_holds_the_models_next_to_its_cursor(router, ids, cursor):
 
 @clause("MODELS-3")
 def test_a_wrong_limit_or_cursor_is_refused(router, ids):
-    wrong = [{"limit": each} for each in (0, 1001, -1, "many")] + [{"after_id": "a/b"}, {"before_id": "a/b"}]
+    wrong = [{"limit": each} for each in (0, 1001, 10_000, -1, 1.5, "many")] + [
+        {"after_id": "a/b"},
+        {"before_id": "a/b"},
+    ]
 
     assert [page(router, **query).status for query in wrong] == [400] * len(wrong)
     assert len(router.get("/v1/models?limit=1").json["data"]) == len(ids), "OpenAI's form has no pages"
+
+
+@clause("HARD-11")
+def test_each_model_is_fetched_as_it_is_listed(router, ids):
+    for headers in {}, {"anthropic-version": "2023-06-01"}:
+        listed = router.get("/v1/models?limit=1000", headers=headers).json["data"]
+        near_misses = ["groq", "groq/org", "org/m1", "GROQ/org/m1", "groq/org/m99"]
+
+        for entry in listed[0], listed[-1]:
+            for id in entry["id"], entry["id"].replace("/", "%2F"):
+                assert router.get(f"/v1/models/{id}", headers=headers).json == entry, "it has the list's form"
+        assert {router.get(f"/v1/models/{id}", headers=headers).status for id in near_misses} == {404}

@@ -2,6 +2,7 @@
 
 from ...client import Reply
 from .. import clause, configured, each
+from .paths import asking
 from .setups import TOKEN, guarded, reloadable
 
 LISTED, LOCAL, REFUSED = "served with CORS", "served without CORS", "refused"
@@ -153,3 +154,24 @@ def test_the_token_counts_in_either_header_and_nowhere_else(router):
     assert b'"type":"error"' in router.post("/v1/messages", {}).body.replace(b" ", b""), (
         "Anthropic's envelope"
     )
+
+
+@clause("ACCESS-10")
+@configured(reloadable)
+def test_a_listed_page_may_read_why_its_body_was_refused(router):
+    origin = ORIGINS[LISTED][0]
+
+    reply = router.post("/v1/embeddings", {}, headers={"origin": origin, "content-encoding": "br"})
+
+    assert (reply.status, reply.headers.get("access-control-allow-origin")) == (415, origin)
+
+
+@clause("ACCESS-12")
+@configured(guarded)
+def test_no_route_is_open_without_the_token(router):
+    posted = [*(path for path, _ in asking("fake/m")), "/v1/messages/count_tokens", "/mcp", "/messages"]
+    fetched = ["/sse", "/w1/patterns", "/v1/models/fake/m", f"/health?access_token={TOKEN}"]
+
+    replies = [router.post(path, {}) for path in posted] + [router.get(path, wait=False) for path in fetched]
+
+    assert [reply.target for reply in replies if reply.status != 401] == []

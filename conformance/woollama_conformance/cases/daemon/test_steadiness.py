@@ -12,6 +12,7 @@ from .. import clause, each, whole_and_streamed
 from ..mcp import spawn_on_stdio
 from ..messages import HI
 from ..streams import DONE, SILENCE, event
+from .paths import asking
 from .raw import connect, long_stream, nested, post_raw
 
 BODY = json.dumps({"model": "fake/m", "messages": HI}).encode()
@@ -153,11 +154,19 @@ def test_a_router_that_stops_answers_a_waiting_request(target, provider):
     router = target.start()
     provider.always(SILENCE)
     waiting = router.chat("fake/m", wait=False)
-    provider.wait_for_requests()
+    others = [router.post(path, body, wait=False) for path, body in asking("fake/m", streams=True)]
+    provider.wait_for_requests(1 + len(others))
 
     router.process.stop()
 
     assert waiting.status in range(500, 600)
+    # A stream may have sent its status already.
+    unaware = [
+        each.target
+        for each in others
+        if each.status < 500 and (not each.streamed or b"error" not in each.body)
+    ]
+    assert unaware == [], "a request on any other route is told too"
 
 
 @clause("HARD-32")

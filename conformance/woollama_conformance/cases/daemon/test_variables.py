@@ -16,7 +16,7 @@ from ...client.responses import ResponseReply
 from ...dialects.messages.replies import MessageReply
 from ...target import Config, recipe
 from ...wire.mcp import HANDSHAKE
-from .. import clause, configured, each, needs
+from .. import clause, configured, each, needing, needs
 from ..messages import HI
 from .raw import post_raw
 from .setups import TOKEN
@@ -50,13 +50,14 @@ def test_check_config_names_an_unusable_variable(target, name, value):
     no_port=("", "[::1]", "http://[::1]:11434"),
     a_scheme=(None, "https://127.0.0.2/", "https://127.0.0.2"),
     another_machine=(None, "gpu.invalid:1234", "http://localhost:11434"),
-    both=("http://127.0.0.1:4321/v1/", "127.0.0.1:1234", "http://127.0.0.1:4321"),
+    both=("http://me:secret@127.0.0.1:4321/v1/", "127.0.0.1:1234", "http://127.0.0.1:4321"),
 )
 def test_ollama_host_is_followed_on_this_machine(target, own, ollamas, expected):
     # No request is sent, so a router that is wrong here reaches nobody.
     said = target.run("check-config", env={"WOOLLAMA_OLLAMA_URL": own, "OLLAMA_HOST": ollamas}).output
 
     assert f"{expected}/v1\n" in said, "check-config shows where Ollama is asked"
+    assert "secret" not in said, "it shows no password"
     assert ("OLLAMA_HOST" in said) == ("invalid" in ollamas), "it warns only if the variable is not followed"
 
 
@@ -71,6 +72,7 @@ def test_a_misnamed_file_draws_a_warning_and_a_dead_link_is_a_fault(target):
     listed = [re.search(f"(?m)^/.*/{name}(.*): (.*)", misnamed.output) for name in FILES]
     assert ["bundled" in line[1] for line in listed] == [False, True], "it says which file is not the user's"
     assert {"fake", "ollama"} <= set(listed[0][2].split(", ")), "it lists what a file defines"
+    assert "streamer" in listed[1][2].split(", "), "it lists what the bundled file defines"
     assert re.search(r"(?m)/examples$", misnamed.output), "it prints the folder of examples"
     assert target.run("check-config").status != 0, "the built-in providers do not stand in for a dead link"
 
@@ -102,8 +104,11 @@ def test_zero_switches_the_log_and_keep_alives_off(target, provider):
 def test_zero_lifts_the_limit_on_claude(target):
     (claude := target.fake(Claude)).always(says("ok"))
     env = {"WOOLLAMA_CLAUDE_BIN": str(claude.program), "WOOLLAMA_CLAUDE_PROCESSES": "0"}
+    # The turn is stored, so this start also shows which variable chooses the state folder.
+    env |= {"WOOLLAMA_STATE_DIR": "~/kept", "XDG_STATE_HOME": str(target.state_dir)}
 
     assert target.start(env=env).respond("claude-code/haiku", store=True).text == "ok"
+    assert list(target.home.glob("kept/*")) != [], "WOOLLAMA_STATE_DIR wins, with its `~` expanded"
 
 
 @clause("LIFE-12")
@@ -181,6 +186,7 @@ def impatient(sandbox):
     env = {"WOOLLAMA_BACKEND_TIMEOUT_SECS": str(QUICK), "WOOLLAMA_KEEP_ALIVE_SECS": "0.02"}
     env |= {"WOOLLAMA_MCP_CALL_TIMEOUT_SECS": str(QUICK), "WOOLLAMA_TOOL_TIMEOUT": "0"}
     providers = {"patient": {"timeout": 0}, "slow": {"timeout": 60, "fallbacks": {"m": ["patient/m"]}}}
+    providers |= {name: {"timeout": 0, "dialect": name} for name in ("messages", "responses")}
     servers = {"box": sandbox.fake(Toolbox).serve("box", transport="http")}
     return Config(providers, {"plain": recipe("patient/m", ["box.ping"])}, servers, env=env)
 
@@ -206,6 +212,32 @@ def test_the_tool_timeout_wins_over_its_other_name(router, provider, toolbox):
     assert provider.prompts[-1].messages[-1].parts[0].parts[0].text == "late", "the tool is waited for"
 
 
+def sign_of_life(path):
+    return b"event: ping" if path == "/v1/messages" else b"\n:"
+
+
+@clause("FIT-13")
+@configured(impatient)
+@each(
+    "path, fields",
+    messages=needing(
+        ("/v1/messages", {"model": "messages/m", "messages": HI, "max_tokens": 9}), "provider.messages"
+    ),
+    responses=needing(("/v1/responses", {"model": "responses/m", "input": "hi"}), "provider.responses"),
+    pattern=("/w1/patterns/plain/run", {"input": "hi"}),
+)
+def test_a_relayed_stream_and_a_patterns_run_get_keep_alives(router, provider, path, fields):
+    provider.always(says("a", gate := Gate(), "b"))
+    reply = router.send(REPLIES.get(path, ChatReply), "POST", path, fields | {"stream": True}, wait=False)
+    reply.wait_for_text("a")
+    seen = len(reply.received)
+
+    reply.wait_until("a keep-alive", lambda: sign_of_life(path) in reply.received[seen - 1 :])
+    gate.open()
+
+    assert reply.result.text == "ab", "the keep-alives leave the answer whole"
+
+
 @clause("FALL-14")
 @configured(impatient)
 @each("path", chat="/v1/chat/completions", responses="/v1/responses", messages="/v1/messages")
@@ -220,7 +252,7 @@ def test_a_keep_alive_is_no_part_of_a_reply(router, provider, path, last):
         REPLIES[path], "POST", path, {"model": "slow/m", "stream": True, **question}, wait=False
     )
 
-    reply.wait_until("a keep-alive", lambda: reply.received)
+    reply.wait_until("a keep-alive", lambda: sign_of_life(path) in b"\n" + reply.received)
     gate.open()
 
     assert reply.result.failed == (last is not SAID), "the stream ends as the fallback does"

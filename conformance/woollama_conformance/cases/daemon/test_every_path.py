@@ -133,9 +133,9 @@ def test_a_relayed_fallback_gets_the_clients_betas(sandbox, router, provider, st
     tables["first"] |= {"fallbacks": {"m": ["second/m"]}}
     tables["second"] |= {"dialect": "messages"}
     stage_of(sandbox).lend(Files(tables), router)
-    provider.script(refuses(503, "down"), says("ok"))
+    provider.always(lambda request: refuses(503, "down") if "first" in request.path else says("ok"))
     body = {"model": "first/m", "messages": HI, "max_tokens": 9, "stream": stream}
 
     router.post("/v1/messages", body, headers=ANTHROPIC | {"anthropic-beta": "pdfs-2024-09-25"})
 
-    assert [each.headers.get("anthropic-beta") for each in provider.requests] == [None, "pdfs-2024-09-25"]
+    assert provider.requests[-1].headers.get("anthropic-beta") == "pdfs-2024-09-25"

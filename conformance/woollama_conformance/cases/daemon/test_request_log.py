@@ -1,4 +1,4 @@
-"""The line that each request writes to stderr, on every route and for every way to end."""
+"""The line that each request writes to the log, on every route and for every way to end."""
 
 import re
 import time
@@ -15,11 +15,11 @@ pytestmark = needs("client.responses", "client.messages", "client.embeddings", "
 
 
 def lines_with(router, word):
-    return re.findall(f".*{re.escape(word)}.*\n", router.process.written_in_case()[1])
+    return re.findall(f".*{re.escape(word)}.*\n", "".join(router.process.written_in_case()))
 
 
 def line_with(router, word):
-    return router.journal.wait_for(f"a line on stderr with {word}", lambda: lines_with(router, word))[0]
+    return router.journal.wait_for(f"a line in the log with {word}", lambda: lines_with(router, word))[0]
 
 
 @clause("CONFIG-17")
@@ -48,11 +48,11 @@ def test_every_route_logs_its_model_and_its_ending(router, provider, ending):
 @clause("CONFIG-17")
 def test_every_stream_logs_its_error_and_its_whole_time(router, provider):
     gate, streams = Gate(), [each for each in asking("", streams=True) if each[1].get("stream")]
-    provider.always(says("Begun", gate, Fault("no")))
+    provider.always(says("~", gate, Fault("no")))
     models = [f"fake/broken-{number}" for number in range(len(streams))]
     for model, (path, body) in zip(models, streams, strict=True):
         reply = router.post(path, body | {"model": model}, wait=False)
-        reply.wait_until("the first text", lambda reply=reply: b"Begun" in reply.received)
+        reply.wait_until("the first text", lambda reply=reply: b"~" in reply.received)
 
     began = time.monotonic()
     for _ in range(10):  # These requests let time pass while the streams are open.

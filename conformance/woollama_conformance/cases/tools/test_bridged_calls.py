@@ -66,6 +66,7 @@ def test_a_stateless_servers_task_is_followed_to_its_result(connect, toolbox):
         "E1",
     ),
     another_error=([RpcError(7, "E1", NEEDS_TASKS.data)], [], "failure", "E1"),
+    input_of_no_kind_after_a_round=([ROUND, {"resultType": "input_required"}], [], "failure", ""),
     input_of_no_kind=([{"resultType": "input_required"}], [], "failure", ""),
 )
 def test_a_call_ends_as_its_server_ends_it(connect, toolbox, answers, polls, ending, words):

@@ -2,9 +2,6 @@
 
 import json
 import re
-from collections import deque
-
-import pytest
 
 from woollama_fixtures import Response, calls, says
 from woollama_fixtures.http import JSON, SSE
@@ -19,34 +16,6 @@ pytestmark = needs("extras.mcp", "mcp.upstream.http")
 
 LONGEST_MESSAGE = 32 << 20
 AN_EVENT_ID = Response(b"id: e7\nretry: 1\ndata: \n\n", headers=SSE)
-
-
-@pytest.fixture
-def intercept(toolbox):
-    """Give a function that answers a server's next requests of one method, and returns all such requests.
-
-    The method is that of MCP, or GET. An answer may be a function of the request.
-    """
-    servers = []
-
-    def intercept(server, method, *answers):
-        left, seen = deque(answers), []
-
-        def answer(request):
-            if method != (request.json.get("method") if request.method == "POST" else request.method):
-                return None
-            seen.append(request)
-            toolbox.journal.wake()
-            response = left.popleft() if left else None
-            return response(request) if callable(response) else response
-
-        servers.append(toolbox.http[server])
-        servers[-1].intercept = answer
-        return seen
-
-    yield intercept
-    for server in servers:
-        server.intercept = lambda _: None
 
 
 def redirect(status):
@@ -67,6 +36,7 @@ def of_size(size):
 @configured(remote)
 @each(
     "answers",
+    unauthorized=[Response(status=401)],
     forbidden=[Response(status=403)],
     accepted_and_no_more=[Response(status=202)],
     a_stream_without_events=[Response(b": nothing\n\n", headers=SSE)],

@@ -110,14 +110,17 @@ def test_a_task_may_follow_rounds_and_ask_in_rounds_of_its_own(connect, toolbox)
     earlier = len(server.requests("tasks/update"))
     toolbox.script("box.ping", NEEDS_TASKS, a_round("s", "a"), STARTED)
     # A server goes on showing a question until it has taken the answer into account.
-    polls = [state("input_required", **questions(keys)) for keys in ("b", "bc", "bcd", "")]
+    polls = [state("input_required", **questions(keys)) for keys in ("b", "bc", "bcd", "cdef", "")]
     toolbox.script("box.tasks/get", *polls, DONE)
-    toolbox.script("box.tasks/update", {}, {}, {})
+    toolbox.script("box.tasks/update", {}, {}, {}, {})
 
     assert mcp.call("box.ping").text == "done"
 
     updates = [each["params"] for each in server.requests("tasks/update")[earlier:]]
-    assert [each["inputResponses"] for each in updates] == [{key: User().answer(key)} for key in "bcd"]
+    given = [each["inputResponses"] for each in updates]
+    assert given[:3] == [{key: User().answer(key)} for key in "bcd"]
+    together = {key: answer for each in given[3:] for key, answer in each.items()}
+    assert together == {key: User().answer(key) for key in "ef"}
     declared = [each[META + "clientCapabilities"] for each in (toolbox.log[-1].meta, updates[-1]["_meta"])]
     assert [each.get("extensions") for each in declared] == [EXTENSION["extensions"]] * 2
     assert ["elicitation" in each for each in declared] == [True, True], "the client's capabilities stay"

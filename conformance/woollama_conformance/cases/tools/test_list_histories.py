@@ -1,7 +1,9 @@
 """Lists and URIs that change a second time, change unseen, or say one thing twice."""
 
-from woollama_fixtures import Gate
-from woollama_fixtures.toolbox import Prompt, Resource, Tool
+from contextlib import contextmanager
+
+from woollama_fixtures import Gate, says
+from woollama_fixtures.toolbox import Prompt, Resource, RpcError, Tool
 
 from ...client.mcp import LIST_METHODS
 from ...wire.mcp import STATELESS
@@ -178,3 +180,81 @@ def test_a_link_in_the_result_of_a_task_leads_back_to_its_server(connect, toolbo
     [link] = links_in(mcp.request("tasks/result", task).result)
 
     assert mcp.read(link).result["contents"][0].get("text") == f"far has {TODAY.uri}"
+
+
+@clause("MCPX-56")
+def test_a_list_that_its_server_refuses_costs_no_other_list(mcp, toolbox):
+    mcp.entry("near.day", "resourceTemplates")
+    toolbox.script("near.resources/templates/list", RpcError(-32601, "Method not found"))
+    toolbox.script("near.prompts/list", *[RpcError(-32603, "E1")] * 100)
+
+    restart(mcp, toolbox, "near")
+
+    assert mcp.read(mcp.uri("near.today")).ending == "success"
+    toolbox.servers["near"].scripts["prompts/list"].clear()
+    mcp.until("the prompts to be asked for again", lambda: mcp.find("near.greet", "prompts"))
+    toolbox.servers["near"].announce_change("resources")
+    mcp.until("the templates to be listed again", lambda: mcp.find("near.day", "resourceTemplates"))
+
+
+@clause("RELAY-39")
+def test_a_list_whose_second_page_fails_is_not_cut_short(mcp, toolbox):
+    mcp.entry("near.greet", "prompts")
+    server, pages = toolbox.servers["near"], [{"prompts": [], "nextCursor": "1"}, RpcError(-32603, "E1")]
+    toolbox.script("near.prompts/list", *pages)
+
+    server.announce_change("prompts")
+
+    mcp.wait_for("a request for each page", lambda: not server.scripts["prompts/list"])
+    mcp.call("near.ping")
+    assert mcp.find("near.greet", "prompts") is not None, "the earlier list is kept"
+
+
+@contextmanager
+def declaring(mcp, toolbox, name, **capabilities):
+    """Restart a server with other capabilities, and with its own afterwards."""
+    server = toolbox.servers[name]
+    own, server.capabilities = server.capabilities, server.capabilities | capabilities
+    try:
+        restart(mcp, toolbox, name)
+        yield
+    finally:
+        server.capabilities = own
+        restart(mcp, toolbox, name)
+
+
+@clause("SERVER-3")
+def test_what_a_server_adds_without_notice_is_found(mcp, toolbox):
+    server = toolbox.servers["far"]
+    with declaring(mcp, toolbox, "far", prompts={}, resources={"listChanged": False}):
+        for kind in "prompts", "resources", "resourceTemplates":
+            mcp.listed(kind)
+            entries, entry = getattr(server, capability_of(kind)), ENTRIES[kind](f"quiet_{kind}")
+            setattr(server, capability_of(kind), [*entries, entry])
+
+            mcp.entry(f"far.{entry.name}", kind)
+
+        for listed, uri in ("plain://new", "plain://new"), ("filled://{n}", "filled://1"):
+            server.resources = [*server.resources, Resource("unread", listed)]
+
+            mcp.until("a read before any listing", lambda uri=uri: not mcp.read(uri).failed)
+
+
+@clause("SERVER-4")
+def test_a_recipe_follows_the_changes_of_its_tool(router, mcp, provider, toolbox):
+    server = toolbox.servers["near"]
+    provider.always(says("ok"))
+    mcp.tool("near.ping")
+
+    for edition in "first", "second":
+        schema = {"type": "object", "properties": {edition: {"type": "string"}}}
+        toolbox.offer("near", Tool("shifting", schema, fields={"description": edition}), "shifting")
+        mcp.until("the new tool", lambda edition=edition: edition in str(mcp.find("near.shifting")))
+
+        assert router.chat("woollama/shifting").text == "ok"
+        shown = provider.requests[-1].json["tools"][0]["function"]
+        assert (shown.get("description"), shown.get("parameters")) == (edition, schema)
+
+    withdraw(server, "tools", "shifting")
+    mcp.until("the tool to go", lambda: not mcp.find("near.shifting"))
+    assert "near.shifting" in router.chat("woollama/shifting").error["message"]

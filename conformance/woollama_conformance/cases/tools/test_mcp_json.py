@@ -135,6 +135,7 @@ def test_all_switches_of_one_entry_or_file_count(router, mcp):
         if not health_of(router, name):
             return None
         mcp.until("the server to connect", lambda: health_of(router, name)["health"] == "connected")
+        assert health_of(router, name)["tools"] == len(tools_of(router, name)), "only those are counted"
         return tools_of(router, name)
 
     assert {name: offered(name) for name in COMBINED} == {
@@ -176,6 +177,7 @@ def address(**keys):
     headers_helper=(address(headersHelper="true"), "headersHelper"),
     websocket=(address(type="ws"), "ws"),
     websocket_in_an_older_key=(address(transportType="ws"), "ws"),
+    unix_socket=({"servers": {"box": {"url": "unix://missing.sock"}}}, "url"),
     two_urls=(address(httpUrl="<url>/other"), "httpUrl"),
     command_and_url=(address(command="true"), "command"),
     blank_token=(address(headers={"A": "b", "Authorization": "Bearer ${NOT_SET:-}"}), "Authorization"),

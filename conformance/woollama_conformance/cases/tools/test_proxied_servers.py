@@ -4,16 +4,23 @@ import signal
 from urllib.parse import urlsplit
 
 from woollama_fixtures import STALL
-from woollama_fixtures.http import SSE, Response
+from woollama_fixtures.http import SSE, Response, json_response
 from woollama_fixtures.toolbox import Tool, Toolbox
 
 from ...target import Config
+from ...wire.mcp import STATELESS
 from .. import clause, configured, each, needs
 from . import health_of
 
 SECRET = {"X-Key": "canary"}
 NO_POST = (400, 404)
 """Beside 405, these are how a server with only HTTP+SSE refuses a POST to its stream."""
+NO_STREAM = {
+    "not_found": Response(status=404),
+    "bad_request": Response(status=400),
+    "web_page": Response(b"<html>", headers={"content-type": "text/html"}),
+}
+"""Beside 405, these are how a server without a notification stream answers a GET."""
 BUSY = (409, 429, 500)
 
 
@@ -27,8 +34,9 @@ def behind_proxies(sandbox):
     toolbox, entries = sandbox.fake(Toolbox), {}
     elsewhere = toolbox.serve("elsewhere", [Tool("t")], "http")["url"]
 
-    def serve(name, intercept, transport="http"):
-        entries[name] = toolbox.serve(name, [Tool("t")], transport, expendable=True) | {"headers": SECRET}
+    def serve(name, intercept, transport="http", **options):
+        entry = toolbox.serve(name, [Tool("t")], transport, expendable=True, **options)
+        entries[name] = entry | {"headers": SECRET}
         toolbox.http[name].intercept = intercept
 
     def moved(status, location):
@@ -46,6 +54,11 @@ def behind_proxies(sandbox):
             f"older{status}", once(lambda request: request.method == "POST", Response(status=status)), "sse"
         )
         del entries[f"older{status}"]["type"]
+        refusal = {"jsonrpc": "2.0", "id": None, "error": {"code": -32601, "message": "No handshake"}}
+        no_handshake = once(lambda request: b'"initialize"' in request.body, json_response(refusal, status))
+        serve(f"stateless{status}", no_handshake, revision=STATELESS)
+    for name, answer in NO_STREAM.items():
+        serve(name, lambda request, answer=answer: answer if request.method == "GET" else None)
     for status in BUSY:
         serve(f"busy{status}", once(lambda request: request.method == "GET", Response(status=status)))
     return Config(servers=entries, env={"WOOLLAMA_MCP_RETRY_MAX_SECS": "0"})
@@ -92,3 +105,17 @@ def test_sighup_gives_a_failed_server_another_try(router, mcp):
 @each("status", **{f"status_{status}": status for status in NO_POST})
 def test_the_older_transport_is_tried_when_a_post_is_refused(mcp, status):
     assert mcp.call(f"older{status}.t").text == "{}"
+
+
+@clause("MCPX-6")
+@needs("mcp.translation")
+@each("status", **{f"status_{status}": status for status in NO_POST})
+def test_a_stateless_server_may_refuse_the_handshake_with_a_status(mcp, status):
+    assert mcp.call(f"stateless{status}.t").text == "{}"
+
+
+@clause("SERVER-1")
+@each("server", **{name: name for name in NO_STREAM})
+def test_a_server_without_a_notification_stream_keeps_its_session(mcp, toolbox, server):
+    assert [mcp.call(f"{server}.t").text for _ in range(2)] == ["{}"] * 2
+    assert len(toolbox.servers[server].requests("initialize")) == 1, "there is one handshake"

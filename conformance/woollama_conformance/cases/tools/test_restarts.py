@@ -4,7 +4,7 @@ from woollama_fixtures.toolbox import DIE, Tool, Toolbox
 
 from ...target import Config
 from .. import clause, configured
-from . import health_of
+from . import health_of, tools_of
 
 BASICS = {
     "USER": "u",
@@ -59,6 +59,7 @@ def test_a_server_that_went_away_stops_looking_healthy(router, mcp, toolbox):
 
     assert mcp.call("leaving.t").ending == "failure"
     mcp.until("another health", lambda: health_of(router, "leaving")["health"] != "connected")
+    assert (tools_of(router, "leaving"), health_of(router, "leaving")["tools"]) == ([], 0), "it has no tools"
 
 
 @clause("MCPX-16")

@@ -1,6 +1,5 @@
 """What a router must forget, keep or say again when a server restarts, is replaced or changes hands."""
 
-from contextlib import contextmanager
 from itertools import takewhile
 
 from woollama_fixtures import Gate
@@ -9,8 +8,7 @@ from woollama_fixtures.toolbox import Log, Sends
 from .. import clause, needs
 from ..mcp import start_task
 from ..mcp.servers import ANSWERS, ELICIT, QUESTIONS, TODAY, answering, question
-from . import health_of
-from .lookalikes import MARKS, each_server_with_a_session, edit_servers, restart
+from .lookalikes import MARKS, changing, each_server_with_a_session, restart, servers_edited
 
 pytestmark = MARKS
 
@@ -134,27 +132,6 @@ def test_a_server_has_the_roots_of_each_client_in_turn(connect, toolbox):
         before = takewhile(lambda each: each.get("method") != "tools/call", session.received[since:])
         given = [each["result"]["roots"] for each in before if "result" in each]
         assert given == [[{"uri": f"file:///{name}"}] * bool(name)]
-
-
-@contextmanager
-def servers_edited(sandbox, router, mcp, edit):
-    """Reload with other entries, and with the old ones afterwards."""
-    for name in "near", "modern", "edited":
-        mcp.tool(f"{name}.ping")
-    before = edit_servers(sandbox, router, edit)
-    try:
-        yield
-    finally:
-        # An entry that comes and goes shows when each reload is over.
-        edit_servers(sandbox, router, lambda _: before | {"marker": {"command": "false"}})
-        mcp.until("the reload", lambda: health_of(router, "marker"))
-        edit_servers(sandbox, router, lambda _: before)
-        mcp.until("the reload", lambda: not health_of(router, "marker"))
-        mcp.until("the old entry to be in use", lambda: mcp.find("edited.secret"))
-
-
-def changing(name, **keys):
-    return lambda servers: servers | {name: servers[name] | keys}
 
 
 @clause("MCPJSON-2")

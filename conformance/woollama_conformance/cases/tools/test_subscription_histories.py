@@ -1,6 +1,6 @@
 """Subscriptions that are made twice, overlap, end and begin again, at each kind of server."""
 
-from woollama_fixtures import Gate
+from woollama_fixtures import CLOSE, Gate, Response
 from woollama_fixtures.toolbox import RpcError
 from woollama_fixtures.toolbox.session import message
 
@@ -185,3 +185,40 @@ def test_each_subscription_that_still_stands_is_renewed_each_time(connect, toolb
         watcher.unsubscribe("tomorrow")
 
     assert TOMORROW not in server.sessions[-1].subscribed, "a subscription that has ended is not renewed"
+
+
+@clause("MCPX-55")
+@each("name", handshake="far", stateless="remote")
+def test_a_subscription_outlasts_a_broken_connection(connect, toolbox, name):
+    mcp, server = connect(), toolbox.servers[name]
+
+    def streams():
+        watches = [watch.outbox for watch in server.subscriptions if TODAY.uri in str(watch.wanted)]
+        return watches + [outbox for _, outbox in toolbox.http[name].sessions.values()]
+
+    restart(mcp, toolbox, name)  # A new session begins with the shortest waits between its attempts.
+    mcp.subscribe(uri := mcp.uri(f"{name}.today"))
+    wait_for_update(mcp, server, TODAY.uri, uri)
+
+    for stream in streams():
+        stream.put(CLOSE)
+
+    # An update of a part cannot be taken for one that was sent before the break.
+    def is_told():
+        for stream in streams():
+            stream.put(message(method=UPDATED, params={"uri": f"{TODAY.uri}/part"}))
+        return f"{uri}/part" in [each["uri"] for each in mcp.received(UPDATED)]
+
+    mcp.until("an update", is_told)
+
+
+@clause("MCPX-55")
+def test_a_subscription_that_never_reached_its_server_fails_and_is_not_kept(connect, toolbox, intercept):
+    watcher = Watcher(connect(), toolbox, "far")
+    intercept("far", "resources/subscribe", Response(status=500))
+
+    assert watcher.subscribe("tomorrow").ending == "failure"
+
+    restart(watcher.mcp, toolbox, "far")
+    wait_for_update(watcher.mcp, toolbox.servers["far"], LOGO, watcher.uri("logo"))
+    assert TOMORROW not in toolbox.log[-1].session.subscribed, "the subscription is not renewed"

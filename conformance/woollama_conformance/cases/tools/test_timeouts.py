@@ -7,7 +7,7 @@ from ...target import Config
 from ...wire.mcp import STATELESS
 from .. import clause, configured, needs
 from ..mcp import has
-from ..mcp.servers import ANSWERS, ELICIT, QUESTIONS, answering
+from ..mcp.servers import ANSWERS, ELICIT, QUESTIONS, answering, serve_everything
 from . import tool_timeout
 from .tasks import DONE, NEEDS_TASKS, STARTED, state
 
@@ -28,6 +28,7 @@ def short_timeout_with_a_url(sandbox):
     servers = {"far": far, "clock": clock}
     if has(sandbox, "mcp.upstream.stateless"):
         servers["new"] = sandbox.fake(Toolbox).serve("new", [Tool("t")], "http", revision=STATELESS)
+        servers["tasks"] = serve_everything(sandbox, "tasks", transport="http")
     return Config(servers=servers, env=tool_timeout(1))
 
 
@@ -65,11 +66,14 @@ def test_the_time_that_a_user_takes_for_a_task_does_not_count(connect, toolbox):
     client.answer_to = lambda _: None
     as_a_task = Sends(ELICIT, QUESTIONS[ELICIT] | {"task": {}}, "s1")
     toolbox.script("far.t", (as_a_task, late := Gate()))
-    toolbox.script("clock.t", late)
+    toolbox.script("clock.t", (as_a_task, late), late)
     asking = client.call("far.t", wait=False)
     client.wait_for_notification(ELICIT, 0)
+    answered = (quick := connect(answers=answering(ELICIT))).call("clock.t", wait=False)
+    quick.wait_for("a question", lambda: quick.received(ELICIT) or answered.answered)
 
     assert client.call("clock.t").ending == "failure", "a later call without a question times out"
+    assert answered.ending == "failure", "so does a call whose question has been answered"
     late.open()
 
     assert asking.ending == "success"
@@ -78,7 +82,10 @@ def test_the_time_that_a_user_takes_for_a_task_does_not_count(connect, toolbox):
 @clause("BRIDGE-2")
 @configured(short_timeout_with_a_url)
 @needs("mcp.upstream.stateless", "mcp.upstream.http", "mcp.translation")
-def test_a_task_is_polled_at_its_own_pace_until_it_times_out(mcp, toolbox):
+def test_a_task_is_polled_at_its_own_pace_until_it_times_out(mcp, connect, toolbox):
+    # The task of a server with a session runs out of time alongside.
+    toolbox.script("tasks.tasks/result", late := Gate())
+    alongside = connect("2025-06-18").call("tasks.must_wait", {"hold": True}, wait=False)
     toolbox.script("new.t", NEEDS_TASKS, STARTED)
     toolbox.script("new.tasks/get", *[state("working", pollIntervalMs=260)] * 6, DONE)
 
@@ -86,6 +93,9 @@ def test_a_task_is_polled_at_its_own_pace_until_it_times_out(mcp, toolbox):
 
     toolbox.wait_for_requests("new", "tasks/cancel")
     assert len(toolbox.servers["new"].requests("tasks/get")) in range(2, 6)
+    assert alongside.ending == "failure"
+    toolbox.wait_for_requests("tasks", "tasks/cancel")
+    late.open()
 
 
 @clause("TOOLS-26")

@@ -4,7 +4,9 @@ import base64
 from dataclasses import replace
 from urllib.parse import unquote_to_bytes
 
-from ...errors import invalid
+from msgspec import Raw
+
+from ...errors import checked, invalid
 from ...lm import Assistant, GenParams, Image, LmError, System, ToolCall, ToolDefinition, ToolResult
 from ...values import Json, present, without
 from ..base import Fields, Prompt, peek
@@ -36,7 +38,19 @@ _THINK: dict[str, object] = {"none": False, "minimal": "low", "xhigh": "max", "u
 
 def v1_honours(fields: Fields) -> bool:
     """Tell whether Ollama's /v1 would honour all of a chat request, so that it can be relayed there."""
-    return not any(_asks_for_something(fields, name) for name in _DROPPED_BY_V1.intersection(fields))
+    if any(_asks_for_something(fields, name) for name in _DROPPED_BY_V1.intersection(fields)):
+        return False
+    return not _has_own_images(fields)
+
+
+def _has_own_images(fields: Fields) -> bool:
+    """Tell whether a message has Ollama's `images`. The messages are decoded only if they hold that word."""
+    if isinstance(raw := fields.get("messages"), Raw) and b'"images"' not in bytes(raw):
+        return False
+    messages = peek(fields, "messages")
+    return isinstance(messages, list) and any(
+        isinstance(each, dict) and each.get("images") for each in messages
+    )
 
 
 def _asks_for_something(fields: Fields, name: str) -> bool:
@@ -99,7 +113,8 @@ def _message(message: Turn) -> Json:
     text, images = text_and_images(message.content)
     fields: Json = {"role": "system" if isinstance(message, System) else "user", "content": text}
     if images or "images" in message.extra:
-        fields["images"] = list(map(_base64, images)) or message.extra["images"]
+        own = checked(message.extra.get("images") or [], list[str], "images")
+        fields["images"] = [*map(_base64, images), *own]
     if isinstance(message, ToolResult):
         fields.update(role="tool", tool_name=message.name, tool_call_id=message.call_id)
     elif isinstance(message, Assistant):

@@ -151,6 +151,8 @@ class ResponsesReader(Reader):
         if not self.streamed:
             self._response = decoded(data, RESPONSE)
             return
+        if name == b"error":
+            raise ReportedError(data)
         if self.closed or data.strip() == b"[DONE]":
             return
         event = decoded(data, EVENT)

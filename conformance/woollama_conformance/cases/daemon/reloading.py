@@ -2,15 +2,20 @@
 
 import re
 import signal
+from collections.abc import Iterable
 from itertools import count
+from typing import Any, TypeAlias
 
 import tomli_w
 
+from ...target import Router, Sandbox
+
+Content: TypeAlias = dict[str, Any] | str | bytes
 RECIPE = {"inferencer": "ollama/m"}
 _numbers = count()
 
 
-def names(file, place, log):
+def names(file: str, place: str, log: str) -> bool:
     """Say whether the log's lines about a file have each key of a dotted place as a whole word.
 
     Where a file has no key to blame, the place is the number of a line, or is empty.
@@ -23,11 +28,11 @@ def names(file, place, log):
 class Files:
     """Gives the router other files, and tells what came of that."""
 
-    def __init__(self, sandbox, router):
+    def __init__(self, sandbox: Sandbox, router: Router) -> None:
         self._sandbox, self._router = sandbox, router
         self._before = {path: path.read_bytes() for path in sandbox.config_dir.glob("*.*")}
 
-    def reload(self, name, content, word=None):
+    def reload(self, name: str, content: Content, word: str | None = None) -> tuple[bool, str]:
         """Return whether the router took the files, and its log. With `word`, wait for the log to name it."""
         self.restore()
         mark, process = f"mark-{next(_numbers)}", self._router.process
@@ -38,10 +43,10 @@ class Files:
             data = b""
         self._sandbox.write("recipes.toml", data + tomli_w.dumps({"recipes": {mark: RECIPE}}).encode())
 
-        def log():
+        def log() -> str:
             return "".join(process.written_in_case())
 
-        def is_taken():
+        def is_taken() -> bool:
             return mark.encode() in self._router.get("/w1/patterns").body
 
         process.begin_case()
@@ -51,7 +56,7 @@ class Files:
             self._sandbox.journal.wait_for(f"the log to name {word}", lambda: names(name, word, log()))
         return is_taken(), log()
 
-    def mishandled(self, name, mistakes):
+    def mishandled(self, name: str, mistakes: Iterable[tuple[str, Content]]) -> list[str]:
         """Try each content, and list those that were not refused with the place that goes with them."""
         wrong = []
         for word, content in mistakes:
@@ -60,6 +65,6 @@ class Files:
                 wrong.append(f"{'taken' if is_taken else 'not explained'}: {content!r:.200}")
         return wrong
 
-    def restore(self):
+    def restore(self) -> None:
         for path, data in self._before.items():
             path.write_bytes(data)

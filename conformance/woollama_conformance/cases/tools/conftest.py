@@ -1,14 +1,21 @@
 from collections import deque
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import pytest
+
+from woollama_fixtures.http import Request, Response
+from woollama_fixtures.toolbox import Toolbox
 
 from ..mcp.conftest import channel, connect, mcp
 
 __all__ = ["channel", "connect", "mcp"]
 
+Answer: TypeAlias = Response | Callable[[Request], Response | None] | None
+
 
 @pytest.fixture
-def intercept(toolbox):
+def intercept(toolbox: Toolbox) -> Iterator[Callable[..., list[Request]]]:
     """Give a function that answers a server's next requests of one method, and returns all such requests.
 
     The method is that of MCP, GET, DELETE, or None for a response.
@@ -16,10 +23,10 @@ def intercept(toolbox):
     """
     servers = []
 
-    def intercept(server, method, *answers):
-        left, seen = deque(answers), []
+    def intercept(server: str, method: str | None, *answers: Answer) -> list[Request]:
+        left, seen = deque(answers), list[Request]()
 
-        def answer(request):
+        def answer(request: Request) -> Response | None:
             if method != (request.json.get("method") if request.method == "POST" else request.method):
                 return None
             seen.append(request)

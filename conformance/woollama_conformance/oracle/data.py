@@ -43,8 +43,11 @@ class Action(Data, tag_field="do", kw_only=True):
         raise NotImplementedError
 
 
+_ENCODER = json.JSONEncoder(default=lambda data: data.parts, ensure_ascii=False, check_circular=False)
+
+
 def as_json(value: Any) -> str:
-    return json.dumps(value, default=lambda data: data.parts, ensure_ascii=False)
+    return _ENCODER.encode(value)
 
 
 def as_builtins(value: Any) -> Any:

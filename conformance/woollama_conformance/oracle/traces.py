@@ -11,6 +11,7 @@ from typing import Any
 TRACE = re.compile(r"[A-Z][a-z]{2,11}_\d+_")
 NUMBER_ENDING = 737
 _NUMBER = re.compile(rf"[:\[,]\s*((?:0\.)?\d\d{NUMBER_ENDING})(?=\s*[,}}\]])")
+_ENCODER = json.JSONEncoder(default=repr, check_circular=False)
 
 
 def trace(kind: str, number: int) -> str:
@@ -20,7 +21,7 @@ def trace(kind: str, number: int) -> str:
 def _as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return value if isinstance(value, str) else json.dumps(value, default=repr)
+    return value if isinstance(value, str) else _ENCODER.encode(value)
 
 
 def traces_in(value: Any, *kinds: str) -> list[str]:

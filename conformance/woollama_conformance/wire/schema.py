@@ -38,11 +38,12 @@ def shape(value: object, depth: int = DEEPEST) -> str:
 
     Unknown strings, sizes and repeated items are removed, so that many values share one shape.
     """
+    words = _words()
     match value:
         case str():
-            return f'"{value}"' if value in _words() else '""'
+            return f'"{value}"' if value in words else '""'
         case dict() if depth:
-            members = (f'"{key}":{shape(value[key], depth - 1)}' for key in value if key in _words())
+            members = [f'"{key}":{shape(value[key], depth - 1)}' for key in value if key in words]
             return f"{{{','.join(members)}}}"
         case list() if depth:
             return f"[{','.join(dict.fromkeys(shape(item, depth - 1) for item in value))}]"

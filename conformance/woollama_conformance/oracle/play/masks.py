@@ -11,6 +11,7 @@ from .session import Session
 TIMES = {"created", "created_at", "updated_at", "completed_at", "expires_at", "processed_at"}
 OPAQUE = {"encrypted_content", "signature"}
 JSON_TEXTS = {"arguments", "partial_json"}
+_MASKED_BY_NAME = {"id", "data", "uri", "uriTemplate", *OPAQUE, *JSON_TEXTS}
 
 
 class Masker:
@@ -23,7 +24,10 @@ class Masker:
 
     def __call__(self, value: Any, key: str = "") -> Any:
         if isinstance(value, str):
-            return self._text(value, key)
+            if same := self._known.get(value) or self._words.get(value):
+                return same
+            may_differ = key in _MASKED_BY_NAME or key.endswith("_id") or "/" in value
+            return self._text(value, key) if may_differ else value
         if isinstance(value, dict):
             return {name: self(value[name], name) for name in sorted(value)}
         if isinstance(value, list | tuple):
@@ -33,8 +37,6 @@ class Masker:
         return value
 
     def _text(self, text: str, key: str) -> str:
-        if same := self._known.get(text) or self._words.get(text):
-            return same
         if (key == "id" or key.endswith("_id")) and text and "/" not in text and not TRACE.search(text):
             # Equal ids get equal placeholders, so that an id which is used twice still shows.
             return self._ids.setdefault(text, f"<id {len(self._ids) + 1}>")

@@ -4,7 +4,6 @@ import json
 import signal
 from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import astuple
 from typing import Literal
 
 import msgspec
@@ -131,7 +130,7 @@ def _inspect(
 
 
 def _traffic(entries: list[Entry]) -> list[Traffic]:
-    return [Traffic(*astuple(entry)) for entry in entries]
+    return [Traffic(*entry) for entry in entries]
 
 
 def _crash(sandbox: Sandbox, failure: Failure | None) -> Failure | None:

@@ -126,8 +126,9 @@ class Bisection(NamedTuple):
 def by_run(bugs: list[str], build: Builder) -> list[Caught]:
     """Return the bugs that `run --profile all --strict` catches.
 
-    One bug may make dozens of cases time out, and each step of the search would wait for all of them. So only
-    a few timeouts are traced, and then the suite runs again without the bugs that were caught.
+    One bug may make dozens of cases time out, and each step of the search would wait for all of them. So the
+    other failures are traced first, and only if they catch nothing are a few timeouts traced. Then the suite
+    runs again without the bugs that were caught.
     """
     with build(bugs) as command:
         report = judged(command, "--profile", "all", "--strict", *_TIMEOUTS)
@@ -135,12 +136,12 @@ def by_run(bugs: list[str], build: Builder) -> list[Caught]:
         raise click.ClickException(f"no verdict on the build with {', '.join(bugs)}:\n{report.stopped}")
     failures = _failures(report.cases)
     slow = [check for check, failed in failures.items() if failed.timed_out]
-    left_out = set(slow) - set(slow[:: len(slow) // MOST_TIMEOUTS + 1])
-    caught = Bisection(build, failing_cases).explain(
-        bugs, [each for each in failures if each not in left_out]
-    )
+    bisection = Bisection(build, failing_cases)
+    caught = bisection.explain(bugs, [check for check in failures if check not in slow])
+    if slow and not caught:
+        caught = bisection.explain(bugs, slow[:: len(slow) // MOST_TIMEOUTS + 1])
     others = [bug for bug in bugs if bug not in {each.bug for each in caught}]
-    return caught + (by_run(others, build) if left_out and caught and others else [])
+    return caught + (by_run(others, build) if slow and caught and others else [])
 
 
 def by_diff(bugs: list[str], build: Builder, seconds: float) -> Iterator[Caught]:

@@ -1,10 +1,14 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from woollama_conformance.target.violations import violations_in
 from woollama_conformance.wire import Exchange, check, params, sse
+from woollama_fixtures.http import Request, Response
+from woollama_fixtures.prompts import Prompt
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 lines = st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), max_size=12)
@@ -127,3 +131,22 @@ def test_a_param_is_in_the_request_or_is_documented(param, is_right):
     exchange = Exchange("POST", "/v1/chat/completions", False, 400, "application/json", body)
 
     assert (list(params.check(exchange, [b'{"top_p": 7, "tools": [{}]}'])) == []) == is_right
+
+
+@pytest.mark.parametrize(("function", "is_blamed"), [({"name": "f"}, True), ({}, False)])
+def test_a_reply_built_from_a_stream_is_blamed_only_for_a_name_that_it_lost(function, is_blamed):
+    call = {"index": 0, "id": "c", "type": "function", "function": {"arguments": "{}"}}
+    sent = chunk(choices=[{"index": 0, "delta": {"tool_calls": [call | {"function": function}]}}])
+    path = "/v1/chat/completions"
+    upstream = Request("POST", path, {}, b"", Response(), [sent, DONE], prompt=Prompt([], stream=True))
+    choice = {
+        "index": 0,
+        "finish_reason": "tool_calls",
+        "message": {"role": "assistant", "tool_calls": [call]},
+    }
+    whole = {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]}
+    exchange = Exchange("POST", path, False, 200, "application/json", json.dumps(whole).encode())
+
+    found = violations_in([SimpleNamespace(exchange=exchange, asked={})], [upstream])
+
+    assert any(each.detail.endswith("lacks name") for each in found) == is_blamed

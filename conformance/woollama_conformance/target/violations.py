@@ -58,6 +58,7 @@ def _relayed_flaws(
             # The router has built a whole reply from a stream, where a wrong field has another place.
             wrong = wire.check(replace(sent, streamed=True, content_type="text/event-stream"))
             relayed |= {flaw for flaw in flaws if _field_of(flaw) in map(_field_of, wrong)}
+            relayed |= {flaw for flaw in flaws if _is_a_name_that_never_came(flaw, sent.body)}
     # A router that leaves out null fields turns the provider's wrong null into a missing field.
     places = {flaw.detail.partition(":")[0] for flaw in relayed}
     return relayed | {flaw for flaw in flaws if flaw.detail.replace(": lacks ", ".") in places}
@@ -65,3 +66,8 @@ def _relayed_flaws(
 
 def _field_of(flaw: wire.Violation) -> str:
     return flaw.detail.partition(":")[0].rpartition(".")[2]
+
+
+def _is_a_name_that_never_came(flaw: wire.Violation, stream: bytes) -> bool:
+    """Tell whether a call lacks a name that the stream did not give. No single chunk has to hold one."""
+    return flaw.detail.endswith(".function: lacks name") and b'"name"' not in stream

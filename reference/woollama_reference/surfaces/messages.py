@@ -73,8 +73,7 @@ async def _count_tokens(engine: Engine, request: Request, body: bytes) -> ASGIAp
 
 def _anthropic_headers(request: Request) -> dict[str, str]:
     """Pick the client's headers that say which version of the API its fields belong to."""
-    found: dict[str, list[str]] = {}
-    for name, value in request.scope["headers"]:
-        if name in (b"anthropic-version", b"anthropic-beta"):
-            found.setdefault(name.decode(), []).append(value.decode("latin-1"))
-    return {name: ",".join(values) for name, values in found.items() if values != [""]}
+    headers = {
+        name: ",".join(request.headers.getlist(name)) for name in ("anthropic-version", "anthropic-beta")
+    }
+    return {name: value for name, value in headers.items() if value}

@@ -77,7 +77,7 @@ def encode_tool(tool: ToolDefinition) -> Json:
 def decode_params(request: Mapping[str, Any]) -> GenParams:
     """Read the settings of a chat request. A null is the same as no value.
 
-    They ask for detailed deltas, as the loop does, so that it need not copy them.
+    `detailed` is set here because the loop needs it, and would otherwise copy the settings to set it.
     """
     found, extra = split_settings(request)
     return GenParams(stream=bool(request.get("stream")), extra=extra, detailed=True, **found)

@@ -43,7 +43,11 @@ def add_styles(answer: Answer, values: Values, route: Route, streams: bool) -> N
         style += values.several(_quirks(route, subject, streams), 1 + (subject == ""), least=0)
     if streams and values.chance(0.15):
         style.append(values.choice(_quirks(route, "cuts", streams)))
-    answer.style = style + (_styles_of_calls(answer, values, route, streams) if answer.calls else [])
+    style += _styles_of_calls(answer, values, route, streams) if answer.calls else []
+    if route.recipe and {"no index", "index zero"} & {*style}:
+        # Only its index says to which call an interleaved fragment belongs.
+        style = [name for name in style if name != "interleaved calls"]
+    answer.style = style
     usual = answer.finish or ("tool_calls" if answer.calls else "stop")
     if values.chance(0.5 if answer.finish else 0.15):
         answer.finish = values.choice(FINISH_WORDS.get(dialect, {}).get(usual, [answer.finish]))

@@ -50,7 +50,8 @@ def world(values: Values, features: Set[str], store: StoreKind) -> World:
             "system": values.text("System") + " {{who}}",
             "tools": tools,
         }
-    made.patterns = {name: system(values) for name in ("essay", "helper")}
+    # A router may change the line endings of a file that it reads.
+    made.patterns = {name: system(values).replace("\r", "") for name in ("essay", "helper")}
     if "pooling" in features:
         for number, protocol in enumerate(values.sample(["device", "ollama", "custom"], 3)):
             room = {"parallel": values.choice([1, 1, 2]), "pool_max": 2 if number == 2 else 1}

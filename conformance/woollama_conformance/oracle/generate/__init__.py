@@ -50,9 +50,14 @@ __all__ = [
 
 STEPS = 30
 ACTIONS_A_WORLD = 300
-"""The actions on one world. A quick router plays them in three seconds, and starts in half a second."""
+"""The actions on an early world. A quick router plays them in two seconds, and starts in half a second."""
 ACTIONS_A_SHARE = 180
-"""A world gets at most this many actions for each share that its themes have."""
+"""An early world gets at most this many actions for each share that its themes have."""
+EARLY_ACTIONS, MOST_GROWTH = 2000, 3
+"""After the early actions, the worlds grow with the length of the search, up to this factor.
+
+Short worlds let even a brief search try every kind of config. Longer ones then spend less time on launches.
+"""
 RESTARTS_EVERY = 32
 """One scenario in this many restarts the router."""
 TRACES_APART = 10**6
@@ -167,6 +172,7 @@ class Generator:
             fitting = [name for name in themes if THEMES[name].world is make]
             # One world must not give a small theme more than its share of a whole minute's search.
             actions = min(ACTIONS_A_WORLD, ACTIONS_A_SHARE * sum(THEMES[name].share for name in fitting))
+            actions *= min(max(1, self._actions.total() / EARLY_ACTIONS), MOST_GROWTH)
             enough = self._actions.total() + actions
             while self._actions.total() < enough:
                 yield world, self._next_scenario(world, fitting)

@@ -24,7 +24,7 @@ def main(profile: str, scenarios: int, seed: int) -> None:
     features, began = features_of(profile), time.monotonic()
     themes = [name for name, theme in THEMES.items() if theme.needs <= features]
     pending: deque[Future[list[Played]]] = deque()
-    steps_played = actions = faults = 0
+    steps_played, actions, faults = 0, 0, list[object]()
     with launching(Target(REFERENCE, claimed=features)) as launch, working(launch, targets=1) as worker:
         collect_garbage_seldom()
         for number, (world, steps) in enumerate(Generator(seed, features).endlessly(themes), 1):
@@ -33,11 +33,13 @@ def main(profile: str, scenarios: int, seed: int) -> None:
             while len(pending) > (AHEAD * worker.lanes if number < scenarios else 0):
                 record = pending.popleft().result()
                 steps_played += len(record)
-                faults += sum(len(each.faults) + len(each.violations) for each in record)
+                faults += [fault for each in record for fault in (*each.faults, *each.violations)]
             if number == scenarios:
                 break
         seconds = time.monotonic() - began
-    click.echo(f"{actions} actions in {steps_played} steps took {seconds:.1f} s, with {faults} faults.")
+    for fault in faults:
+        click.echo(repr(fault))
+    click.echo(f"{actions} actions in {steps_played} steps took {seconds:.1f} s, with {len(faults)} faults.")
     click.echo(f"That is {actions / seconds:.0f} actions and {steps_played / seconds:.0f} steps a second.")
 
 

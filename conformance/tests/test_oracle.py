@@ -1,7 +1,7 @@
 """The parts of the oracle that need no router."""
 
 from concurrent.futures import Future
-from itertools import islice, takewhile
+from itertools import groupby, islice, takewhile
 from pathlib import Path
 
 import msgspec
@@ -15,17 +15,20 @@ from woollama_conformance.oracle.actions import Ask, Overlap, Request, Step
 from woollama_conformance.oracle.compare import CHOICES, differences
 from woollama_conformance.oracle.data import as_builtins, as_json
 from woollama_conformance.oracle.findings import Baseline, Kind, sightings
-from woollama_conformance.oracle.generate import ACTIONS_A_WORLD, STEPS, THEMES, Generator
+from woollama_conformance.oracle.generate import ACTIONS_A_WORLD, MOST_GROWTH, STEPS, THEMES, Generator
 from woollama_conformance.oracle.generate.fields import with_rare_parts
+from woollama_conformance.oracle.generate.styles import add_styles
 from woollama_conformance.oracle.generate.values import Values
 from woollama_conformance.oracle.model import Fault
 from woollama_conformance.oracle.play.player import Played
 from woollama_conformance.oracle.reproduce import Reproducer
 from woollama_conformance.oracle.scenario import World
-from woollama_conformance.oracle.scripts import Answer
+from woollama_conformance.oracle.scripts import Answer, Call
 from woollama_conformance.oracle.search import Search
 from woollama_conformance.oracle.show import excerpts
 from woollama_conformance.oracle.shrink import shrink, smaller_worlds
+from woollama_conformance.oracle.traces import traces_in
+from woollama_conformance.routes import Route
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -58,6 +61,43 @@ def test_a_world_lasts_twice_as_long_for_a_router_that_is_twice_as_slow(theme):
         return 1 + len(list(takewhile(lambda each: each[0] is first, endless)))
 
     assert scenarios_of_the_first_world(2) == pytest.approx(2 * scenarios_of_the_first_world(1), abs=1)
+
+
+def test_worlds_grow_as_a_search_goes_on(monkeypatch):
+    monkeypatch.setattr("woollama_conformance.oracle.generate.EARLY_ACTIONS", ACTIONS_A_WORLD)
+    scenarios = islice(Generator(1, features_of("woollama")).endlessly(["lists"]), 80)
+
+    lengths = [len(list(same)) for _, same in groupby(scenarios, lambda each: each[0])][:-1]
+
+    assert lengths == sorted(lengths)
+    assert lengths[-1] == pytest.approx(MOST_GROWTH * lengths[0], abs=1)
+
+
+def test_a_recipes_interleaved_calls_can_be_told_apart():
+    values, styles = Values("1"), []
+    for _ in range(2000):
+        add_styles(answer := Answer(calls=[Call(), Call()]), values, Route("chat", "chat", True), True)
+        styles.append({*answer.style})
+
+    beside_interleaving = set().union(*(style for style in styles if "interleaved calls" in style))
+
+    assert beside_interleaving & {"no index", "index zero", "index from one"} == {"index from one"}
+
+
+def test_no_pattern_has_a_line_ending_that_a_router_may_change():
+    generator = Generator(1, features_of("woollama"))
+
+    texts = [text for _ in range(200) for text in generator.world("").patterns.values()]
+
+    assert len(texts) == 400
+    assert not [text for text in texts if "\r" in text]
+
+
+@pytest.mark.parametrize("beside", ["é", "\ud800", 10**30, float("nan")])
+def test_traces_are_found_beside_any_value_that_a_router_can_send(beside):
+    action = Ask(body={"input": ["User_1_", beside]}, answers=[Answer(text=["Answer_2_"])])
+
+    assert traces_in([action, {"Label_3_": beside}]) == ["User_1_", "Answer_2_", "Label_3_"]
 
 
 def test_every_generated_step_survives_a_file():

@@ -38,7 +38,7 @@ class ChatReply(ModelReply):
             event.json for event in self.events if isinstance(event.json, dict) and not chat.is_error(event)
         ]
 
-    @property
+    @cached_property
     def failed(self) -> bool:
         """Tell whether a client sees a failure: an error status, an error event or a broken connection."""
         return self.status >= 400 or self.wait().broken or any(map(chat.is_error, self.events))

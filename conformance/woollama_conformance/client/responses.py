@@ -45,7 +45,7 @@ class ResponseReply(ModelReply):
         """Return the status that the response ended with, if it has one."""
         return self._last_seen.get("status")
 
-    @property
+    @cached_property
     def failed(self) -> bool:
         """Tell whether a client sees a failure: an error status, an error event or a broken connection."""
         in_band = self.outcome == "failed" or any(map(responses.is_error, self.events))

@@ -8,31 +8,38 @@ import json
 import re
 from typing import Any
 
+import msgspec
+
 TRACE = re.compile(r"[A-Z][a-z]{2,11}_\d+_")
 NUMBER_ENDING = 737
 _NUMBER = re.compile(rf"[:\[,]\s*((?:0\.)?\d\d{NUMBER_ENDING})(?=\s*[,}}\]])")
-_ENCODER = json.JSONEncoder(default=repr, check_circular=False)
+_ENCODER = msgspec.json.Encoder(enc_hook=repr)
 
 
 def trace(kind: str, number: int) -> str:
     return f"{kind}_{number}_"
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return value if isinstance(value, str) else _ENCODER.encode(value)
+    try:
+        return _ENCODER.encode(value).decode()
+    except UnicodeEncodeError:  # A router may send half of a surrogate pair, which msgspec cannot write.
+        return json.dumps(msgspec.to_builtins(value, enc_hook=repr))
 
 
 def traces_in(value: Any, *kinds: str) -> list[str]:
-    """List the traces in a text or a JSON value, in order. With `kinds`, list only those kinds."""
-    found = TRACE.findall(_as_text(value))
+    """List the traces in a text, a JSON value or an action, in order. With `kinds`, list only those kinds."""
+    found = TRACE.findall(as_text(value))
     return [each for each in found if each.startswith(kinds)] if kinds else found
 
 
 def numbers_in(value: Any) -> set[str]:
     """Return the traceable numbers in a JSON value."""
-    return set(_NUMBER.findall(_as_text(value)))
+    return set(_NUMBER.findall(as_text(value)))
 
 
 def kinds_of(traces: list[str] | set[str]) -> str:

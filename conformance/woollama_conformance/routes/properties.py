@@ -123,7 +123,7 @@ def messages_arrive(trip: Trip) -> None:
     if trip.route.recipe and not any(role == "system" for role, _ in sent):
         received = [(role, part) for role, part in received if role != "system"]
     for position, ((role, ours), (_, theirs)) in enumerate(zip(sent, received, strict=False)):
-        if _is_joined(ours, theirs, after_a_prompt=trip.route.recipe and role == "system"):
+        if ours != theirs and _is_joined(ours, theirs, after_a_prompt=trip.route.recipe and role == "system"):
             received[position] = received[position][0], ours
     require("the model to get these parts, in order and under their roles", sent, received, wording.parts)
 

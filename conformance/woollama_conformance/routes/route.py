@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Set
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from woollama_fixtures.dialects import ENDPOINTS
@@ -12,6 +13,7 @@ from ..dialects import CLIENT_DIALECTS
 _LIMITS = tomllib.loads(Path(__file__).with_name("limits.toml").read_text(encoding="utf-8"))
 
 
+@cache
 def _lacks(name: str) -> frozenset[str]:
     return frozenset(_LIMITS["lacks"].get(name, ()))
 
@@ -39,7 +41,8 @@ class Route:
 
     def extra_features(self, traits: Set[str]) -> set[str]:
         """Return what a target with woollama's config must claim as well, for a case with these traits."""
-        rows = [row for feature, row in _LIMITS["beyond_woollama"].items() if feature in self.features]
+        features = self.features
+        rows = [row for feature, row in _LIMITS["beyond_woollama"].items() if feature in features]
         return {row["extra"] for row in rows if traits & set(row["traits"])}
 
     def can_ask(self, traits: Set[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from . import chat, messages, responses
@@ -44,6 +45,7 @@ ROUTES = [
 ]
 
 
+@lru_cache(256)
 def find(method: str, path: str, for_anthropic: bool = False) -> Route | None:
     routes = [_ANTHROPICS_MODELS, *ROUTES] if for_anthropic else ROUTES
     return next((route for route in routes if re.fullmatch(route.pattern, f"{method} {path}")), None)

@@ -38,19 +38,18 @@ def shape(value: object, depth: int = DEEPEST) -> str:
 
     Unknown strings, sizes and repeated items are removed, so that many values share one shape.
     """
-    words = _words()
-    match value:
-        case str():
-            return f'"{value}"' if value in words else '""'
-        case dict() if depth:
-            members = [f'"{key}":{shape(value[key], depth - 1)}' for key in value if key in words]
-            return f"{{{','.join(members)}}}"
-        case list() if depth:
-            return f"[{','.join(dict.fromkeys(shape(item, depth - 1) for item in value))}]"
-        case bool():
-            return "true"
-        case int() | float():
-            return "0" if value % 1 == 0 else "0.5"
+    if isinstance(value, str):
+        return f'"{value}"' if value in _words() else '""'
+    if isinstance(value, dict) and depth:
+        words = _words()
+        members = [f'"{key}":{shape(member, depth - 1)}' for key, member in value.items() if key in words]
+        return f"{{{','.join(members)}}}"
+    if isinstance(value, list) and depth:
+        return f"[{','.join(dict.fromkeys([shape(item, depth - 1) for item in value]))}]"
+    if isinstance(value, bool):
+        return "true"
+    if isinstance(value, (int, float)):
+        return "0" if value % 1 == 0 else "0.5"
     return "null"
 
 

@@ -11,7 +11,7 @@ from woollama_fixtures.toolbox.session import message
 
 from ...client.mcp import LIST_METHODS, MOST_ROUNDS, Exchange, McpClient
 from ...client.mcp_transports import McpOverHttp
-from ..data import Json, as_json, at, without
+from ..data import Json, at, without
 from ..traces import traces_in
 from .clients import Clients, Peer, Run
 from .data import Cue, Send
@@ -36,7 +36,7 @@ def send(action: Send, peer: Peer, clients: Clients) -> Json:
     greetings = len(actor.greetings) if actor else 0
     if actor and script.forgets:
         fakes.toolbox.kill(actor.name)
-    clients.owners |= dict.fromkeys(traces_in(as_json(action)), action.client)
+    clients.owners |= dict.fromkeys(traces_in(action), action.client)
     prepare_answers(script.cues, clients)
     clients.has_overlapped |= any(work.is_open for work in fakes.works)
     fakes.works.append(work := Work(action))

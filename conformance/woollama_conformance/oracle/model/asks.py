@@ -12,11 +12,11 @@ from ...dialects import CLIENT_DIALECTS
 from ...routes import Route, Trip, properties
 from ...routes.traits import traits_of_prompt
 from ..actions import Ask, prompt_of
-from ..data import Json, as_json, at, without
+from ..data import Json, at, without
 from ..play.events import ANSWER, LEFT, REFUSAL, Event
 from ..play.observe import owes_usage
 from ..scripts import BAD_REPLY, OFFERED, STATUSES, USUAL_STATUSES, Answer, summed
-from ..traces import kinds_of, numbers_in, traces_in
+from ..traces import as_text, kinds_of, numbers_in, traces_in
 from . import recipes, tools
 from .faults import (
     ANSWERS,
@@ -75,7 +75,7 @@ class _Judged:
         self.model = recipes.upstream_model(action, world)
         self.provider: Json = world.providers.get(self.model.partition("/")[0], {})
         self.turns = recipes.turns_heard(action, world)
-        self.prompt = prompt_of(action.dialect, action.body)
+        self.prompt = event.prompt
         self.received = [request.prompt for request in event.requests if request.prompt]
         endpoint = endpoint_of(event.requests[0]) if event.requests else None
         dialect = endpoint.name if endpoint else world.dialect_of(self.model)
@@ -148,13 +148,14 @@ class _Judged:
         if not thread.is_known or self.link.is_gone:
             return
         listings = [world.tools().get(tool) for tool in self.recipe.get("tools", ())]
-        own = as_json([self.action, self.recipe, self.provider, listings])
+        own = as_text([self.action, self.recipe, self.provider, listings])
         allowed = {*traces_in(own), *numbers_in(own), *thread.traces}
         allowed_key = traces_in(world.env.get(self.provider.get("api_key_env", ""), ""))
         for request in event.requests:
-            found = {*traces_in(request.body), *numbers_in(request.body)} - allowed
+            body = as_text(request.body)
+            found = {*traces_in(body), *numbers_in(body)} - allowed
             # A router may restore the signed reasoning of an earlier reply that the client sends back.
-            found -= set(traces_in(request.body, "Signature", "Thought")) if self.action.unusual else set()
+            found -= set(traces_in(body, "Signature", "Thought")) if self.action.unusual else set()
             shown = sorted(found)
             for name, value in request.headers.items():
                 if foreign := set(traces_in(value)) - allowed - {*allowed_key}:

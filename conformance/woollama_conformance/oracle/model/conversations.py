@@ -13,7 +13,7 @@ from woollama_fixtures.prompts import Message
 
 from ..actions import Ask, Change, Request, prompt_of
 from ..backend_quirks import AFTER_WRITING
-from ..data import Json, as_json, at, without
+from ..data import Json, at, without
 from ..play.events import ANSWER, REFUSAL, Event
 from ..traces import kinds_of, traces_in
 from .faults import NO_LEAK, SERVES, STATE, Fault, Faults, unless_equal
@@ -32,7 +32,7 @@ def _messages_in(items: Any) -> tuple[Message, ...]:
 
 def _with_traces(thread: Thread, event: Event) -> Thread:
     is_known = thread.is_known and not event.action.unusual
-    return replace(thread, traces=thread.traces | {*traces_in(as_json(event.action))}, is_known=is_known)
+    return replace(thread, traces=thread.traces | {*traces_in(event.action)}, is_known=is_known)
 
 
 def _may_have_written(action: Ask | Request, event: Event) -> bool:

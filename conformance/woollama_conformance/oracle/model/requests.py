@@ -54,7 +54,7 @@ def _relayed(action: Request, event: Event) -> Faults:
     yield from unless_equal(
         MESSAGES, f"the provider of {action.area} gets each input, once and in order", sent, arrived
     )
-    if found := set(traces_in([received, event.document])) - set(traces_in(as_json(action))):
+    if found := set(traces_in([received, event.document])) - set(traces_in(action)):
         yield Fault(
             NO_LEAK,
             f"a request for {action.area} meets no foreign value: {kinds_of(found)}",

@@ -6,7 +6,7 @@ from typing import Any
 from woollama_fixtures.prompts import Message, ToolCall, ToolResult, text_of
 
 from ..actions import Ask, Mcp
-from ..data import as_json, at
+from ..data import at
 from ..mcp import model as gateway
 from ..mcp.data import McpAction
 from ..play.events import ANSWER, Event
@@ -56,7 +56,7 @@ def check_rounds(messages: list[Message], earlier: list[Answer], action: Ask, wo
         owed = _owed_of(call) if recipes.can_run(call, action, world) else []
         if any(squeezed(each) not in squeezed(text) for each in owed):
             yield Fault(TOOLS, "the model gets each call's own result", owed, text)
-        if foreign := set(traces_in(text, "Result", "Complaint")) - set(traces_in(as_json(call))):
+        if foreign := set(traces_in(text, "Result", "Complaint")) - set(traces_in(call)):
             yield Fault(TOOLS, "a result holds nothing of another call", [], sorted(foreign))
 
 
@@ -123,7 +123,7 @@ def check_runs(step: Event) -> Faults:
 def check_mcp(event: Event, state: State) -> Faults:
     action, seen, world = event.action, event.seen.get("mcp", {}), event.world
     assert isinstance(action, Mcp)
-    allowed = set(traces_in(as_json([action, world.recipes, world.patterns, world.tools()])))
+    allowed = set(traces_in([action, world.recipes, world.patterns, world.tools()]))
     if found := set(traces_in(seen)) - allowed:
         yield Fault(NO_LEAK, f"an MCP client gets no foreign value: {kinds_of(found)}", [], sorted(found))
     if action.cancels and not event.document["cancelled"]:

@@ -1,16 +1,18 @@
 """The record of one action."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from woollama_fixtures import Gate
 from woollama_fixtures.claude import Run
 from woollama_fixtures.http import Request
 from woollama_fixtures.outcomes import Outcome
+from woollama_fixtures.prompts import Prompt
 
 from ...client import Reply
 from ...client.mcp import Exchange
-from ..actions import Action
+from ..actions import Action, Ask, prompt_of
 from ..data import Json
 from ..scenario import World
 
@@ -52,6 +54,11 @@ class Event:
     gate: Gate | None = None
     seen: Json = field(default_factory=dict)
     """The observation, which is what two routers are compared by."""
+
+    @cached_property
+    def prompt(self) -> Prompt | None:
+        """Return what an `Ask` asked for, in the neutral form. Read it only after the action is performed."""
+        return prompt_of(self.action.dialect, self.action.body) if isinstance(self.action, Ask) else None
 
     def gates_at(self, place: str) -> list[Gate]:
         """Return the gate to put into this fake's script, if any.

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from ..actions import Action, Ask, Inspect, Request
-from ..data import as_json
 from ..traces import traces_in
 from .events import SKIPPED, Event
 from .perform import performer
@@ -36,7 +35,7 @@ def _inspect(action: Inspect, event: Event, session: Session) -> None:
 
 
 def _said_in(actions: list[Action]) -> set[str]:
-    return set(traces_in(as_json(actions), *SAID))
+    return set(traces_in(actions, *SAID))
 
 
 def _that_may_be_stored(actions: list[Action]) -> list[Action]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from ...wire import sse
@@ -11,27 +12,23 @@ from .session import Session
 TIMES = {"created", "created_at", "updated_at", "completed_at", "expires_at", "processed_at"}
 OPAQUE = {"encrypted_content", "signature"}
 JSON_TEXTS = {"arguments", "partial_json"}
-_MASKED_BY_NAME = {"id", "data", "uri", "uriTemplate", *OPAQUE, *JSON_TEXTS}
 
 
 class Masker:
     """Replaces what differs between two runs of one router: ids, times, paths, ports and tools' names."""
 
     def __init__(self, session: Session, words: dict[str, str] | None = None) -> None:
-        self._known, self._words = session.ids, words or {}
+        self._known = (words or {}) | session.ids
         self._folder = str(session.sandbox.folder)
         self._ids: dict[str, str] = {}
 
-    def __call__(self, value: Any, key: str = "") -> Any:
+    def masked(self, value: Any, key: str = "") -> Any:
         if isinstance(value, str):
-            if same := self._known.get(value) or self._words.get(value):
-                return same
-            may_differ = key in _MASKED_BY_NAME or key.endswith("_id") or "/" in value
-            return self._text(value, key) if may_differ else value
+            return self._known.get(value) or self._text(value, key)
         if isinstance(value, dict):
-            return {name: self(value[name], name) for name in sorted(value)}
-        if isinstance(value, list | tuple):
-            return [self(item, key) for item in value]
+            return {name: self.masked(value[name], name) for name in sorted(value)}
+        if isinstance(value, (list, tuple)):
+            return [self.masked(item, key) for item in value]
         if key in TIMES and isinstance(value, int | float):
             return f"<a time of {len(str(int(value)))} digits>"
         return value
@@ -44,10 +41,17 @@ class Masker:
         is_packed = key in OPAQUE or (key == "data" and "." in text)
         if is_packed and len(text) > 20 and re.fullmatch(r"[\w+/=:.-]+", text) and not TRACE.search(text):
             return "<opaque>"
-        if key in JSON_TEXTS and isinstance(parsed := sse.json_or_text(text), dict):
-            return json.dumps(parsed, ensure_ascii=False, sort_keys=True)
+        if key in JSON_TEXTS and (respelled := _respelled(text)):
+            return respelled
         if key in ("uri", "uriTemplate"):
             return text.rpartition("/")[2]
         if "/" in text:
             return re.sub(r"(?<=127\.0\.0\.1):\d+", "", text.replace(self._folder, "<sandbox>"))
         return text
+
+
+@lru_cache(256)
+def _respelled(text: str) -> str | None:
+    """Write a JSON object in one fixed way. A history brings the same arguments again in each round."""
+    parsed = sse.json_or_text(text)
+    return json.dumps(parsed, ensure_ascii=False, sort_keys=True) if isinstance(parsed, dict) else None

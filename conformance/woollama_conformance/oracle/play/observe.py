@@ -63,7 +63,7 @@ def observe(event: Event, session: Session) -> Json:
     if event.reply and event.ending in (ANSWER, FAILURE, REFUSAL):
         seen["reply"] = _reply(event, event.reply, session)
     elif isinstance(event.action, Mcp | Ask) and event.ending in (ANSWER, FAILURE):
-        seen["mcp"] = Masker(session)(_mcp(event))
+        seen["mcp"] = Masker(session).masked(_mcp(event))
     seen["provider"] = [_provider_request(request, event, session) for request in event.requests]
     return seen
 
@@ -98,10 +98,10 @@ def _reply(event: Event, reply: Reply, session: Session) -> Json:
     headers["content-type"] = reply.headers.get("content-type", "").partition(";")[0]
     document = _in_one_order(event.document, reply.request.url.path)
     model = at(reply.asked, ["model"]) if session.sandbox.launch.gateway else None
-    mask = Masker(session, {model: "<model>", "m": "<model>"} if isinstance(model, str) else {})
+    masker = Masker(session, {model: "<model>", "m": "<model>"} if isinstance(model, str) else {})
     if isinstance(event.action, Ask) and streams.is_stream(reply):
-        seen["events"] = mask(streams.events(reply))
-    return seen | {"body": mask(document)}
+        seen["events"] = masker.masked(streams.events(reply))
+    return seen | {"body": masker.masked(document)}
 
 
 def _failed_reply(event: Event, reply: Reply, seen: Json) -> Json:
@@ -186,7 +186,7 @@ def _provider_request(request: Request, event: Event, session: Session) -> Json:
     # Where another gateway finds its provider, and with which key, is set in its own file.
     if not session.sandbox.launch.gateway:
         seen |= {"path": request.target, "headers": _provider_headers(request, event)}
-    return seen | {"body": Masker(session, words)(body)}
+    return seen | {"body": Masker(session, words).masked(body)}
 
 
 def _without_a_made_id(item: Any) -> Any:
@@ -209,7 +209,7 @@ def _own_words(prompt: Prompt, event: Event) -> dict[str, str]:
     texts = [part.text for result in _results(prompt) for part in result.parts if isinstance(part, Text)]
     if not texts or not isinstance(action, Ask):
         return words
-    own = _results(prompt_of(action.dialect, action.body))
+    own = _results(event.prompt)
     failed = set(traces_in(list(_failed_results(action.body.get("messages")))))
     given = {text_of(result.parts) for result in own if not result.is_error}
     given |= {
@@ -301,13 +301,14 @@ def observe_backends(event: Event, session: Session) -> Json:
     if listings and not session.sandbox.launch.gateway:
         seen["discovery"] = {each.path: _provider_headers(each, event) for each in listings}
     if stage.store and stage.store.operations:
-        seen["store"] = Masker(session)(sorted(filter(None, stage.store.threads.values()), key=_first_trace))
+        threads = sorted(filter(None, stage.store.threads.values()), key=_first_trace)
+        seen["store"] = Masker(session).masked(threads)
     if event.claude_runs:
         seen["claude"] = [
-            Masker(session, _claude_names(run, event))(_claude(run)) for run in event.claude_runs
+            Masker(session, _claude_names(run, event)).masked(_claude(run)) for run in event.claude_runs
         ]
     if event.agent_requests:
-        seen["agents"] = Masker(session)(_agents(event, session))
+        seen["agents"] = Masker(session).masked(_agents(event, session))
     return seen
 
 

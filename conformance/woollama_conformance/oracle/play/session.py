@@ -19,7 +19,7 @@ from ...target.holding import held
 from ...wire.mcp import BATCHING, HANDSHAKE, STATELESS
 from .. import actions
 from ..actions import Ask
-from ..data import Json, as_json, at
+from ..data import Json, at
 from ..scenario import DOWN
 from ..scripts import Result, call_key
 from ..sdk import documented_names
@@ -171,7 +171,7 @@ class Session:
         if len(self.under_way) > 1:
             held = set(traces_in(request.body, "User"))
             for event in reversed(self.under_way):
-                if held & set(traces_in(as_json(event.action), "User")):
+                if held & set(traces_in(event.action, "User")):
                     return event
         return self.under_way[-1]
 

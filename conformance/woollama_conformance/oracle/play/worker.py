@@ -3,12 +3,13 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context, parent_process
@@ -33,12 +34,23 @@ def _begin(launch: Launch) -> None:
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     _players.append(Player(launch))
     collect_garbage_seldom()
+    _run_as_a_batch_job()
+
+
+def _run_as_a_batch_job() -> None:
+    """Let Linux switch less often between this process and the routers that it starts.
+
+    They wake each other many times in each action. In a batch job, the one that wakes waits for its turn.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):  # A sandbox may forbid it.
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def collect_garbage_seldom() -> None:
     """Run the garbage collector less often. Playing makes many small objects, but few cycles."""
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(200_000)
 
 
 def _end_with_the_parent() -> None:

@@ -13,6 +13,7 @@ from woollama_conformance.contract.claim import DIALECTS
 from woollama_conformance.oracle import sdk
 from woollama_conformance.oracle.actions import Ask, Overlap, Request, Step
 from woollama_conformance.oracle.compare import CHOICES, differences
+from woollama_conformance.oracle.configs import Files, Happening
 from woollama_conformance.oracle.data import as_builtins, as_json
 from woollama_conformance.oracle.findings import Baseline, Kind, sightings
 from woollama_conformance.oracle.generate import ACTIONS_A_WORLD, MOST_GROWTH, STEPS, THEMES, Generator
@@ -20,6 +21,7 @@ from woollama_conformance.oracle.generate.fields import with_rare_parts
 from woollama_conformance.oracle.generate.styles import add_styles
 from woollama_conformance.oracle.generate.values import Values
 from woollama_conformance.oracle.model import Fault
+from woollama_conformance.oracle.model.scheduling import Pool, Undecided
 from woollama_conformance.oracle.play.player import Played
 from woollama_conformance.oracle.reproduce import Reproducer
 from woollama_conformance.oracle.scenario import World
@@ -91,6 +93,19 @@ def test_no_pattern_has_a_line_ending_that_a_router_may_change():
 
     assert len(texts) == 400
     assert not [text for text in texts if "\r" in text]
+
+
+def test_a_router_is_not_blamed_for_a_lost_model_that_it_could_not_learn_of():
+    pool = Pool(Files(providers={"p": {}}), is_ollama=False, loaded=[], reported={})
+    happenings = [
+        *(Happening("ask", "p/a"), Happening("finish"), Happening("stall", call="list")),
+        *(Happening("ask", "p/b", after_losing="a"), Happening("break", call="list"), Happening("resume")),
+    ]
+    for number, happening in enumerate(happenings):
+        pool.foresee(number, happening)
+
+    with pytest.raises(Undecided):
+        pool.foresee(len(happenings), Happening("ask", "p/a"))
 
 
 @pytest.mark.parametrize("beside", ["é", "\ud800", 10**30, float("nan")])

@@ -131,6 +131,19 @@ def test_a_router_that_gives_no_answer_fails(command, defect, aspect):
     assert (done.exit_code, f"plain.json: {aspect}" in done.output) == (1, True)
 
 
+def test_a_providers_own_words_are_no_leak_when_they_are_escaped(command):
+    error = '{"error": {"message": "\\u0043omplaint_1_"}}'
+    step = {"do": "ask", "dialect": "responses", "body": {"input": "hi"}}
+    save(
+        "a.json",
+        version=2,
+        expected=[],
+        steps=[step | {"answers": [{"fails": "status 500", "error": error}]}],
+    )
+
+    assert "1 passed, 0 failed" in command("replay", "a.json").output
+
+
 def test_a_file_with_a_byte_order_mark_and_crlf_plays_like_any_other(command):
     Path("a b.json").write_text(json.dumps(PLAIN, indent=2, ensure_ascii=False), "utf-8-sig", newline="\r\n")
 

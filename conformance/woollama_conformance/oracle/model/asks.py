@@ -11,6 +11,7 @@ from ...client import refusals
 from ...dialects import CLIENT_DIALECTS
 from ...routes import Route, Trip, properties
 from ...routes.traits import traits_of_prompt
+from ...wire.sse import json_or_text
 from ..actions import Ask, prompt_of
 from ..data import Json, at, without
 from ..play.events import ANSWER, LEFT, REFUSAL, Event
@@ -148,7 +149,9 @@ class _Judged:
         if not thread.is_known or self.link.is_gone:
             return
         listings = [world.tools().get(tool) for tool in self.recipe.get("tools", ())]
-        own = as_text([self.action, self.recipe, self.provider, listings])
+        # An error that is given as text may hide a trace behind JSON's escapes.
+        errors = [json_or_text(turn.error) for turn in self.turns if isinstance(turn.error, str)]
+        own = as_text([self.action, errors, self.recipe, self.provider, listings])
         allowed = {*traces_in(own), *numbers_in(own), *thread.traces}
         allowed_key = traces_in(world.env.get(self.provider.get("api_key_env", ""), ""))
         for request in event.requests:

@@ -259,8 +259,8 @@ class Pool:
                 if self._excess(client.model) and not is_swapping:
                     return  # Later clients are held back, so that a busy model becomes idle.
             elif sum(other.model == client.model for other in self.running) < self._limit("parallel", 1):
-                if self._is_ollama and self.call and client.model not in self.on_the_device:
-                    raise Undecided  # Ollama loads a lost model when it is asked, which races with the call.
+                if client.model not in self.on_the_device:
+                    raise Undecided  # The device has lost the model, and the router has not learned of it.
                 self.waiting.remove(client)
                 self.running.append(client)
                 self.effects.append(asked(client.number, client.model))

@@ -144,6 +144,35 @@ def test_a_providers_own_words_are_no_leak_when_they_are_escaped(command):
     assert "1 passed, 0 failed" in command("replay", "a.json").output
 
 
+def test_an_image_in_a_result_may_be_given_the_usual_detail(command):
+    image = {"type": "image", "source": {"type": "url", "url": "https://images.invalid/a.png"}}
+    messages = [
+        {"role": "user", "content": "hi"},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "f", "input": {}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": [image]}]},
+    ]
+    step = {"do": "ask", "dialect": "messages", "model": "fake-responses/m"}
+    steps = [step | {"body": {"messages": messages, "max_tokens": 16}}]
+    save("a.json", version=2, expected=[], steps=steps, needs=["client.messages", "provider.responses"])
+
+    assert "1 passed, 0 failed" in command("replay", "a.json", "--profile", "all").output
+
+
+def test_a_failed_turn_may_stay_in_the_conversation_of_the_response_that_it_names(command):
+    turn, items = {"do": "ask", "dialect": "responses"}, "/v1/conversations/$a1.conversation.id/items"
+    added = {"items": [{"type": "message", "role": "assistant", "content": "Earlier_2_"}]}
+    quirks = ["writes all but the last message"]
+    steps = [
+        turn | {"name": "a1", "body": {"input": "User_1_", "store": True}},
+        {"do": "request", "method": "POST", "path": items, "body": added},
+        turn | {"body": {"input": "User_3_", "previous_response_id": "$a1.id"}, "quirks": quirks},
+        {"do": "request", "path": f"{items}?order=asc"},
+    ]
+    save("a.json", version=2, expected=[], steps=steps, world={"store": "rest"})
+
+    assert "1 passed, 0 failed" in command("replay", "a.json", "--profile", "all").output
+
+
 def test_a_file_with_a_byte_order_mark_and_crlf_plays_like_any_other(command):
     Path("a b.json").write_text(json.dumps(PLAIN, indent=2, ensure_ascii=False), "utf-8-sig", newline="\r\n")
 

@@ -140,6 +140,8 @@ def _content(prompt: Prompt, trip: Trip) -> list[tuple[str, Any]]:
     call_places, result_places = count(1), count(1)
 
     def comparable(part: Part) -> Part:
+        if isinstance(part, ToolResult):
+            part = replace(part, parts=[comparable(inner) for inner in part.parts])
         match part:
             case ToolCall() if by_order:
                 return part._replace(id=str(next(call_places)))

@@ -65,6 +65,10 @@ def follow_turn(event: Event, state: State) -> Faults:
             state.conversations[link.conversation] = replace(
                 failed, is_known=failed.is_known and not is_unsure
             )
+        elif not link.thread.is_known and event.ending != REFUSAL:
+            # It names a response that is no longer followed, and may have gone on in that one's conversation.
+            named = state.documents.get(str(action.body.get("previous_response_id")))
+            _lose_track_of(state, at(named, ["conversation", "id"]))
         return
     if str(action.model).startswith("claude-") and len(said) > 1:
         # An executor takes one message, so the router lays several out in words of its own.

@@ -194,6 +194,16 @@ class Clients:
             actor.announce("prompts")
             self.happens(lambda: all(peer.mcp.received(_PROMPTS_CHANGED, at) for peer, at in since.items()))
 
+    def flush_by_a_list(self, actor: Actor) -> None:
+        """Wait until the gateway has read all that a stateless server has written to its one stream.
+
+        Such a server cannot ping. So it announces new tools, and waits until it is asked for them.
+        """
+        if any(each.wanted.get("toolsListChanged") for each in actor.subscriptions):
+            since = len(actor.received)
+            actor.announce("tools")
+            self.happens(lambda: any(each.get("method") == "tools/list" for each in actor.received[since:]))
+
     def learn_names(self, peer: Peer | None = None) -> None:
         """Wait until the router offers all of its servers, and note its names for their entries."""
         mcp, place = (peer.mcp, peer.place) if peer and peer.process else (self.watcher, "main")

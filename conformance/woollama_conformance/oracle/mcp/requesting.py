@@ -205,6 +205,9 @@ def finish(run: Run, how: str, clients: Clients) -> Json:
         _script_the_model(work.action, clients)
     if how == "cancel" and work.is_open and not run.exchange.answered:
         mcp.cancel(run.exchange)
+        if type(mcp) is McpOverHttp:
+            # The request's own stream may hold messages that the client has not read yet.
+            clients.happens(lambda: mcp.ended(run.exchange))
         return {"cancelled": after_cancelling(run, clients)}
     if how == "meddle":
         _meddle(run, clients)
@@ -281,7 +284,7 @@ def _let_the_server_end(work: Work, clients: Clients) -> None:
     """Wait while a server goes on with a cancelled request. Over Streamable HTTP nobody reads it any more."""
     if work.server and work.server.upstream.transport != "http" and (request := work.request):
         clients.happens(lambda: not work.request or request[1].disconnected)
-        clients.flush(work.server)
+        (clients.flush_by_a_list if work.server.is_stateless else clients.flush)(work.server)
 
 
 def _change_roots(action: Send, peer: Peer, clients: Clients) -> Json:

@@ -14,7 +14,7 @@ from woollama_fixtures.turns import name_among
 from ...client import ChatReply, Reply
 from ...dialects import CLIENT_DIALECTS
 from ..actions import Action, Again, Ask, Change, Contest, Mcp, Request, Revision, Trial, is_valid, prompt_of
-from ..data import at, without
+from ..data import Json, at, without
 from ..mcp.data import McpAction
 from ..scenario import DOWN
 from ..traces import traces_in
@@ -165,15 +165,25 @@ def wait_for_the_tools(session: Session) -> None:
     client = session.mcp("first watching")
 
     def is_current() -> bool:
-        listed = {each["name"]: each.get("description") for each in client.listed("tools")}
-        now = {tool: listed.get(name_among(tool, listed)) for tool in first | wanted}
-        shown = {tool: traces_in(text) for tool, text in now.items() if text is not None}
-        return shown == {tool: traces_in(each.get("description", "")) for tool, each in wanted.items()} and (
-            session.stage.world.store != "mcp" or name_among(f"{STORE_SERVER}.get_thread", listed) in listed
-        )
+        listed = {each["name"]: each for each in client.listed("tools")}
+        texts = {name: each.get("description") for name, each in listed.items()}
+        if (
+            session.stage.world.store == "mcp"
+            and name_among(f"{STORE_SERVER}.get_thread", texts) not in texts
+        ):
+            return False
+        names = {tool: name_among(tool, texts) for tool in first | wanted}
+        shown = {tool: listed[name] for tool, name in names.items() if texts.get(name) is not None}
+        return shown.keys() == wanted.keys() and all(_is_as(shown[tool], wanted[tool]) for tool in wanted)
 
     client.until("the tools as they are now", is_current)
     session.stage.is_warm = True
+
+
+def _is_as(shown: Json, listing: Json) -> bool:
+    """Say whether a router shows this listing's description, and nothing of an earlier listing's schema."""
+    is_stale = not {*traces_in(shown.get("inputSchema"))} <= {*traces_in(listing)}
+    return traces_in(shown["description"]) == traces_in(listing.get("description", "")) and not is_stale
 
 
 @_perform.register

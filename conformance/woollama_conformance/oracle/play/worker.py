@@ -72,6 +72,7 @@ def _play(world: World, steps: list[Step]) -> list[Played]:
 
 def _stop() -> None:
     _players[0].close()
+    gc.collect()  # A whole world has become garbage.
 
 
 class Worker:
